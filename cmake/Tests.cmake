@@ -1,0 +1,36 @@
+# tests/FOLDER/test_NAME.c is the cmocka program test_FOLDER_NAME. It links with the other C files of its folder and
+# with the layers' archives, so it can reach their internal functions.
+enable_testing()
+anylane_find(cmocka cmocka.h cmocka)
+
+add_library(test_support INTERFACE)
+target_include_directories(test_support INTERFACE src tests)
+target_link_libraries(test_support INTERFACE deps::cmocka m)
+if(ANYLANE_LAYERS)
+    target_link_libraries(test_support INTERFACE "$<LINK_GROUP:RESCAN,${ANYLANE_LAYERS}>")
+endif()
+
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/test_*.c)
+foreach(program IN LISTS programs)
+    cmake_path(GET program PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder}_helpers helpers)
+    if(NOT TARGET ${helpers})
+        file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+        list(FILTER sources EXCLUDE REGEX "/test_[^/]*$")
+        if(sources)
+            add_library(${helpers} STATIC ${sources})
+            target_link_libraries(${helpers} PUBLIC test_support)
+        else()
+            add_library(${helpers} ALIAS test_support)
+        endif()
+    endif()
+
+    string(REGEX REPLACE "^tests/(.*)test_([^/]*)\\.c$" "test_\\1\\2" name ${program})
+    string(MAKE_C_IDENTIFIER ${name} name)
+    add_executable(${name} ${program})
+    target_link_libraries(${name} PRIVATE ${helpers})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/test-env $<TARGET_FILE:${name}>
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endforeach()
