@@ -6,6 +6,7 @@ export BUILD
 INSTALL := python3 tools/install_dependencies.py
 TOOLS := $(CURDIR)/.deps/build/bin
 PYTHON := $(CURDIR)/.deps/python/bin/python
+DEVELOP_OPTIONS := -DANYLANE_TESTS=ON -DANYLANE_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 SANITIZERS_address := address,undefined
 SANITIZERS_thread := thread
 
@@ -14,7 +15,14 @@ configure = grep -qsFx -e '$1' $(BUILD)/options || { $(TOOLS)/cmake -B $(BUILD) 
 	-DCMAKE_MAKE_PROGRAM=$(TOOLS)/ninja -DANYLANE_SANITIZE=$(SANITIZERS_$(SANITIZE)) $1 && echo '$1' >> $(BUILD)/options; }
 compile = $(TOOLS)/ninja -C $(BUILD) -j $(JOBS)
 
-.PHONY: all develop test format clean
+# FILES narrows format and lint to some files or folders.
+sources = $(wildcard $(filter $1,$(shell git ls-files --cached --others --exclude-standard $(FILES))))
+C_FILES = $(call sources,%.c %.h %.hpp %.cpp)
+PYTHON_FILES = $(call sources,%.py %.pyi)
+# $(call each,COMMAND,FILES) does nothing when there are no files.
+each = $(if $2,@echo $(firstword $1); echo $2 | tools/test-env xargs $3 $1)
+
+.PHONY: all develop test format lint clean
 
 all:
 	@$(INSTALL) build
@@ -24,12 +32,28 @@ all:
 # Everything, the Python package and the C tests included, or just TARGET.
 develop:
 	@$(INSTALL) build test
-	@$(call configure,-DANYLANE_TESTS=ON -DANYLANE_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON))
+	@$(call configure,$(DEVELOP_OPTIONS))
 	@$(compile) $(TARGET)
 
 test: develop
 	$(TOOLS)/ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	tools/test-env pytest -n $(JOBS)
+
+format:
+	@$(INSTALL) lint
+	$(call each,clang-format -i,$(C_FILES))
+	$(call each,ruff check --fix-only --quiet,$(PYTHON_FILES))
+	$(call each,ruff format --quiet,$(PYTHON_FILES))
+
+lint:
+	@$(INSTALL) build test lint
+	$(call each,clang-format --dry-run --Werror,$(C_FILES))
+	$(call each,ruff format --check,$(PYTHON_FILES))
+	$(call each,ruff check,$(PYTHON_FILES))
+	$(call each,mypy,$(filter-out tests/%,$(PYTHON_FILES)))
+	@$(call configure,$(DEVELOP_OPTIONS) -DANYLANE_WERROR=ON)
+	@$(compile) $(TARGET)
+	$(call each,clang-tidy --quiet -p $(BUILD),$(filter %.c,$(C_FILES)),-n 1 -P $(JOBS))
 
 clean:
 	rm -rf $(BUILD)
