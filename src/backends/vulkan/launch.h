@@ -1,0 +1,74 @@
+// Where kernels meet the rest of the Vulkan backend. A kernel turns a step into dispatches and makes no Vulkan call;
+// the backend owns pipelines, memory, barriers and submission.
+#pragma once
+
+#include "plan/backend.h"
+
+// What was queried of the device, less what $ANYLANE_DISABLE masks.
+typedef struct GpuTraits {
+    uint32_t compute_units; // 0 where the driver does not tell
+    uint32_t subgroup_size, smallest_subgroup, largest_subgroup;
+    bool subgroup_size_control; // a dispatch may ask for any size in that range, with full subgroups
+    bool subgroup_arithmetic, subgroup_shuffle;
+    uint32_t invocation_limit, shared_bytes_limit, group_count_limit[3];
+    bool half_storage, half_arithmetic;
+    uint32_t matrix_m, matrix_n, matrix_k; // cooperative matrices of half with FP32 sums; 0 for none
+} GpuTraits;
+
+// SPIR-V built from one line of shaders.cmake, which also gives the `shader_<name>` objects of shaders.h.
+typedef struct Shader {
+    const char *name;
+    const uint32_t *words;
+    size_t word_count;
+} Shader;
+
+// A place on the device. Bound buffers move between runs, so addresses are resolved when commands are recorded.
+typedef struct Location {
+    enum { LOCATION_NONE, LOCATION_BUFFER, LOCATION_WEIGHTS, LOCATION_SCRATCH, LOCATION_FAULTS } kind;
+    int index;
+    int64_t offset; // in bytes
+} Location;
+
+enum { DISPATCH_CONSTANT_CAPACITY = 128, DISPATCH_PUSH_WORDS = 32, DISPATCH_LOCATION_CAPACITY = 12 };
+
+typedef struct Dispatch {
+    const Shader *shader;
+    uint32_t constants[DISPATCH_CONSTANT_CAPACITY]; // specialization constants, by id
+    uint32_t subgroup_size;                         // 0 for any
+    uint32_t group_count[3];
+    // Push constants: an address of two words for each location, then the words. 128 bytes in all.
+    Location locations[DISPATCH_LOCATION_CAPACITY];
+    int location_count;
+    uint32_t words[DISPATCH_PUSH_WORDS];
+    int word_count;
+    int phase; // within a stage, a barrier separates the phases of all its steps; most steps have only phase 0
+} Dispatch;
+
+// One step being turned into dispatches.
+typedef struct Launch {
+    const GpuTraits *traits;
+    const Plan *plan;
+    const Step *step;
+} Launch;
+
+// The view's first element. A constant is uploaded as it is.
+anl_status launch_locate(Launch *launch, const View *view, Location *location);
+
+// Data that is made on the host and uploaded once for each key: packed weights, or a table of parameters.
+typedef void Packer(const Launch *launch, const void *argument, void *packed);
+anl_status launch_pack(Launch *launch, Digest key, int64_t bytes, Packer *packer, const void *argument,
+                       Location *location);
+
+// Memory of the step's own until the end of its stage, with undefined contents.
+anl_status launch_scratch(Launch *launch, int64_t bytes, Location *location);
+// Words of the step's own that are zero before its first run. The step leaves them zero.
+anl_status launch_counters(Launch *launch, int64_t count, Location *location);
+
+anl_status launch_dispatch(Launch *launch, const Dispatch *dispatch);
+
+// The kernels of one primitive.
+typedef struct KernelFamily {
+    // As Backend.list_kernels. Only `traits`, `plan` and `step` may be used.
+    int (*list)(const Launch *launch, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
+    anl_status (*launch)(Launch *launch, int kernel);
+} KernelFamily;

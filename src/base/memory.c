@@ -1,0 +1,83 @@
+// The heap, and regions on top of it.
+#include "base/memory.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_BYTES = 64 * 1024, FIRST_ARRAY_CAPACITY = 4 };
+
+typedef struct RegionChunk {
+    struct RegionChunk *next;
+    size_t used, capacity;
+    alignas(max_align_t) unsigned char bytes[];
+} RegionChunk;
+
+void *memory_allocate(size_t count, size_t size) {
+    return calloc(count ? count : 1, size ? size : 1);
+}
+
+void memory_free(void *memory) {
+    free(memory);
+}
+
+void *memory_allocate_aligned(size_t bytes) {
+    if (bytes > PTRDIFF_MAX) return NULL;
+    return aligned_alloc(MEMORY_ALIGNMENT, (bytes / MEMORY_ALIGNMENT + 1) * MEMORY_ALIGNMENT);
+}
+
+void memory_free_aligned(void *memory) {
+    free(memory);
+}
+
+// A large allocation gets a chunk of its own behind the current one, whose free space stays in use.
+static RegionChunk *region_add_chunk(Region *region, size_t bytes) {
+    bool large = bytes > CHUNK_BYTES / 4;
+    size_t capacity = large ? bytes : CHUNK_BYTES;
+    RegionChunk *chunk = memory_allocate(1, sizeof *chunk + capacity);
+    if (!chunk) return NULL;
+    RegionChunk **link = large && region->chunks ? &region->chunks->next : &region->chunks;
+    chunk->capacity = capacity;
+    chunk->next = *link;
+    *link = chunk;
+    return chunk;
+}
+
+void *region_allocate(Region *region, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) return NULL;
+    bytes = (bytes + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
+    RegionChunk *chunk = region->chunks;
+    if (!chunk || chunk->capacity - chunk->used < bytes) chunk = region_add_chunk(region, bytes);
+    if (!chunk) return NULL;
+    chunk->used += bytes;
+    return chunk->bytes + chunk->used - bytes;
+}
+
+void *region_copy(Region *region, const void *data, size_t count, size_t size) {
+    void *copy = region_allocate(region, count, size);
+    if (copy && count) memcpy(copy, data, count * size);
+    return copy;
+}
+
+char *region_copy_string(Region *region, const char *string) {
+    return region_copy(region, string, strlen(string) + 1, 1);
+}
+
+// The capacity is not stored: it is the count rounded up to a power of two.
+void *region_grow(Region *region, void *items, size_t count, size_t size) {
+    bool full = count == 0 || (count >= FIRST_ARRAY_CAPACITY && (count & (count - 1)) == 0);
+    if (!full) return items;
+    void *grown = region_allocate(region, count ? 2 * count : FIRST_ARRAY_CAPACITY, size);
+    if (grown && count) memcpy(grown, items, count * size);
+    return grown;
+}
+
+void region_free(Region *region) {
+    while (region->chunks) {
+        RegionChunk *next = region->chunks->next;
+        memory_free(region->chunks);
+        region->chunks = next;
+    }
+}

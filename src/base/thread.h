@@ -1,0 +1,39 @@
+// Locks, reference counts and the clock.
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <time.h>
+
+typedef pthread_mutex_t Lock;
+
+static inline void lock_initialize(Lock *lock) {
+    *lock = (Lock)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static inline void lock_acquire(Lock *lock) {
+    pthread_mutex_lock(lock);
+}
+
+static inline void lock_release(Lock *lock) {
+    pthread_mutex_unlock(lock);
+}
+
+// Counts the owners beyond the first, so a zeroed object has one.
+typedef atomic_int References;
+
+static inline void references_add(References *references) {
+    atomic_fetch_add_explicit(references, 1, memory_order_relaxed);
+}
+
+// True for the last owner, who then frees the object.
+static inline bool references_drop(References *references) {
+    return atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 0;
+}
+
+static inline double clock_milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
+}

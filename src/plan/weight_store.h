@@ -1,0 +1,32 @@
+// A model's constants in the forms that kernels want: made once, and shared by every plan that uses them.
+#pragma once
+
+#include "base/thread.h"
+#include "plan/plan.h"
+
+// A backend embeds this at the start of its own record.
+typedef struct Weights {
+    int64_t bytes;
+    void (*destroy)(struct Weights *weights);
+    // The store's own.
+    Digest key;
+    int users;
+    struct Weights *next;
+} Weights;
+
+enum { WEIGHT_BUCKET_COUNT = 1024 };
+
+typedef struct WeightStore {
+    Lock lock;
+    int64_t bytes;
+    Weights *buckets[WEIGHT_BUCKET_COUNT];
+} WeightStore;
+
+// Stands for the elements of a view of a constant, arranged as the bytes of `form` describe.
+Digest weight_key(const Plan *plan, const View *view, const void *form, size_t form_size);
+
+// A backend's prepare is called with the lock held, and so is the destruction of an executable.
+// Finding or adding makes the caller a user; the last release destroys the weights.
+Weights *weight_store_find(WeightStore *store, Digest key);
+void weight_store_add(WeightStore *store, Digest key, Weights *weights);
+void weight_store_release(WeightStore *store, Weights *weights);
