@@ -166,6 +166,8 @@ const char *primitive_name(Primitive primitive);
 uint64_t step_operations(const Step *step);
 // What must move at the least: each element read or written once.
 uint64_t step_bytes(const Plan *plan, const Step *step);
+// Adds the view's shape and strides, but not its buffer or offset.
+Digest digest_extend_arrangement(Digest digest, const View *view);
 // Equal for steps that differ only in where their buffers lie and what those hold.
 Digest step_signature(const Plan *plan, const Step *step);
 
