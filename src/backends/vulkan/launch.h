@@ -11,25 +11,30 @@ typedef struct GpuTraits {
     bool subgroup_size_control; // a dispatch may ask for any size in that range, with full subgroups
     bool subgroup_arithmetic, subgroup_shuffle;
     uint32_t invocation_limit, shared_bytes_limit, group_count_limit[3];
-    bool half_storage, half_arithmetic;
+    bool half_storage; // of 8- and 16-bit elements
+    bool half_arithmetic;
     uint32_t matrix_m, matrix_n, matrix_k; // cooperative matrices of half with FP32 sums; 0 for none
 } GpuTraits;
 
-// SPIR-V built from one line of shaders.cmake, which also gives the `shader_<name>` objects of shaders.h.
+typedef struct Spirv {
+    const uint32_t *words;
+    size_t bytes;
+} Spirv;
+
+// Built from one line of shaders.cmake, which also gives the `shader_<name>` objects of shaders.h.
 typedef struct Shader {
     const char *name;
-    const uint32_t *words;
-    size_t word_count;
+    Spirv narrow, baseline; // for devices with and without half_storage
 } Shader;
 
 // A place on the device. Bound buffers move between runs, so addresses are resolved when commands are recorded.
 typedef struct Location {
     enum { LOCATION_NONE, LOCATION_BUFFER, LOCATION_WEIGHTS, LOCATION_SCRATCH, LOCATION_FAULTS } kind;
     int index;
-    int64_t offset; // in bytes
+    int64_t offset; // in bytes; for LOCATION_NONE, the bits to push
 } Location;
 
-enum { DISPATCH_CONSTANT_CAPACITY = 128, DISPATCH_PUSH_WORDS = 32, DISPATCH_LOCATION_CAPACITY = 12 };
+enum { DISPATCH_CONSTANT_CAPACITY = 160, DISPATCH_PUSH_WORDS = 32, DISPATCH_LOCATION_CAPACITY = 12 };
 
 typedef struct Dispatch {
     const Shader *shader;
@@ -72,3 +77,7 @@ typedef struct KernelFamily {
     int (*list)(const Launch *launch, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
     anl_status (*launch)(Launch *launch, int kernel);
 } KernelFamily;
+
+extern const KernelFamily map_family, reduce_family, scan_family, normalize_family, convolve_family, matmul_family,
+    attend_family, pool_family, resample_family, gather_family, scatter_family, sort_family, suppress_family,
+    compact_family;

@@ -1,0 +1,103 @@
+// Tensors reached by device address, and the faults that a run reports. Every shader includes this first.
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
+#extension GL_EXT_control_flow_attributes : require
+#ifdef NARROW_STORAGE
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_16bit_storage : require
+#endif
+
+#define Address uvec2
+
+// What a shader that runs a program has at the start of its push constants, which it calls `push`.
+#define PROGRAM_FIELDS Address target, faults, operands[4]
+
+// Indices are signed, because strides may be negative.
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer Floats { float at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 16) buffer Float4s { vec4 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer Words { uint at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer Word2s { uvec2 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 16) buffer Word4s { uvec4 at[]; };
+#ifdef NARROW_STORAGE
+layout(buffer_reference, std430, buffer_reference_align = 1) buffer Bytes { uint8_t at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 2) buffer Shorts { uint16_t at[]; };
+#endif
+
+const int CHANNEL_BLOCK = 16;
+#define INFINITY uintBitsToFloat(0x7f800000u)
+#define NAN uintBitsToFloat(0x7fc00000u)
+
+Address address_add(Address address, int bytes) {
+    uint carry;
+    uint low = uaddCarry(address.x, uint(bytes), carry);
+    return Address(low, address.y + carry + uint(bytes >> 31));
+}
+
+uvec2 pack_halves(vec4 value) {
+    return uvec2(packHalf2x16(value.xy), packHalf2x16(value.zw));
+}
+
+vec4 unpack_halves(uvec2 words) {
+    return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
+}
+
+// Below, an index counts elements. It and the address are aligned to as many as are moved.
+// Only a device with narrow storage has half tensors.
+float load1(Address address, bool is_half, int index) {
+#ifdef NARROW_STORAGE
+    if (is_half) return unpackHalf2x16(uint(Shorts(address).at[index])).x;
+#endif
+    return Floats(address).at[index];
+}
+
+vec4 load4(Address address, bool is_half, int index) {
+    if (is_half) return unpack_halves(Word2s(address).at[index >> 2]);
+    return Float4s(address).at[index >> 2];
+}
+
+mat2x4 load8(Address address, bool is_half, int index) {
+    if (!is_half) return mat2x4(load4(address, false, index), load4(address, false, index + 4));
+    uvec4 words = Word4s(address).at[index >> 3];
+    return mat2x4(unpack_halves(words.xy), unpack_halves(words.zw));
+}
+
+void store1(Address address, bool is_half, int index, float value) {
+#ifdef NARROW_STORAGE
+    if (is_half) Shorts(address).at[index] = uint16_t(packHalf2x16(vec2(value, 0)));
+    else
+#endif
+        Floats(address).at[index] = value;
+}
+
+void store4(Address address, bool is_half, int index, vec4 value) {
+    if (is_half) Word2s(address).at[index >> 2] = pack_halves(value);
+    else Float4s(address).at[index >> 2] = value;
+}
+
+void store8(Address address, bool is_half, int index, mat2x4 value) {
+    if (is_half) {
+        Word4s(address).at[index >> 3] = uvec4(pack_halves(value[0]), pack_halves(value[1]));
+    } else {
+        store4(address, false, index, value[0]);
+        store4(address, false, index + 4, value[1]);
+    }
+}
+
+// Each fault has a word of its own, so raising one needs no atomic in host memory.
+const int FAULT_OVERFLOW = 0, FAULT_INDEX = 1;
+
+void fault_raise(Address faults, int fault) {
+    Words(faults).at[fault] = 1;
+}
+
+// Magnitudes as bits order like numbers, with NaN above infinity, and no compiler assumes them finite.
+const uint FLOAT_OVERFLOW = 0x7f800000u, HALF_OVERFLOW = 0x477ff000u;
+
+uvec4 magnitude_bits(vec4 value) {
+    return floatBitsToUint(value) & 0x7fffffffu;
+}
+
+uint largest_magnitude(vec4 value) {
+    uvec4 bits = magnitude_bits(value);
+    return max(max(bits.x, bits.y), max(bits.z, bits.w));
+}

@@ -1,0 +1,55 @@
+// A float program, spelled out in specialization constants so that the driver folds it to plain code.
+// Include it after the push constants. Its host side is kernels/program.c.
+#include "opcodes.glsl"
+
+// Ids below 64 are the kernel's own.
+layout(constant_id = 64) const int PROGRAM_LENGTH = 0;
+layout(constant_id = 65) const int OPERAND_COUNT = 0;
+layout(constant_id = 66) const bool TARGET_IS_CHECKED = false; // a half working buffer
+
+// A code's bytes are the opcode and three arguments. A constant's value is its literal, or else lies in a push word
+// that no operand needs, so that layers which differ only in such values share a pipeline.
+#define DECLARE_SLOT(n) \
+    layout(constant_id = 72 + n) const uint CODE_##n = 0; \
+    layout(constant_id = 96 + n) const uint LITERAL_##n = 0;
+#define EACH_SLOT(DO) \
+    DO(0) DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7) DO(8) DO(9) DO(10) DO(11) \
+    DO(12) DO(13) DO(14) DO(15) DO(16) DO(17) DO(18) DO(19) DO(20) DO(21) DO(22) DO(23)
+EACH_SLOT(DECLARE_SLOT)
+
+// Four elements of each operand.
+#define Operands mat4
+
+vec4 program_values[PROGRAM_CAPACITY];
+
+vec4 slot_execute(uint packed_code, uint literal, vec4 result, Operands operands) {
+    uvec4 code = uvec4(packed_code) >> uvec4(0, 8, 16, 24) & 0xff;
+    if (code.x == OP_RESULT) return result;
+    if (code.x == OP_OPERAND) return operands[code.y];
+    if (code.x == OP_CONSTANT) return vec4(uintBitsToFloat(code.w == 0 ? literal : push.operands[code.y][code.z]));
+    return float_execute(code.x, program_values[code.y], program_values[code.z], program_values[code.w]);
+}
+
+// Drivers inline before they fold, so each place that calls this costs compile time: call it from one unrolled loop.
+vec4 program_run(vec4 result, Operands operands) {
+    vec4 last = result;
+#define RUN_SLOT(n) if (PROGRAM_LENGTH > n) program_values[n] = last = slot_execute(CODE_##n, LITERAL_##n, result, operands);
+    EACH_SLOT(RUN_SLOT)
+    return last;
+}
+
+bool has_overflowed = false;
+
+// For sums of half arithmetic, whose infinity a later activation could hide.
+void overflow_check_sums(vec4 sums) {
+    has_overflowed = has_overflowed || largest_magnitude(sums) >= FLOAT_OVERFLOW;
+}
+
+void overflow_check_stored(vec4 values) {
+    if (TARGET_IS_CHECKED) has_overflowed = has_overflowed || largest_magnitude(values) >= HALF_OVERFLOW;
+}
+
+// Once, after the last store.
+void overflow_report() {
+    if (has_overflowed) fault_raise(push.faults, FAULT_OVERFLOW);
+}
