@@ -14,6 +14,9 @@ typedef struct GpuTraits {
     bool half_storage; // of 8- and 16-bit elements
     bool half_arithmetic;
     uint32_t matrix_m, matrix_n, matrix_k; // cooperative matrices of half with FP32 sums; 0 for none
+    bool matrix_bfloat16;                  // the same shape also takes bfloat16
+    // As shaders/matrix_layout.comp found it, for A, B and the sums: [lane][element] is row * side + column, or -1.
+    int32_t matrix_layout[3][64][16];
 } GpuTraits;
 
 typedef struct Spirv {
@@ -60,9 +63,10 @@ typedef struct Launch {
 anl_status launch_locate(Launch *launch, const View *view, Location *location);
 
 // Data that is made on the host and uploaded once for each key: packed weights, or a table of parameters.
+// Packers run later and in parallel, each on a copy of its argument, and write every byte that a kernel will read.
 typedef void Packer(const Launch *launch, const void *argument, void *packed);
 anl_status launch_pack(Launch *launch, Digest key, int64_t bytes, Packer *packer, const void *argument,
-                       Location *location);
+                       size_t argument_size, Location *location);
 
 // Memory of the step's own until the end of its stage, with undefined contents.
 anl_status launch_scratch(Launch *launch, int64_t bytes, Location *location);
