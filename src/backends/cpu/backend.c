@@ -1,0 +1,73 @@
+// The CPU backend's function table, its one device, and its memory.
+#include "backends/cpu/executable.h"
+#include "backends/cpu/job.h"
+
+static size_t cpu_list_devices(anl_device_info *devices, size_t capacity) {
+    Processor processor;
+    processor_describe(&processor);
+    if (capacity > 0) devices[0] = processor.device.info;
+    return 1;
+}
+
+static anl_status cpu_open(const DeviceOptions *options, Device **device) {
+    Processor *processor = ALLOCATE(Processor, 1);
+    if (!processor) return FAIL_OUT_OF_MEMORY();
+    processor_describe(processor);
+    processor->device.backend = &cpu_backend;
+    anl_status status = thread_pool_create(options->threads, &processor->pool);
+    if (status != ANL_OK) {
+        memory_free(processor);
+        return status;
+    }
+    processor->threads = thread_pool_size(processor->pool);
+    *device = &processor->device;
+    return ANL_OK;
+}
+
+static void cpu_close(Device *device) {
+    if (device) thread_pool_destroy(((Processor *)device)->pool);
+    memory_free(device);
+}
+
+static anl_status cpu_memory_create(Device *device, int64_t bytes, Memory **memory) {
+    HostMemory *host = ALLOCATE(HostMemory, 1);
+    if (host) *host = (HostMemory){{device, bytes}, tensor_memory_allocate(bytes)};
+    if (!host || !host->data) {
+        memory_free(host);
+        return FAIL_OUT_OF_MEMORY();
+    }
+    *memory = &host->memory;
+    return ANL_OK;
+}
+
+static void cpu_memory_destroy(Memory *memory) {
+    if (memory) memory_free_aligned(((HostMemory *)memory)->data);
+    memory_free(memory);
+}
+
+static anl_status cpu_memory_map(Memory *memory, anl_access access, void **data) {
+    (void)access;
+    *data = ((HostMemory *)memory)->data;
+    return ANL_OK;
+}
+
+static anl_status cpu_memory_unmap(Memory *memory, anl_access access) {
+    (void)memory, (void)access;
+    return ANL_OK;
+}
+
+const Backend cpu_backend = {
+    .list_devices = cpu_list_devices,
+    .open = cpu_open,
+    .close = cpu_close,
+    .memory_create = cpu_memory_create,
+    .memory_destroy = cpu_memory_destroy,
+    .memory_map = cpu_memory_map,
+    .memory_unmap = cpu_memory_unmap,
+    .list_kernels = cpu_list_kernels,
+    .prepare = cpu_prepare,
+    .release = cpu_release,
+    .submit = cpu_submit,
+    .wait = cpu_wait,
+    .profile = cpu_profile,
+};

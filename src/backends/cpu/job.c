@@ -1,0 +1,84 @@
+// What kernels ask of the backend: threads, and memory for their weights.
+#include "backends/cpu/job.h"
+
+#include <sys/mman.h>
+
+enum {
+    PARALLEL_CYCLES = 12000, // less work is done sooner than shared
+    BATCH_CYCLES = 3000,
+    BATCHES_PER_THREAD = 64,
+    HUGE_PAGE_BYTES = 2 << 20,
+};
+
+bool job_is_float32(const Job *job) {
+    for (int i = 0; i < step_read_count(job->step); i++)
+        if (job_type(job, step_read(job->step, i)) != ANL_FLOAT32) return false;
+    return job_type(job, &job->step->output) == ANL_FLOAT32;
+}
+
+typedef struct Launch {
+    const Job *job;
+    JobTask *task;
+    int64_t count, batch;
+    uint64_t number;
+} Launch;
+
+static void run_batch(void *argument, size_t batch, int worker_number) {
+    const Launch *launch = argument;
+    const Job *job = launch->job;
+    Worker *worker = &job->workspace->workers[worker_number];
+    if (worker->launch != launch->number) worker->holds = -1;
+    worker->launch = launch->number;
+
+    bool flush = job->kernel->flush_denormals;
+    uint64_t mode = flush ? denormals_flush() : 0;
+    int64_t begin = (int64_t)batch * launch->batch, end = smaller(begin + launch->batch, launch->count);
+    for (int64_t index = begin; index < end; index++) launch->task(job, index, worker);
+    if (flush) denormals_restore(mode);
+}
+
+void job_run(const Job *job, int64_t count, int64_t cycles, JobTask *task) {
+    Launch launch = {job, task, count, count, ++job->workspace->launches};
+    int64_t threads = job->processor->threads;
+    if (threads == 1 || (double)count * (double)cycles < PARALLEL_CYCLES) {
+        run_batch(&launch, 0, 0);
+        return;
+    }
+    launch.batch = larger(divide_up(BATCH_CYCLES, cycles), count / (threads * BATCHES_PER_THREAD));
+    thread_pool_run(job->processor->pool, (size_t)divide_up(count, launch.batch), run_batch, &launch);
+}
+
+void *tensor_memory_allocate(int64_t bytes) {
+    char *memory = memory_allocate_aligned((size_t)bytes);
+#ifdef MADV_HUGEPAGE
+    int64_t skipped = (int64_t)(-(uintptr_t)memory % HUGE_PAGE_BYTES);
+    if (memory && bytes - skipped >= HUGE_PAGE_BYTES)
+        madvise(memory + skipped, (size_t)((bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES), MADV_HUGEPAGE);
+#endif
+    return memory;
+}
+
+typedef struct HostWeights {
+    Weights weights;
+    alignas(MEMORY_ALIGNMENT) char data[];
+} HostWeights;
+
+static void destroy_weights(Weights *weights) {
+    memory_free_aligned(weights);
+}
+
+anl_status job_claim_weights(Job *job, int read, const void *form, size_t form_size, int64_t bytes, void **fresh) {
+    Digest key = weight_key(job->plan, step_read(job->step, read), form, form_size);
+    HostWeights *host = (HostWeights *)weight_store_find(job->workspace->store, key);
+    *fresh = NULL;
+    if (!host) {
+        host = tensor_memory_allocate((int64_t)sizeof *host + bytes);
+        if (!host) return FAIL_OUT_OF_MEMORY();
+        host->weights = (Weights){.bytes = bytes, .destroy = destroy_weights};
+        weight_store_add(job->workspace->store, key, &host->weights);
+        *fresh = host->data;
+    }
+    job->weights[read] = &host->weights;
+    job->reads[read] = host->data;
+    return ANL_OK;
+}

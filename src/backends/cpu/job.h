@@ -1,0 +1,86 @@
+// A job is a step with the kernel chosen for it. This is all that kernels know of the rest of the backend.
+#pragma once
+
+#include "backends/cpu/processor.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <stdalign.h>
+
+enum { READ_CAPACITY = STEP_INPUT_CAPACITY + PROGRAM_OPERAND_CAPACITY };
+
+typedef struct Worker {
+    alignas(MEMORY_ALIGNMENT) void *scratch;
+    // A task may note here what it left in the scratch, for the next task of the same job_run. It starts as -1.
+    int64_t holds;
+    uint64_t launch;
+} Worker;
+
+// What the jobs of one executable share.
+typedef struct Workspace {
+    Region region;
+    WeightStore *store;
+    Worker *workers;
+    void *shared; // scratch that lasts for a whole job
+    uint64_t launches;
+    atomic_uint faults;
+} Workspace;
+
+typedef struct Job {
+    const Kernel *kernel;
+    const Processor *processor;
+    const Plan *plan;
+    const Step *step;
+    Workspace *workspace;
+
+    // Where element 0 of each view lies, in step_read's order. While preparing, only those of constants are set.
+    const void *reads[READ_CAPACITY];
+    void *output;
+    Weights *weights[READ_CAPACITY];
+
+    // Set by the kernel's prepare.
+    void *state;
+    int64_t scratch_bytes, shared_bytes;
+} Job;
+
+struct Kernel {
+    const char *name;
+    Primitive primitive;
+    int variant;          // tells apart kernels that share their functions
+    bool flush_denormals; // for arithmetic that they would slow a hundredfold
+    size_t state_bytes;   // zeroed before prepare
+    // Ranks the kernels of a step, the lowest first; CANNOT_RUN leaves this one out.
+    double (*cost)(const Job *job);
+    anl_status (*prepare)(Job *job); // may be NULL
+    void (*run)(const Job *job);
+};
+
+#define CANNOT_RUN (-1.0)
+#define LAST_RESORT 1e30
+
+// The kernels for every type, which ends in NULL.
+extern const Kernel *const scalar_kernels[];
+
+static inline anl_dtype job_type(const Job *job, const View *view) {
+    return plan_buffer(job->plan, view)->dtype;
+}
+
+static inline bool job_reads_constant(const Job *job, int read) {
+    return plan_buffer(job->plan, step_read(job->step, read))->kind == BUFFER_CONSTANT;
+}
+
+// The output and everything read are FLOAT32.
+bool job_is_float32(const Job *job);
+
+typedef void JobTask(const Job *job, int64_t index, Worker *worker);
+
+// Runs tasks that each take roughly `cycles`, on as many threads as they are worth.
+void job_run(const Job *job, int64_t count, int64_t cycles, JobTask *task);
+
+// Points reads[read] at the constant as `form` arranges it. If no plan has done so before, *fresh is the memory that
+// the caller must fill in, and otherwise NULL.
+anl_status job_claim_weights(Job *job, int read, const void *form, size_t form_size, int64_t bytes, void **fresh);
+
+// Aligned memory for tensors, on huge pages where it is large. Freed by memory_free_aligned.
+void *tensor_memory_allocate(int64_t bytes);

@@ -1,0 +1,176 @@
+// Element-wise programs in any types, an instruction at a time over chunks of elements.
+#include "backends/cpu/scalar/scalar.h"
+
+#include <math.h>
+
+#define EACH for (int i = 0; i < count; i++)
+
+static double sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+// Doubles have more than twice the digits of floats, so rounding a result again gives what float arithmetic would.
+static void compute_reals(Opcode opcode, Value *to, const Value *a, const Value *b, const Value *c, int count) {
+    static double (*const functions[OP_ADD])(double) = {
+        [OP_ABS] = fabs,    [OP_FLOOR] = floor, [OP_ROUND] = nearbyint, [OP_SQRT] = sqrt,       [OP_EXP] = exp,
+        [OP_EXPM1] = expm1, [OP_LOG] = log,     [OP_LOG1P] = log1p,     [OP_SIGMOID] = sigmoid, [OP_TANH] = tanh,
+        [OP_ERF] = erf,     [OP_SIN] = sin,     [OP_COS] = cos,         [OP_ATAN] = atan,
+    };
+    switch (opcode) {
+    case OP_NEGATE: EACH to[i].real = -a[i].real; break;
+    case OP_ADD: EACH to[i].real = a[i].real + b[i].real; break;
+    case OP_SUBTRACT: EACH to[i].real = a[i].real - b[i].real; break;
+    case OP_MULTIPLY: EACH to[i].real = a[i].real * b[i].real; break;
+    case OP_DIVIDE: EACH to[i].real = a[i].real / b[i].real; break;
+    case OP_REMAINDER: EACH to[i].real = fmod(a[i].real, b[i].real); break;
+    case OP_POWER: EACH to[i].real = pow(a[i].real, b[i].real); break;
+    case OP_MIN: EACH to[i] = b[i].real < a[i].real ? b[i] : a[i]; break;
+    case OP_MAX: EACH to[i] = b[i].real > a[i].real ? b[i] : a[i]; break;
+    case OP_LESS: EACH to[i].real = a[i].real < b[i].real; break;
+    case OP_LESS_EQUAL: EACH to[i].real = a[i].real <= b[i].real; break;
+    case OP_EQUAL: EACH to[i].real = a[i].real == b[i].real; break;
+    case OP_SELECT: EACH to[i] = a[i].real != 0 ? b[i] : c[i]; break;
+    default: EACH to[i].real = functions[opcode](a[i].real); break;
+    }
+}
+
+static uint64_t integer_power(uint64_t base, uint64_t exponent, bool is_signed) {
+    if (is_signed && (int64_t)exponent < 0) {
+        if (base == 0) return INT64_MAX; // an infinity, saturated
+        if (base != 1 && base != UINT64_MAX) return 0;
+    }
+    uint64_t power = 1;
+    for (; exponent; exponent >>= 1, base *= base)
+        if (exponent & 1) power *= base;
+    return power;
+}
+
+// Integers are held extended to 64 bits, by their sign if they have one.
+static inline uint64_t compute_integer(Opcode opcode, bool is_signed, uint64_t a, uint64_t b, uint64_t c) {
+    bool less = is_signed ? (int64_t)a < (int64_t)b : a < b, by_minus_one = is_signed && b == UINT64_MAX;
+    switch (opcode) {
+    case OP_NEGATE: return -a;
+    case OP_ABS: return is_signed && (int64_t)a < 0 ? -a : a;
+    case OP_ADD: return a + b;
+    case OP_SUBTRACT: return a - b;
+    case OP_MULTIPLY: return a * b;
+    case OP_DIVIDE: return b == 0 ? 0 : by_minus_one ? -a : is_signed ? (uint64_t)((int64_t)a / (int64_t)b) : a / b;
+    case OP_REMAINDER: return b == 0 || by_minus_one ? 0 : is_signed ? (uint64_t)((int64_t)a % (int64_t)b) : a % b;
+    case OP_POWER: return integer_power(a, b, is_signed);
+    case OP_MIN: return less ? a : b;
+    case OP_MAX: return less ? b : a;
+    case OP_LESS: return less;
+    case OP_LESS_EQUAL: return less || a == b;
+    case OP_EQUAL: return a == b;
+    case OP_AND: return a & b;
+    case OP_OR: return a | b;
+    case OP_XOR: return a ^ b;
+    case OP_SHIFT_LEFT: return b < 64 ? a << b : 0;
+    case OP_SHIFT_RIGHT: return b < 64 ? a >> b : 0;
+    case OP_SELECT: return a ? b : c;
+    default: return a;
+    }
+}
+
+static void narrow(anl_dtype type, Value *values, int count) {
+    if (type == ANL_FLOAT64) return;
+    int unused_bits = 64 - 8 * (int)anl_dtype_size(type);
+    if (dtype_is_float(type))
+        EACH values[i].real = (float)values[i].real;
+    else if (type == ANL_BOOL)
+        EACH values[i].integer = values[i].integer != 0;
+    else if (!dtype_is_signed(type))
+        EACH values[i].integer &= (int64_t)(UINT64_MAX >> unused_bits);
+    else
+        EACH values[i].integer = (int64_t)((uint64_t)values[i].integer << unused_bits) >> unused_bits;
+}
+
+static void convert(anl_dtype type, Value *to, anl_dtype from_type, const Value *from, int count) {
+    bool from_real = dtype_is_float(from_type);
+    if (type == ANL_FLOAT32 && from_type != ANL_UINT64) {
+        EACH to[i].real = from_real ? (float)from[i].real : (float)from[i].integer;
+        return;
+    }
+    EACH {
+        Value element;
+        if (from_real)
+            element_set_real(&element, type, 0, from[i].real);
+        else if (from_type != ANL_UINT64 || !dtype_is_float(type))
+            element_set_integer(&element, type, 0, from[i].integer);
+        else
+            element_set_real(&element, type, 0, (double)(uint64_t)from[i].integer);
+        to[i] = line_get((Line){(char *)&element, type}, 0);
+    }
+}
+
+static void load(Value *to, const void *data, anl_dtype dtype, const int64_t *offsets, int count) {
+    switch (dtype) {
+    case ANL_FLOAT32: EACH to[i].real = ((const float *)data)[offsets[i]]; break;
+    case ANL_UINT8: EACH to[i].integer = ((const uint8_t *)data)[offsets[i]]; break;
+    case ANL_INT64: EACH to[i].integer = ((const int64_t *)data)[offsets[i]]; break;
+    default: EACH to[i] = line_get((Line){(char *)data, dtype, 1}, offsets[i]); break;
+    }
+}
+
+static void store(void *data, anl_dtype dtype, const int64_t *offsets, const Value *from, int count) {
+    switch (dtype) {
+    case ANL_FLOAT32: EACH((float *)data)[offsets[i]] = (float)from[i].real; break;
+    case ANL_BOOL:
+    case ANL_UINT8: EACH((uint8_t *)data)[offsets[i]] = (uint8_t)from[i].integer; break;
+    default: EACH line_set((Line){data, dtype, 1}, offsets[i], from[i]); break;
+    }
+}
+
+static void run_instruction(const Job *job, int number, Value (*values)[CHUNK], int64_t first, int count) {
+    const Instruction *program = job->step->program.instructions, *instruction = &program[number];
+    const uint8_t *arguments = instruction->arguments;
+    const Value *a = values[arguments[0]], *b = values[arguments[1]], *c = values[arguments[2]];
+    Value *to = values[number];
+    bool is_signed = dtype_is_signed(instruction->type);
+    if (instruction->opcode == OP_OPERAND) {
+        const View *view = &job->step->operands[instruction->integer];
+        int64_t offsets[CHUNK];
+        view_offsets(view, view->shape.rank, first, count, offsets);
+        load(to, job->reads[instruction->integer], job_type(job, view), offsets, count);
+    } else if (instruction->opcode == OP_CONSTANT) {
+        EACH to[i].integer = instruction->integer;
+    } else if (instruction->opcode == OP_CONVERT) {
+        convert(instruction->type, to, program[arguments[0]].type, a, count);
+    } else if (dtype_is_float(instruction->type)) {
+        compute_reals(instruction->opcode, to, a, b, c, count);
+    } else {
+        EACH to[i].integer = (int64_t)compute_integer(instruction->opcode, is_signed, (uint64_t)a[i].integer,
+                                                      (uint64_t)b[i].integer, (uint64_t)c[i].integer);
+    }
+    narrow(instruction->type, to, count);
+}
+
+static void map_chunk(const Job *job, int64_t chunk, Worker *worker) {
+    const Step *step = job->step;
+    anl_dtype dtype = job_type(job, &step->output);
+    int64_t first = chunk * CHUNK, offsets[CHUNK];
+    int count = (int)smaller(CHUNK, shape_count(&step->output.shape) - first), rank = step->output.shape.rank;
+    view_offsets(&step->output, rank, first, count, offsets);
+    if (program_is_copy(&step->program) && job_type(job, &step->operands[0]) == dtype) {
+        view_offsets(&step->operands[0], rank, first, count, worker->scratch);
+        elements_copy(job->output, offsets, job->reads[0], worker->scratch, count, anl_dtype_size(dtype));
+        return;
+    }
+    Value(*values)[CHUNK] = worker->scratch;
+    for (int i = 0; i < step->program.count; i++) run_instruction(job, i, values, first, count);
+    store(job->output, dtype, offsets, values[step->program.count - 1], count);
+}
+
+static anl_status map_prepare(Job *job) {
+    job->scratch_bytes = job->step->program.count * (int64_t)sizeof(Value[CHUNK]);
+    return ANL_OK;
+}
+
+static void map_run(const Job *job) {
+    int64_t chunks = divide_up(shape_count(&job->step->output.shape), CHUNK);
+    job_run(job, chunks, CHUNK * (job->step->program.count + 1) * 3, map_chunk);
+    output_clear_padding(job);
+}
+
+const Kernel scalar_map = {"map scalar", PRIMITIVE_MAP, .cost = cost_last_resort, .prepare = map_prepare,
+                           .run = map_run};

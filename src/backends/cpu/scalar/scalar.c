@@ -1,0 +1,116 @@
+// The table of scalar kernels, and the element access that they share.
+#include "backends/cpu/scalar/scalar.h"
+
+#include <math.h>
+#include <string.h>
+
+const Kernel *const scalar_kernels[] = {
+    &scalar_map,       &scalar_gather, &scalar_scatter,  &scalar_reduce,   &scalar_scan,
+    &scalar_normalize, &scalar_sort,   &scalar_suppress, &scalar_compact,  &scalar_convolve,
+    &scalar_matmul,    &scalar_attend, &scalar_pool,     &scalar_resample, NULL,
+};
+
+double cost_last_resort(const Job *job) {
+    (void)job;
+    return LAST_RESORT;
+}
+
+double cost_unless_float32(const Job *job) {
+    return job_type(job, &job->step->output) == ANL_FLOAT32 ? CANNOT_RUN : LAST_RESORT;
+}
+
+int64_t view_locate(const View *view, int rank, int64_t number, int64_t indices[ANL_MAX_RANK]) {
+    int64_t offset = 0;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        indices[axis] = number % view->shape.dims[axis];
+        number /= view->shape.dims[axis];
+        offset += view_axis_offset(view, axis, indices[axis]);
+    }
+    return offset;
+}
+
+void view_offsets(const View *view, int rank, int64_t first, int count, int64_t *offsets) {
+    int64_t indices[ANL_MAX_RANK];
+    int last = rank - 1;
+    offsets[0] = 0;
+    for (int done = 0; rank > 0 && done < count;) {
+        int64_t start = view_locate(view, rank, first + done, indices);
+        start -= view_axis_offset(view, last, indices[last]);
+        int64_t end = smaller(view->shape.dims[last], indices[last] + count - done);
+        for (int64_t i = indices[last]; i < end; i++) offsets[done++] = start + view_axis_offset(view, last, i);
+    }
+}
+
+void elements_copy(void *to, const int64_t *to_offsets, const void *from, const int64_t *from_offsets, int count,
+                   size_t size) {
+#define COPY(bytes)                 \
+    for (int i = 0; i < count; i++) \
+    memcpy((char *)to + to_offsets[i] * (bytes), (const char *)from + from_offsets[i] * (bytes), bytes)
+    switch (size) {
+    case 1: COPY(1); break;
+    case 2: COPY(2); break;
+    case 4: COPY(4); break;
+    default: COPY(8); break;
+    }
+#undef COPY
+}
+
+static Line line_at(const Job *job, const View *view, const void *data, int rank, int64_t number) {
+    int64_t indices[ANL_MAX_RANK];
+    anl_dtype dtype = job_type(job, view);
+    char *start = (char *)data + view_locate(view, rank, number, indices) * (int64_t)anl_dtype_size(dtype);
+    if (rank == view->shape.rank) return (Line){start, dtype, 0, 1};
+    return (Line){start, dtype, view->strides[rank], view->shape.dims[rank]};
+}
+
+Line output_line(const Job *job, int64_t index) {
+    return line_at(job, &job->step->output, job->output, job->step->output.shape.rank - 1, index);
+}
+
+Line input_line(const Job *job, int input, int64_t index) {
+    const View *view = &job->step->inputs[input];
+    return line_at(job, view, job->reads[input], view->shape.rank - 1, index);
+}
+
+Line output_element(const Job *job, int64_t index) {
+    return line_at(job, &job->step->output, job->output, job->step->output.shape.rank, index);
+}
+
+Value line_get(Line line, int64_t index) {
+    index *= line.stride;
+    if (line.dtype == ANL_FLOAT32) return (Value){.real = ((const float *)line.data)[index]};
+    if (dtype_is_float(line.dtype)) return (Value){.real = element_get_real(line.data, line.dtype, index)};
+    return (Value){.integer = element_get_integer(line.data, line.dtype, index)};
+}
+
+void line_set(Line line, int64_t index, Value value) {
+    if (dtype_is_float(line.dtype))
+        element_set_real(line.data, line.dtype, index * line.stride, value.real);
+    else
+        element_set_integer(line.data, line.dtype, index * line.stride, value.integer);
+}
+
+Value value_combine(Combine combine, anl_dtype dtype, Value a, Value b) {
+    bool real = dtype_is_float(dtype);
+    uint64_t x = (uint64_t)a.integer, y = (uint64_t)b.integer;
+    switch (combine) {
+    case COMBINE_SUM: return real ? (Value){.real = a.real + b.real} : (Value){.integer = (int64_t)(x + y)};
+    case COMBINE_PRODUCT: return real ? (Value){.real = a.real * b.real} : (Value){.integer = (int64_t)(x * y)};
+    case COMBINE_MIN: return (real ? b.real < a.real || isnan(b.real) : b.integer < a.integer) ? b : a;
+    case COMBINE_MAX: return (real ? b.real > a.real || isnan(b.real) : b.integer > a.integer) ? b : a;
+    default: return b;
+    }
+}
+
+void output_clear_padding(const Job *job) {
+    View last = job->step->output;
+    int axis = last.blocked_axis;
+    if (axis == NOT_BLOCKED || last.shape.dims[axis] % CHANNEL_BLOCK == 0) return;
+    int64_t size = (int64_t)anl_dtype_size(job_type(job, &last)), indices[ANL_MAX_RANK];
+    int64_t used = last.shape.dims[axis] % CHANNEL_BLOCK, start = view_axis_offset(&last, axis, last.shape.dims[axis]);
+    last.shape.dims[axis] = 1;
+    for (int64_t i = 0, count = shape_count(&last.shape); i < count; i++) {
+        int64_t offset = start + view_locate(&last, last.shape.rank, i, indices);
+        memset((char *)job->output + offset * size, 0, (size_t)((CHANNEL_BLOCK - used) * size));
+    }
+}

@@ -1,0 +1,56 @@
+// Kernels that take any element type and use no vector instructions, and how they reach elements.
+#pragma once
+
+#include "backends/cpu/job.h"
+#include "base/dtype.h"
+
+extern const Kernel scalar_map, scalar_gather, scalar_scatter;
+extern const Kernel scalar_reduce, scalar_scan, scalar_normalize, scalar_sort, scalar_suppress, scalar_compact;
+extern const Kernel scalar_convolve, scalar_matmul, scalar_attend, scalar_pool, scalar_resample;
+
+enum { CHUNK = 128, ELEMENT_CYCLES = 10 };
+
+// A float of any width, or an integer, with a UINT64 as its bits.
+typedef union Value {
+    double real;
+    int64_t integer;
+} Value;
+
+// Elements at equal distances.
+typedef struct Line {
+    char *data;
+    anl_dtype dtype;
+    int64_t stride, length;
+} Line;
+
+// Line number `index` along the last axis of the step's output or of one of its inputs.
+Line output_line(const Job *job, int64_t index);
+Line input_line(const Job *job, int input, int64_t index);
+// The line of one element that is element number `index` of the output.
+Line output_element(const Job *job, int64_t index);
+
+static inline int64_t line_count(const View *view) {
+    return shape_count(&view->shape) / view->shape.dims[view->shape.rank - 1];
+}
+
+static inline int64_t line_length(const View *view) {
+    return view->shape.dims[view->shape.rank - 1];
+}
+
+Value line_get(Line line, int64_t index);
+void line_set(Line line, int64_t index, Value value);
+Value value_combine(Combine combine, anl_dtype dtype, Value a, Value b);
+
+// Splits a row-major element number over the first `rank` axes, and gives its offset from element 0.
+int64_t view_locate(const View *view, int rank, int64_t number, int64_t indices[ANL_MAX_RANK]);
+// The same offsets for `count` consecutive numbers.
+void view_offsets(const View *view, int rank, int64_t first, int count, int64_t *offsets);
+// Copies bits: to[to_offsets[i]] = from[from_offsets[i]].
+void elements_copy(void *to, const int64_t *to_offsets, const void *from, const int64_t *from_offsets, int count,
+                   size_t size);
+// Zeroes the lanes that round up a blocked output.
+void output_clear_padding(const Job *job);
+
+double cost_last_resort(const Job *job);
+// For kernels with no epilogue, which leave FLOAT32 to the vector kernels.
+double cost_unless_float32(const Job *job);
