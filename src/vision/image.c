@@ -1,0 +1,135 @@
+// Pixel formats.
+#include "vision/image.h"
+
+#include "base/error.h"
+#include "base/shape.h"
+
+#include <string.h>
+
+enum { SIDE_LIMIT = 1 << 20 };
+
+typedef struct Format {
+    int channels;
+    int rgb[3]; // the channel that holds each colour
+    bool alpha; // in the last channel
+} Format;
+
+static const Format formats[] = {
+    [ANL_PIXELS_RGB] = {3, {0, 1, 2}},
+    [ANL_PIXELS_BGR] = {3, {2, 1, 0}},
+    [ANL_PIXELS_RGBA] = {4, {0, 1, 2}, true},
+    [ANL_PIXELS_BGRA] = {4, {2, 1, 0}, true},
+    [ANL_PIXELS_GREY] = {1},
+    [ANL_PIXELS_GREY_ALPHA] = {2, .alpha = true},
+    [ANL_PIXELS_NV12] = {1},
+};
+
+int anl_pixel_channels(anl_pixel_format format) {
+    return (size_t)format < COUNT_OF(formats) ? formats[format].channels : 0;
+}
+
+size_t image_pixel_bytes(const anl_image *image) {
+    return (size_t)formats[image->format].channels * anl_dtype_size(image->dtype);
+}
+
+float image_white(const anl_image *image) {
+    return image->dtype == ANL_UINT8 ? UINT8_MAX : image->dtype == ANL_UINT16 ? UINT16_MAX : 1;
+}
+
+bool image_has_alpha(const anl_image *image) {
+    return formats[image->format].alpha;
+}
+
+bool image_matches(const anl_image *a, const anl_image *b) {
+    return a->width == b->width && a->height == b->height && a->format == b->format && a->dtype == b->dtype;
+}
+
+anl_shape image_shape(const anl_image *image) {
+    int rows = image->format == ANL_PIXELS_NV12 ? image->height / 2 * 3 : image->height;
+    return SHAPE(rows, image->width, formats[image->format].channels);
+}
+
+anl_status image_accept(const anl_image *given, anl_image *image) {
+    if (!given || !given->pixels) return FAIL(ANL_ERROR_ARGUMENT, "the image has no pixels");
+    *image = *given;
+    if (!image->dtype) image->dtype = ANL_UINT8;
+    if (smaller(image->width, image->height) < 1 || larger(image->width, image->height) > SIDE_LIMIT)
+        return FAIL(ANL_ERROR_ARGUMENT, "an image cannot be %d by %d pixels", image->width, image->height);
+    if (!anl_pixel_channels(image->format))
+        return FAIL(ANL_ERROR_ARGUMENT, "there is no pixel format %d", (int)image->format);
+    if (image->dtype != ANL_UINT8 && image->dtype != ANL_UINT16 && image->dtype != ANL_FLOAT32)
+        return FAIL(ANL_ERROR_ARGUMENT, "an image's samples must be uint8, uint16 or float32");
+    if (image->format == ANL_PIXELS_NV12 && (image->dtype != ANL_UINT8 || image->width % 2 || image->height % 2))
+        return FAIL(ANL_ERROR_ARGUMENT, "an NV12 image must have 8-bit samples and an even width and height");
+
+    size_t row_bytes = (size_t)image->width * image_pixel_bytes(image);
+    if (!image->stride) image->stride = row_bytes;
+    if (image->stride < row_bytes)
+        return FAIL(ANL_ERROR_ARGUMENT, "a stride of %zu bytes is less than a row of %zu", image->stride, row_bytes);
+    if (((uintptr_t)image->pixels | image->stride) % anl_dtype_size(image->dtype))
+        return FAIL(ANL_ERROR_ARGUMENT, "an image's rows must be aligned to its samples");
+    return ANL_OK;
+}
+
+// Returns the end of what it wrote.
+static uint8_t *copy_plane(const anl_image *plane, Rectangle part, uint8_t *target) {
+    size_t pixel = image_pixel_bytes(plane), inside = (size_t)smaller(part.width, plane->width - part.left);
+    for (int y = part.top; y < part.top + part.height; y++, target += (size_t)part.width * pixel) {
+        const uint8_t *row = (const uint8_t *)plane->pixels + (size_t)smaller(y, plane->height - 1) * plane->stride;
+        memcpy(target, row + (size_t)part.left * pixel, inside * pixel);
+        for (size_t x = inside; x < (size_t)part.width; x++)
+            memcpy(target + x * pixel, row + (size_t)(plane->width - 1) * pixel, pixel);
+    }
+    return target;
+}
+
+void image_copy_part(const anl_image *image, Rectangle part, void *target) {
+    target = copy_plane(image, part, target);
+    if (image->format != ANL_PIXELS_NV12) return;
+    anl_image chroma = {(uint8_t *)image->pixels + (size_t)image->height * image->stride,
+                        image->width / 2,
+                        image->height / 2,
+                        image->stride,
+                        ANL_PIXELS_GREY_ALPHA, // for its two samples
+                        ANL_UINT8};
+    copy_plane(&chroma, (Rectangle){part.left / 2, part.top / 2, part.width / 2, part.height / 2}, target);
+}
+
+static Value build_samples(Builder *builder, Value pixels, int64_t height, int64_t width, int64_t channels) {
+    Value batch = NODE("Reshape", pixels, INTEGERS(1, height, width, channels));
+    return build_cast(builder, build_channels_first(builder, batch), ANL_FLOAT32);
+}
+
+static Value build_channel(Builder *builder, Value planes, int channel) {
+    return build_slice(builder, planes, 1, channel, channel + 1);
+}
+
+static Value build_rgb_from_nv12(Builder *builder, Value pixels, int height, int width) {
+    Value y = build_samples(builder, build_slice(builder, pixels, 0, 0, height), height, width, 1);
+    Value uv = build_samples(builder, build_slice(builder, pixels, 0, height, INT32_MAX), height / 2, width / 2, 2);
+    uv = NODE("Sub", build_resize(builder, uv, FILTER_NEAREST, SHAPE(1, 2, height, width)), SCALAR(128));
+    Value blueness = NODE("Mul", build_channel(builder, uv, 0), build_colour(builder, (float[]){0, -0.392f, 2.017f}));
+    Value redness = NODE("Mul", build_channel(builder, uv, 1), build_colour(builder, (float[]){1.596f, -0.813f, 0}));
+    Value grey = build_linear(builder, y, 255.0f / 219, -16 * 255.0f / 219);
+    return build_clip(builder, NODE("Sum", grey, blueness, redness), 0, 255);
+}
+
+Planes build_planes(Builder *builder, const anl_image *image) {
+    Value pixels = build_input(builder, image->dtype, image_shape(image));
+    if (image->format == ANL_PIXELS_NV12)
+        return (Planes){build_rgb_from_nv12(builder, pixels, image->height, image->width)};
+
+    const Format *format = &formats[image->format];
+    Value samples = build_samples(builder, pixels, image->height, image->width, format->channels);
+    if (image->format == ANL_PIXELS_RGB) return (Planes){samples};
+    Value rgb =
+        CONCAT(1, build_channel(builder, samples, format->rgb[0]), build_channel(builder, samples, format->rgb[1]),
+               build_channel(builder, samples, format->rgb[2]));
+    return (Planes){rgb, format->alpha ? build_channel(builder, samples, format->channels - 1) : NULL};
+}
+
+Value build_luma(Builder *builder, Value rgb) {
+    return NODE("Sum", build_linear(builder, build_channel(builder, rgb, 0), 0.299f, 0),
+                build_linear(builder, build_channel(builder, rgb, 1), 0.587f, 0),
+                build_linear(builder, build_channel(builder, rgb, 2), 0.114f, 0));
+}

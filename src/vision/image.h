@@ -1,0 +1,36 @@
+// Images: checking and copying them on the host, and turning their pixels into planes of floats in a graph.
+#pragma once
+
+#include "vision/builder.h"
+
+#include <anylane/vision.h>
+
+// Checks a caller's image, and copies it with the defaults filled in. Everything below takes only such copies.
+anl_status image_accept(const anl_image *given, anl_image *image);
+
+size_t image_pixel_bytes(const anl_image *image);
+// The value of a sample in a white pixel.
+float image_white(const anl_image *image);
+bool image_has_alpha(const anl_image *image);
+// The sizes, format and type agree.
+bool image_matches(const anl_image *a, const anl_image *b);
+// Of the pixels as a dense tensor: [rows, width, channels].
+anl_shape image_shape(const anl_image *image);
+
+typedef struct Rectangle {
+    int left, top, width, height;
+} Rectangle;
+
+// Copies a part, densely. Past the right and bottom edges, the last column and row repeat.
+void image_copy_part(const anl_image *image, Rectangle part, void *target);
+
+// Each is [1, channels, height, width], in the units of the image's samples.
+typedef struct Planes {
+    Value rgb;
+    Value alpha; // NULL if there is none
+} Planes;
+
+// Adds a graph input for pixels like these.
+Planes build_planes(Builder *builder, const anl_image *image);
+// Of shape [1, 1, height, width].
+Value build_luma(Builder *builder, Value rgb);
