@@ -1,0 +1,64 @@
+// anylane classify: the likeliest classes of each picture.
+#include "batch.h"
+#include "job.h"
+#include "report.h"
+
+#include <string.h>
+
+static json_t *json_classes(const anl_class *classes, size_t count) {
+    json_t *list = json_array();
+    for (const anl_class *class = classes; class < classes + count; class++)
+        json_array_append_new(list, json_pack("{s:i, s:o, s:o}", "class", class->index, "name", json_text(class->name),
+                                              "score", json_float(class->score)));
+    return list;
+}
+
+static bool classify_item(const Options *options, void *classifier, Item *item) {
+    const anl_class *classes;
+    size_t count;
+    double start = now_ms();
+    if (!check_for(item->path, anl_classify(classifier, &item->picture.image, &classes, &count))) return false;
+    double elapsed = now_ms() - start;
+
+    if (options->json) {
+        print_json(json_pack("{s:o, s:o, s:f}", "file", json_text(item->path), "classes", json_classes(classes, count),
+                             "ms", elapsed));
+        return true;
+    }
+    print_line("%s (%.1f ms)", item->path, elapsed);
+    for (const anl_class *class = classes; class < classes + count; class++)
+        print_line("%7.1f%% %5d  %s", 100 * class->score, class->index, class->name ? class->name : "");
+    return true;
+}
+
+static bool classify_sources(const Options *options, const JobParts *parts) {
+    anl_classifier_options settings = {
+        .precision = (anl_precision)options->precision,
+        .labels = parts->labels.items,
+        .label_count = parts->labels.count,
+        .top = (size_t)options->top,
+        .preset = (anl_classify_preset)options->preset,
+        .crop = options->crop,
+    };
+    memcpy(settings.mean, options->mean, sizeof settings.mean);
+    memcpy(settings.deviation, options->deviation, sizeof settings.deviation);
+
+    anl_classifier *classifier;
+    if (!check_for(options->model, anl_classifier_create(parts->context, parts->graph, &settings, &classifier)))
+        return false;
+    bool succeeded = batch_run(options, classify_item, classifier);
+    anl_classifier_destroy(classifier);
+    return succeeded;
+}
+
+static bool classify(const Options *options) {
+    return job_use(options, classify_sources);
+}
+
+const Command classify_command = {
+    .name = "classify",
+    .summary = "Name what pictures show",
+    .operands = OPERANDS_MODEL_AND_SOURCES,
+    .options = "labels top preset mean std crop",
+    .run = classify,
+};

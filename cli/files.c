@@ -1,0 +1,135 @@
+// Whole files in, whole files out.
+#include "files.h"
+#include "report.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Files are known by device and inode, which sees through links and different spellings of a path.
+static json_t *protected_files;
+static pthread_mutex_t protection_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static char *file_identity(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0) return NULL;
+    return format_text("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
+static void protect_as(const char *path, const char *role) {
+    char *identity = file_identity(path);
+    if (!protected_files) protected_files = json_object();
+    if (identity) json_object_set_new(protected_files, identity, json_string(role));
+    free(identity);
+}
+
+static bool may_replace(const char *path) {
+    char *identity = file_identity(path);
+    const char *role = identity ? json_string_value(json_object_get(protected_files, identity)) : NULL;
+    free(identity);
+    return !role || FAIL("%s: not written, since that would replace %s", path, role);
+}
+
+void file_protect(const char *path) {
+    pthread_mutex_lock(&protection_lock);
+    protect_as(path, "an input");
+    pthread_mutex_unlock(&protection_lock);
+}
+
+bool file_read(const char *path, Bytes *bytes) {
+    enum { SIZE_LIMIT_GIB = 4 };
+    FILE *stream = fopen(path, "rb");
+    if (!stream) return FAIL("%s: %s", path, strerror(errno));
+    file_protect(path);
+
+    *bytes = (Bytes){0};
+    int error = 0;
+    for (size_t capacity = 1 << 18; !error && !feof(stream); capacity *= 2) {
+        uint8_t *grown = capacity <= (size_t)SIZE_LIMIT_GIB << 30 ? realloc(bytes->data, capacity + 1) : NULL;
+        if (!grown) {
+            error = EFBIG;
+            break;
+        }
+        bytes->data = grown;
+        bytes->size += fread(grown + bytes->size, 1, capacity - bytes->size, stream);
+        grown[bytes->size] = 0;
+        if (ferror(stream)) error = errno;
+    }
+    fclose(stream);
+    if (!error) return true;
+    free(bytes->data);
+    *bytes = (Bytes){0};
+    return FAIL("%s: %s", path, strerror(error));
+}
+
+// A folder that cannot be made shows when the file is opened.
+static void make_parent_folders(char *path) {
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+}
+
+bool output_open(Output *output, const char *path) {
+    static atomic_uint draft_count;
+    *output = (Output){.path = path};
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISREG(status.st_mode)) {
+        output->draft = format_text("%.*s.anylane-%d-%u%.16s", (int)(path_name(path) - path), path, (int)getpid(),
+                                    draft_count++, path_extension(path));
+        make_parent_folders(output->draft);
+    }
+    output->stream = output->draft ? fopen(output->draft, "wbx") : fopen(path, "wb");
+    if (output->stream) return true;
+    free(output->draft);
+    return FAIL("%s: %s", path, strerror(errno));
+}
+
+static bool publish_draft(const Output *output) {
+    pthread_mutex_lock(&protection_lock);
+    bool published = may_replace(output->path) &&
+                     (rename(output->draft, output->path) == 0 || FAIL("%s: %s", output->path, strerror(errno)));
+    if (published) protect_as(output->path, "another output");
+    pthread_mutex_unlock(&protection_lock);
+    return published;
+}
+
+bool output_close(Output *output, bool complete) {
+    bool written = !ferror(output->stream);
+    written &= fclose(output->stream) == 0;
+    complete = complete && (written || FAIL("%s: %s", output->path, strerror(errno)));
+    if (!output->draft) return complete;
+    complete = complete && publish_draft(output);
+    if (!complete) unlink(output->draft);
+    free(output->draft);
+    return complete;
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_extension(const char *path) {
+    const char *dot = strrchr(path_name(path), '.');
+    return dot ? dot : "";
+}
+
+bool path_has_extension(const char *path, const char *extensions) {
+    const char *extension = path_extension(path);
+    for (const char *listed = extensions; listed; listed = strchr(listed + 1, '.')) {
+        size_t length = strcspn(listed, " ");
+        if (length == strlen(extension) && strncasecmp(listed, extension, length) == 0) return true;
+    }
+    return false;
+}
+
+bool path_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}

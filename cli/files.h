@@ -1,0 +1,34 @@
+// Reading whole files, and writing them whole or not at all, never over an input or an earlier output.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+typedef struct Bytes {
+    uint8_t *data; // followed by a zero byte; the caller frees it
+    size_t size;
+} Bytes;
+
+// Pipes work too. The file is protected from then on.
+bool file_read(const char *path, Bytes *bytes);
+// Makes any later attempt to write over this file fail.
+void file_protect(const char *path);
+
+typedef struct Output {
+    const char *path;
+    char *draft; // a hidden file beside `path`, with the same extension; NULL when `path` is a pipe or a device
+    FILE *stream;
+} Output;
+
+// Creates missing folders.
+bool output_open(Output *output, const char *path);
+// Puts the file in its place if it is `complete` and was written without error, and otherwise discards it.
+bool output_close(Output *output, bool complete);
+
+const char *path_name(const char *path);
+// With its dot, or "".
+const char *path_extension(const char *path);
+// Ignores case. `extensions` is a list such as ".jpg .jpeg".
+bool path_has_extension(const char *path, const char *extensions);
+bool path_is_folder(const char *path);

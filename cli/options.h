@@ -1,0 +1,47 @@
+// The subcommands and their options. An option means the same wherever it is accepted.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct TextList {
+    const char **items;
+    size_t count;
+} TextList;
+
+// Zero means that the option was not given. A choice holds its place in the list, counted from 1.
+typedef struct Options {
+    const char *model;
+    TextList sources; // the operands after the model
+
+    const char *device, *output;
+    int precision, threads;
+    bool json, help;
+
+    TextList inputs, shapes, tensors;
+    bool raw;
+    int runs;
+    const char *trace;
+
+    const char *labels;
+    int top, preset;
+    float crop, mean[3], deviation[3];
+} Options;
+
+typedef enum Operands { OPERANDS_NONE, OPERANDS_MODEL, OPERANDS_MODEL_AND_SOURCES } Operands;
+
+typedef struct Command {
+    const char *name, *summary;
+    Operands operands;
+    const char *options; // those beyond the common ones, separated by spaces
+    const char *output;  // what -o names, or NULL if it takes the place of stdout
+    bool needs_output;
+    bool (*run)(const Options *options);
+} Command;
+
+extern const Command devices_command, run_command, bench_command, profile_command, tune_command, classify_command;
+
+// `arguments` starts at the subcommand's name. Says what is wrong when it fails.
+bool options_parse(const Command *command, int count, char **arguments, Options *options);
+void options_free(Options *options);
+void options_print_help(const Command *command);

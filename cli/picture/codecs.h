@@ -1,0 +1,11 @@
+// What each file format provides, and what they share. A decoder that fails may leave the picture allocated.
+#pragma once
+
+#include "picture/picture.h"
+
+bool jpeg_decode(const char *path, Bytes file, Picture *picture);
+bool png_decode(const char *path, Bytes file, Picture *picture);
+
+void picture_set_profile(Picture *picture, const void *profile, size_t size);
+// Turns the picture upright. `exif` is a JPEG file, or "Exif\0\0" and the tags.
+bool picture_apply_exif(const char *path, Picture *picture, Bytes exif);
