@@ -1,0 +1,23 @@
+"""Anylane runs ONNX and TensorFlow networks fast on any GPU through Vulkan, and on the CPU."""
+
+from ._devices import Device, devices
+from ._model import Model, TensorInfo, load
+from ._native import Error
+from ._native import version as __version__
+from ._session import Session, SessionInfo, Step
+from ._vision import Classification, Classifier
+
+__all__ = [
+    "Classification",
+    "Classifier",
+    "Device",
+    "Error",
+    "Model",
+    "Session",
+    "SessionInfo",
+    "Step",
+    "TensorInfo",
+    "__version__",
+    "devices",
+    "load",
+]

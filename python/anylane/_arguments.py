@@ -1,0 +1,78 @@
+"""Turns what users pass into what the native module takes."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import Error, dtype_names
+
+Array: TypeAlias = NDArray[Any]
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+Precision: TypeAlias = Literal["fp16", "fp32"]
+
+BFLOAT16 = dtype_names().index("bfloat16")
+_NUMBER_OF_DTYPE = {np.dtype(name): number for number, name in enumerate(dtype_names()) if name and number != BFLOAT16}
+_DTYPE_OF_NUMBER = {number: dtype for dtype, number in _NUMBER_OF_DTYPE.items()}
+
+
+def dtype_of(number: int) -> np.dtype[Any]:
+    if number != BFLOAT16:
+        return _DTYPE_OF_NUMBER[number]
+    import ml_dtypes  # NumPy itself has no bfloat16.
+
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
+
+
+def allocate(shape: list[int], number: int) -> Array:
+    return np.empty(shape, dtype_of(number))
+
+
+def as_array(value: Any, declared: np.dtype[Any] | None = None) -> Array:  # noqa: ANN401
+    """Shares memory where it can. Only Python's own numbers and lists are converted to the declared type."""
+    try:
+        if isinstance(value, int | float | list | tuple) and not isinstance(value, np.generic):
+            return np.asarray(value, declared)
+        if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
+            return np.from_dlpack(value)
+        return np.asarray(value)
+    except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as cause:
+        raise Error(f"cannot take a {type(value).__name__} as an array in host memory: {cause}") from cause
+
+
+def as_tensor(value: object, declared: np.dtype[Any] | None = None) -> tuple[Array, int]:
+    """A dense, aligned array in the machine's byte order, and its type's number."""
+    array = value if type(value) is np.ndarray else as_array(value, declared)
+    number = _NUMBER_OF_DTYPE.get(array.dtype)
+    flags = array.flags
+    if number is None or not (flags.c_contiguous and flags.aligned):
+        array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
+        number = BFLOAT16 if array.dtype.name == "bfloat16" else _NUMBER_OF_DTYPE.get(array.dtype)
+    if number is None:
+        raise Error(f"arrays of {array.dtype} are not supported")
+    return array, number
+
+
+def as_source(source: Source) -> tuple[bytes | bytearray | memoryview, bool]:
+    """The bytes of a path or of a file's content, and whether they are the content."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return source, True
+    if "\0" in os.fspath(source):
+        raise Error("a path cannot hold a null character")
+    return os.fsencode(source), False
+
+
+def as_strings(texts: Iterable[str] | None) -> tuple[bytes, ...]:
+    texts = [texts] if isinstance(texts, str) else texts
+    return () if texts is None else tuple(text.encode(errors="surrogateescape") for text in texts)
+
+
+def as_choice(name: str, value: str | None, choices: object) -> int:
+    """The place of `value` among the words of a Literal, counted from 1 as the C enumerations do; 0 for None."""
+    words = (None, *get_args(choices))
+    if value not in words:
+        raise Error(f"{name} must be one of {', '.join(words[1:])}, not {value!r}")
+    return words.index(value)

@@ -1,0 +1,35 @@
+"""The devices that a model can run on."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+from . import _native
+
+DeviceKind: TypeAlias = Literal["cpu", "discrete", "integrated", "software"]
+
+
+@dataclass(frozen=True)
+class Device:
+    id: str
+    """Either "cpu" or "vulkan:N"."""
+    name: str
+    kind: DeviceKind
+    arithmetic: str
+    """The best that it has, such as "cooperative-matrix" or "avx2"."""
+    memory_bytes: int
+    driver: str
+    uuid: str
+
+
+def device_from_row(row: tuple[Any, ...]) -> Device:
+    identifier, name, kind, *rest = row
+    return Device(identifier, name, get_args(DeviceKind)[kind], *rest)
+
+
+def devices() -> list[Device]:
+    """The Vulkan devices, then the CPU."""
+    return [device_from_row(row) for row in _native.devices()]
+
+
+def open_context(device: str | Device | None, threads: int | None) -> _native.Handle:
+    return _native.context_create(device.id if isinstance(device, Device) else device, threads or 0)

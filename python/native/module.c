@@ -1,0 +1,61 @@
+// The module, its exception, and the conversions that its parts share.
+#include "native.h"
+
+static PyObject *error_type;
+
+bool check(anl_status status) {
+    if (status == ANL_OK) return true;
+    PyObject *message = text_to_python(anl_error_message());
+    if (message) PyErr_SetObject(error_type, message);
+    Py_XDECREF(message);
+    return false;
+}
+
+PyObject *text_to_python(const char *text) {
+    return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape") : Py_NewRef(Py_None);
+}
+
+PyObject *list_from(const void *items, size_t count, ItemConverter *convert) {
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t index = 0; list && index < count; index++) {
+        PyObject *item = convert(items, index);
+        if (!item || PyList_SetItem(list, (Py_ssize_t)index, item) != 0) Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *dimension_to_python(const void *dims, size_t axis) {
+    int64_t size = ((const int64_t *)dims)[axis];
+    return size < 0 ? Py_NewRef(Py_None) : PyLong_FromLongLong(size);
+}
+
+PyObject *shape_to_python(const anl_shape *shape) {
+    return shape->rank < 0 ? Py_NewRef(Py_None) : list_from(shape->dims, (size_t)shape->rank, dimension_to_python);
+}
+
+const char **strings_from_python(PyObject *tuple, size_t *count) {
+    if (PyTuple_Size(tuple) < 0) return NULL;
+    *count = (size_t)PyTuple_Size(tuple);
+    const char **strings = PyMem_Calloc(*count, sizeof *strings);
+    if (!strings) return (const char **)PyErr_NoMemory();
+    for (size_t index = 0; index < *count; index++) {
+        if (PyArg_Parse(PyTuple_GetItem(tuple, (Py_ssize_t)index), "y", &strings[index])) continue;
+        PyMem_Free(strings);
+        return NULL;
+    }
+    return strings;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "anylane._native", .m_size = -1};
+    PyObject *module = PyModule_Create(&definition);
+    if (!module) return NULL;
+    error_type = PyErr_NewExceptionWithDoc("anylane.Error", "A failure; the message names its cause.", NULL, NULL);
+    if (PyModule_AddObjectRef(module, "Error", error_type) ||
+        PyModule_AddStringConstant(module, "version", anl_version()) ||
+        PyModule_AddFunctions(module, model_functions) || PyModule_AddFunctions(module, session_functions) ||
+        PyModule_AddFunctions(module, vision_functions))
+        Py_CLEAR(module);
+    return module;
+}
