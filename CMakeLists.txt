@@ -11,14 +11,17 @@ include(cmake/Dependencies.cmake)
 include(cmake/Compiler.cmake)
 include(cmake/Library.cmake)
 
-foreach(user cli examples)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${user}/CMakeLists.txt)
-        add_subdirectory(${user})
-    endif()
-endforeach()
-if(ANYLANE_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/python/CMakeLists.txt)
+if(TARGET anylane_runtime)
+    add_subdirectory(cli)
+    add_subdirectory(examples)
+endif()
+if(ANYLANE_PYTHON)
     add_subdirectory(python)
 endif()
 if(ANYLANE_TESTS)
     include(cmake/Tests.cmake)
 endif()
+
+# The library's folder also holds the shared libraries that it and the command need.
+install(DIRECTORY include ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} DESTINATION .
+        USE_SOURCE_PERMISSIONS)

@@ -22,7 +22,7 @@ PYTHON_FILES = $(call sources,%.py %.pyi)
 # $(call each,COMMAND,FILES) does nothing when there are no files.
 each = $(if $2,@echo $(firstword $1); echo $2 | tools/test-env xargs $3 $1)
 
-.PHONY: all develop test format lint clean
+.PHONY: all develop demo bench test format lint clean
 
 all:
 	@$(INSTALL) build
@@ -34,6 +34,22 @@ develop:
 	@$(INSTALL) build test
 	@$(call configure,$(DEVELOP_OPTIONS))
 	@$(compile) $(TARGET)
+
+DEMO_MODEL = $(BUILD)/demo/resnet18.onnx
+# A cup of coffee, by Rachel Michetti (CC0).
+DEMO_PICTURE = $(shell $(PYTHON) -c 'import skimage.data; print(skimage.data.data_dir)')/coffee.png
+
+$(DEMO_MODEL): examples/fetch_resnet.py
+	@$(INSTALL) demo
+	$(PYTHON) $< timm/resnet18.a1_in1k $@
+
+demo: all $(DEMO_MODEL)
+	$(BUILD)/bin/anylane classify $(DEMO_MODEL) $(DEMO_PICTURE)
+	$(BUILD)/bin/anylane bench $(DEMO_MODEL)
+
+bench: develop
+	@$(INSTALL) bench
+	PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench $(ARGUMENTS)
 
 test: develop
 	$(TOOLS)/ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
