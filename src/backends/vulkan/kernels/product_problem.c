@@ -1,0 +1,134 @@
+// Describes a convolve or matmul step as a Product, and cuts its sum into steps.
+#include "backends/vulkan/kernels/encode.h"
+#include "backends/vulkan/kernels/product.h"
+#include "base/arithmetic.h"
+
+// The input, the output and the operands: the views that have pixels.
+static int picture_count(const Step *step) {
+    return 2 + step->operand_count;
+}
+
+static View *picture(Step *step, int index) {
+    return index == 0 ? &step->inputs[0] : index == 1 ? &step->output : &step->operands[index - 2];
+}
+
+static void permute(View *view, const int order[4]) {
+    View old = *view;
+    for (int axis = 0; axis < 4; axis++) {
+        view->shape.dims[axis] = old.shape.dims[order[axis]];
+        view->strides[axis] = old.strides[order[axis]];
+    }
+}
+
+static void matmul_as_convolution(Product *product) {
+    Step *step = &product->step;
+    View *weights = &step->inputs[1];
+    product->image_set_stride = weights->strides[0];
+    product->row_set_stride = weights->strides[1];
+    if (weights->strides[0]) product->image_sets = weights->shape.dims[0];
+    if (weights->strides[1]) product->row_sets = weights->shape.dims[1];
+    permute(weights, (int[]){3, 2, 0, 1});
+    weights->shape.dims[2] = weights->shape.dims[3] = 1;
+    for (int i = 0; i < picture_count(step); i++) permute(picture(step, i), (int[]){0, 3, 1, 2});
+    step->parameters.groups = 1;
+    step->parameters.window = (Window){.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
+}
+
+// An axis of one element has no stride to speak of, and zero lets more steps share a pipeline.
+static void clear_unit_strides(View *view) {
+    for (int axis = 0; axis < 4; axis++)
+        if (view->shape.dims[axis] == 1 && axis != 1) view->strides[axis] = 0;
+}
+
+// A picture whose pixels are taken one by one, in rows that follow each other, is a single row.
+static void join_rows(Step *step) {
+    const Window *window = &step->parameters.window;
+    const int64_t *size = &step->output.shape.dims[2];
+    for (int axis = 0; axis < 2; axis++)
+        if (window->size[axis] != 1 || window->stride[axis] != 1 || window->pad[axis] != 0 ||
+            step->inputs[0].shape.dims[2 + axis] != size[axis])
+            return;
+    for (int i = 0; i < picture_count(step); i++)
+        if (picture(step, i)->strides[2] != picture(step, i)->strides[3] * size[1]) return;
+    for (int i = 0; i < picture_count(step); i++) {
+        View *view = picture(step, i);
+        view->shape.dims[3] *= view->shape.dims[2];
+        view->shape.dims[2] = 1;
+        view->strides[2] = 0;
+    }
+}
+
+static Arithmetic choose_arithmetic(const Launch *launch, const Step *step) {
+    const int64_t *weights = step->inputs[1].shape.dims;
+    if (plan_buffer(launch->plan, &step->output)->dtype == ANL_INT32) return ARITHMETIC_INTEGER;
+    if (step->parameters.groups > 1 && weights[0] == step->parameters.groups && weights[1] == 1)
+        return ARITHMETIC_DEPTHWISE;
+    const GpuTraits *traits = launch->traits;
+    if (!step->half_arithmetic || !traits->half_arithmetic || !traits->half_storage) return ARITHMETIC_FLOAT;
+    Lanes lanes;
+    return lanes_for_matrices(traits, &lanes) ? ARITHMETIC_MATRIX : ARITHMETIC_PACKED;
+}
+
+Product product_of(const Launch *launch) {
+    Product product = {.step = *launch->step, .image_sets = 1, .row_sets = 1};
+    Step *step = &product.step;
+    if (step->primitive == PRIMITIVE_MATMUL) matmul_as_convolution(&product);
+    for (int i = 0; i < picture_count(step); i++) clear_unit_strides(picture(step, i));
+    if (product.row_sets == 1) join_rows(step);
+    product.arithmetic = choose_arithmetic(launch, step);
+    return product;
+}
+
+int64_t bundle_first_channel(const Product *product, const Lanes *lanes, const Reduction *reduction, int64_t output) {
+    if (!reduction->bundle_outputs) return 0;
+    const int64_t *weights = product->step.inputs[1].shape.dims;
+    int64_t group_outputs = weights[0] / product->step.parameters.groups;
+    int64_t group = output / reduction->bundle_outputs * reduction->bundle_outputs / group_outputs;
+    return smaller(group * weights[1] / lanes->depth * lanes->depth, reduction->last_first_channel);
+}
+
+// Sets the bundles, so that each lies within the first `readable` channels.
+static void cut_bundles(const Product *product, const Lanes *lanes, int64_t readable, Reduction *reduction) {
+    const int64_t *weights = product->step.inputs[1].shape.dims;
+    int64_t groups = product->step.parameters.groups, group_outputs = weights[0] / groups;
+    reduction->channels = readable;
+    if (groups == 1) return;
+    reduction->bundle_outputs = group_outputs % CHANNEL_BLOCK ? CHANNEL_BLOCK : group_outputs;
+    reduction->last_first_channel = readable;
+    int64_t widest = 0;
+    for (int64_t first = 0; first < weights[0]; first += reduction->bundle_outputs) {
+        int64_t end = divide_up(smaller(first + reduction->bundle_outputs, weights[0]), group_outputs) * weights[1];
+        widest = larger(widest, end - bundle_first_channel(product, lanes, reduction, first));
+    }
+    reduction->channels = smaller(round_up(widest, lanes->depth), readable);
+    reduction->last_first_channel = readable - reduction->channels;
+}
+
+Reduction product_reduction(const Product *product, const Lanes *lanes) {
+    const View *input = &product->step.inputs[0];
+    const Window *window = &product->step.parameters.window;
+    int64_t channels = input->shape.dims[1], taps = (int64_t)window->size[0] * window->size[1];
+    Reduction reduction = {
+        .gathered = !view_has_vectors(input, 1, (int)larger(lanes->depth, QUAD)),
+        .fragments = round_up(product->step.output.shape.dims[1], CHANNEL_BLOCK) / lanes->outputs,
+    };
+    if (product->arithmetic == ARITHMETIC_DEPTHWISE) {
+        reduction.channels = 1;
+        reduction.steps = taps;
+        return reduction;
+    }
+    // Gathering costs several times as much a step, which pays only where a run of channels is mostly padding.
+    if (divide_up(channels, lanes->depth) * taps > 4 * divide_up(channels * taps, lanes->depth)) reduction.gathered = true;
+    cut_bundles(product, lanes, reduction.gathered ? channels : round_up(channels, lanes->depth), &reduction);
+    reduction.steps = divide_up(reduction.channels * taps, lanes->depth);
+    return reduction;
+}
+
+Line tile_line(const Tile *tile, const Product *product, const Lanes *lanes) {
+    const int64_t *output = product->step.output.shape.dims;
+    bool has_sets = product->image_sets * product->row_sets > 1;
+    Line line = {.band_width = round_up(output[3], has_sets ? tile->columns * lanes->pixels : 1),
+                 .bands = divide_up(output[2], tile->rows)};
+    line.positions = output[0] * line.bands * line.band_width;
+    return line;
+}

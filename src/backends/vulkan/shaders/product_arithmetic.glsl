@@ -1,0 +1,110 @@
+// The fragments that a lane of product.comp holds, and how each kind of arithmetic multiplies them.
+
+#ifdef HALF_ARITHMETIC
+const int INPUT_WORDS = DEPTH_RUN / 2;
+#else
+const int INPUT_WORDS = DEPTH_RUN;
+#endif
+
+// Kept as the words that were loaded: anything computed from them would have to wait for the load.
+uint inputs[STAGES][COLUMNS][INPUT_ROWS][SLOTS][INPUT_WORDS];
+uint weights[STAGES][TAP_ROWS][OUTPUTS][WEIGHT_WORDS];
+
+#ifdef INTEGER
+#define Quad ivec4
+#define as_floats intBitsToFloat
+#define as_quad ivec4
+#else
+#define Quad vec4
+#define as_floats vec4
+#define as_quad uintBitsToFloat
+#endif
+
+#define EACH(name, count) [[unroll]] for (int name = 0; name < (count); name++)
+
+#ifdef MATRIX
+
+#define Matrix(type, use) coopmat<type, gl_ScopeSubgroup, FRAGMENT_DEPTH, FRAGMENT_DEPTH, use>
+
+Matrix(float, gl_MatrixUseAccumulator) sums[COLUMNS][ROWS][OUTPUTS];
+
+int element_of(int slot, int within, int slot_step) {
+    return (within / slot_step * SLOTS + slot) * slot_step + within % slot_step;
+}
+
+void sums_clear() {
+    EACH(column, COLUMNS) EACH(row, ROWS) EACH(fragment, OUTPUTS)
+        sums[column][row][fragment] = Matrix(float, gl_MatrixUseAccumulator)(0);
+}
+
+vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
+    vec4 value;
+    EACH(i, 4) value[i] = sums[column][row][fragment][element_of(slot, quad * 4 + i, SUM_SLOT_STEP)];
+    return value;
+}
+
+#define MULTIPLY(input_use, weight_use, left, right) \
+    Matrix(float16_t, weight_use) taps[TAP_ROWS][OUTPUTS]; \
+    EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) { \
+        Matrix(float16_t, weight_use) built = Matrix(float16_t, weight_use)(0); \
+        EACH(i, 2 * WEIGHT_WORDS) built[i] = unpackFloat2x16(weights[stage][tap][fragment][i / 2])[i % 2]; \
+        taps[tap][fragment] = built; \
+    } \
+    EACH(column, COLUMNS) EACH(line, INPUT_ROWS) { \
+        Matrix(float16_t, input_use) pixels = Matrix(float16_t, input_use)(0); \
+        EACH(slot, SLOTS) EACH(i, DEPTH_RUN) \
+            pixels[element_of(slot, i, INPUT_SLOT_STEP)] = unpackFloat2x16(inputs[stage][column][line][slot][i / 2])[i % 2]; \
+        EACH(tap, TAP_ROWS) { \
+            int reach = line - tap * DILATION_Y, row = clamp(reach / STRIDE_Y, 0, ROWS - 1); \
+            if (row * STRIDE_Y == reach) EACH(fragment, OUTPUTS) \
+                sums[column][row][fragment] = coopMatMulAdd(left, right, sums[column][row][fragment]); \
+        } \
+    }
+
+void multiply(int stage) {
+    if (INPUT_FIRST) {
+        MULTIPLY(gl_MatrixUseA, gl_MatrixUseB, pixels, taps[tap][fragment])
+    } else {
+        MULTIPLY(gl_MatrixUseB, gl_MatrixUseA, taps[tap][fragment], pixels)
+    }
+}
+
+#else
+
+Quad sums[COLUMNS][ROWS][OUTPUTS];
+
+void sums_clear() {
+    EACH(column, COLUMNS) EACH(row, ROWS) EACH(fragment, OUTPUTS) sums[column][row][fragment] = Quad(0);
+}
+
+Quad sums_quad(int column, int row, int fragment, int slot, int quad) {
+    return sums[column][row][fragment];
+}
+
+#define INPUT(i) inputs[stage][column][row * STRIDE_Y + tap * DILATION_Y][0][i]
+#define WEIGHT(i) weights[stage][tap][fragment][i]
+#define QUAD_OF(WORD, first) as_quad(uvec4(WORD(first), WORD(first + 1), WORD(first + 2), WORD(first + 3)))
+
+void multiply(int stage) {
+    EACH(column, COLUMNS) EACH(row, ROWS) EACH(fragment, OUTPUTS) {
+#if defined(PACKED)
+        // Half holds only the sum of one step.
+        f16vec4 partial = f16vec4(0);
+        EACH(tap, TAP_ROWS) EACH(i, DEPTH_RUN) {
+            f16vec4 quad = f16vec4(unpackFloat2x16(WEIGHT(2 * i)), unpackFloat2x16(WEIGHT(2 * i + 1)));
+            partial = fma(f16vec4(unpackFloat2x16(INPUT(i / 2))[i % 2]), quad, partial);
+        }
+        sums[column][row][fragment] += vec4(partial);
+#elif defined(DEPTHWISE)
+        EACH(tap, TAP_ROWS) {
+            vec4 quad = INPUT_IS_HALF ? unpack_halves(uvec2(INPUT(0), INPUT(1))) : QUAD_OF(INPUT, 0);
+            sums[column][row][fragment] += quad * QUAD_OF(WEIGHT, 0);
+        }
+#else
+        EACH(tap, TAP_ROWS) EACH(i, DEPTH_RUN)
+            sums[column][row][fragment] += as_quad(uvec4(INPUT(i))) * QUAD_OF(WEIGHT, 4 * i);
+#endif
+    }
+}
+
+#endif

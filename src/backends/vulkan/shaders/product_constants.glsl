@@ -1,0 +1,74 @@
+// The specialization constants of product.comp, in the order of kernels/product.c.
+#if defined(MATRIX) || defined(PACKED)
+#define HALF_ARITHMETIC
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+#ifdef MATRIX
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
+#endif
+
+layout(local_size_x_id = 0) in;
+
+// Lanes.
+layout(constant_id = 1) const int TEAM = 32;
+layout(constant_id = 2) const int FRAGMENT_PIXELS = 16;
+layout(constant_id = 3) const int FRAGMENT_DEPTH = 16;
+layout(constant_id = 4) const int FRAGMENT_OUTPUTS = 16;
+layout(constant_id = 5) const int SLOTS = 1;
+layout(constant_id = 6) const int DEPTH_RUN = 8;
+layout(constant_id = 7) const int OUTPUT_RUN = 4;
+layout(constant_id = 8) const int PIXEL_STEP = 1;
+layout(constant_id = 9) const int RUN_STEP = 1;
+layout(constant_id = 10) const int INPUT_SLOT_STEP = 1;
+layout(constant_id = 11) const int SUM_SLOT_STEP = 1;
+layout(constant_id = 12) const bool INPUT_FIRST = false;
+layout(constant_id = 13) const int WEIGHT_LANES = 4;
+layout(constant_id = 14) const int WEIGHT_WORDS = 16; // of a lane
+
+// Tile.
+layout(constant_id = 15) const int ROWS = 1;
+layout(constant_id = 16) const int COLUMNS = 1;
+layout(constant_id = 17) const int OUTPUTS = 1;
+layout(constant_id = 18) const int PIXEL_TEAMS = 1;
+layout(constant_id = 19) const int OUTPUT_TEAMS = 1;
+layout(constant_id = 20) const int SPLIT = 1;
+layout(constant_id = 21) const int STAGES = 1;
+layout(constant_id = 22) const int TAP_ROWS = 1;
+
+// Window.
+layout(constant_id = 23) const int WINDOW_HEIGHT = 1;
+layout(constant_id = 24) const int WINDOW_WIDTH = 1;
+layout(constant_id = 25) const int STRIDE_Y = 1;
+layout(constant_id = 26) const int STRIDE_X = 1;
+layout(constant_id = 27) const int DILATION_Y = 1;
+layout(constant_id = 28) const int DILATION_X = 1;
+layout(constant_id = 29) const int PAD_Y = 0;
+layout(constant_id = 30) const int PAD_X = 0;
+layout(constant_id = 31) const bool LEAVES_ROWS = true; // some tap may fall outside the input
+layout(constant_id = 32) const bool LEAVES_COLUMNS = true;
+
+// Input.
+layout(constant_id = 33) const bool INPUT_IS_HALF = false;
+layout(constant_id = 34) const bool INPUT_IS_BLOCKED = false;
+layout(constant_id = 35) const int COLUMN_STRIDE = 16;
+layout(constant_id = 36) const int GATHERED_CHANNELS = 0; // 0 where runs of channels are loaded whole
+
+// Bundles: all 0 where there are no groups.
+layout(constant_id = 37) const int BUNDLE_OUTPUTS = 0;
+layout(constant_id = 38) const int GROUP_OUTPUTS = 0;
+layout(constant_id = 39) const int GROUP_CHANNELS = 0;
+layout(constant_id = 40) const int LAST_FIRST_CHANNEL = 0;
+
+// The sets of weights between one image and the next, and one row and the next.
+layout(constant_id = 41) const int IMAGE_SETS = 0;
+layout(constant_id = 42) const int ROW_SETS = 0;
+
+layout(constant_id = 43) const bool IS_ONE_LINE = false; // a single image of a single band
+layout(constant_id = 44) const bool IS_RAGGED = true;    // the outputs end within a block
+layout(constant_id = 45) const bool CHECKS_SUMS = false;
+layout(constant_id = 46) const int FIXED_STEPS = 0;
+
+// The rows of input that a step reads for one column of fragments.
+const int INPUT_ROWS = (ROWS - 1) * STRIDE_Y + (TAP_ROWS - 1) * DILATION_Y + 1;

@@ -1,0 +1,225 @@
+// Where a lane of product.comp stands, and how it loads its share of a step's fragments.
+#include "grid.glsl"
+
+layout(buffer_reference, std430, buffer_reference_align = 8) restrict readonly buffer ReadWord2s { uvec2 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 16) restrict readonly buffer ReadWord4s { uvec4 at[]; };
+
+const int PIXEL_LANES = FRAGMENT_PIXELS / SLOTS, TEAM_PIXELS = COLUMNS * FRAGMENT_PIXELS;
+const bool HAS_SETS = IMAGE_SETS + ROW_SETS > 0, IS_GATHERED = GATHERED_CHANNELS > 0;
+
+int lane, team, share; // the last is the team's number among those that split the reduction
+int first_position, first_fragment;
+
+void take_tile() {
+#ifdef MATRIX
+    lane = int(gl_SubgroupInvocationID), team = int(gl_SubgroupID);
+#else
+    lane = int(gl_LocalInvocationID.x % TEAM), team = int(gl_LocalInvocationID.x / TEAM);
+#endif
+    uint rest = team;
+    share = take_digit(rest, SPLIT);
+    first_fragment = (int(gl_WorkGroupID.x) * OUTPUT_TEAMS + take_digit(rest, OUTPUT_TEAMS)) * OUTPUTS;
+    first_position = int((gl_WorkGroupID.z * 65535 + gl_WorkGroupID.y) * PIXEL_TEAMS + rest % PIXEL_TEAMS) * TEAM_PIXELS;
+}
+
+int step_count() {
+    return FIXED_STEPS > 0 ? FIXED_STEPS : push.steps;
+}
+
+int fragment_count() {
+    return int(uint(push.outputs + CHANNEL_BLOCK - 1) / CHANNEL_BLOCK) * (CHANNEL_BLOCK / FRAGMENT_OUTPUTS);
+}
+
+// Which of `count` runs of depth or of outputs is this lane's.
+int run_of(int count) {
+    return int(uint(lane) / RUN_STEP % count);
+}
+
+// Leaves the remainder in `value`. The reciprocal, 2^32 / divisor rounded down, gives a quotient at most one short.
+int divide(inout int value, int divisor, uint reciprocal) {
+    uint quotient, unused;
+    umulExtended(uint(value), reciprocal, quotient, unused);
+    value -= int(quotient) * divisor;
+    bool is_short = value >= divisor;
+    value -= is_short ? divisor : 0;
+    return int(quotient) + int(is_short);
+}
+
+// The top of a band of outputs. Past the end of the line, the last pixel stands in.
+struct Pixel {
+    int image, y, x;
+    bool is_inside;
+};
+
+Pixel pixel_of(int column, int slot) {
+    int position = first_position + column * FRAGMENT_PIXELS + slot * PIXEL_LANES + int(uint(lane) / PIXEL_STEP % PIXEL_LANES);
+    Pixel pixel = Pixel(0, 0, min(position, push.positions - 1), position < push.positions);
+    if (IS_ONE_LINE) return pixel;
+    // A team has one set of weights, so where they change from row to row it stays within a row.
+    int line = HAS_SETS ? (push.output_width + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS : push.output_width;
+    int band = divide(pixel.x, line, push.line_reciprocal);
+    pixel.image = divide(band, int(uint(push.output_height + ROWS - 1) / ROWS), push.band_reciprocal);
+    pixel.y = band * ROWS;
+    if (HAS_SETS) pixel.is_inside = pixel.is_inside && pixel.x < push.output_width, pixel.x = min(pixel.x, push.output_width - 1);
+    return pixel;
+}
+
+int channel_offset(int channel) {
+    return INPUT_IS_BLOCKED ? (channel >> 4) * push.block_stride + (channel & CHANNEL_BLOCK - 1) : channel * push.block_stride;
+}
+
+// Offsets count whole loads: single elements where the input is gathered, and else as many as fit in 16 bytes.
+const int LOAD_SHIFT = IS_GATHERED ? 0 : INPUT_IS_HALF && DEPTH_RUN >= 8 ? 3 : 2;
+
+struct Corner {
+    int offset, y, x;
+};
+Corner corners[COLUMNS][SLOTS]; // of each pixel's window
+int weight_offsets[OUTPUTS];    // in vectors
+int first_channel;
+
+const int VECTOR_WORDS = WEIGHT_WORDS < 4 ? 2 : 4, TAP_VECTORS = WEIGHT_WORDS / VECTOR_WORDS * WEIGHT_LANES;
+
+void aim() {
+    int set = 0;
+    EACH(column, COLUMNS) EACH(slot, SLOTS) {
+        Pixel pixel = pixel_of(column, slot);
+        int y = pixel.y * STRIDE_Y - PAD_Y, x = pixel.x * STRIDE_X - PAD_X;
+        int offset = pixel.image * (push.image_stride >> LOAD_SHIFT) + y * (push.row_stride >> LOAD_SHIFT) + x * (COLUMN_STRIDE >> LOAD_SHIFT);
+        corners[column][slot] = Corner(offset, y, x);
+        set = pixel.image * IMAGE_SETS + pixel.y * ROW_SETS;
+    }
+    int weight_lane = WEIGHT_LANES == TEAM ? lane : run_of(WEIGHT_LANES);
+    EACH(fragment, OUTPUTS) {
+        int number = set * fragment_count() + min(first_fragment + fragment, fragment_count() - 1);
+        weight_offsets[fragment] = number * step_count() * (TAP_ROWS * TAP_VECTORS) + weight_lane;
+    }
+    int first_output = min(first_fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS;
+#ifdef DEPTHWISE
+    first_channel = first_output + run_of(FRAGMENT_OUTPUTS / 4) * 4;
+    if (!INPUT_IS_BLOCKED && !IS_GATHERED) first_channel = min(first_channel, push.outputs - 4);
+#else
+    first_channel = 0;
+    if (BUNDLE_OUTPUTS > 0) {
+        int group = first_output / BUNDLE_OUTPUTS * BUNDLE_OUTPUTS / GROUP_OUTPUTS;
+        first_channel = min(group * GROUP_CHANNELS & -FRAGMENT_DEPTH, LAST_FIRST_CHANNEL);
+    }
+#endif
+}
+
+// One place in the reduction: a channel, and a tap of the window in pixels of input.
+struct Tap {
+    int channel, y, x;
+};
+
+Tap tap_of(uint number, int rows) {
+    int y = take_digit(number, WINDOW_HEIGHT / rows), x = take_digit(number, WINDOW_WIDTH);
+    return Tap(int(number), y * DILATION_Y, x * DILATION_X);
+}
+
+bool is_within(Corner corner, Tap tap, int line) {
+    return (!LEAVES_ROWS || uint(corner.y + line + tap.y) < uint(push.height)) &&
+           (!LEAVES_COLUMNS || uint(corner.x + tap.x) < uint(push.width));
+}
+
+int offset_of(Corner corner, Tap tap, int line) {
+    return corner.offset + (channel_offset(tap.channel) >> LOAD_SHIFT) + tap.x * (COLUMN_STRIDE >> LOAD_SHIFT) +
+           (tap.y + line) * (push.row_stride >> LOAD_SHIFT);
+}
+
+// Floats travel as their bits, as integers do.
+uint values[DEPTH_RUN];
+
+#define HELD(i) inputs[stage][column][line][slot][i]
+
+void hold_values(int stage, int column, int line, int slot) {
+#if defined(HALF_ARITHMETIC) || defined(DEPTHWISE)
+    if (INPUT_WORDS < DEPTH_RUN || INPUT_IS_HALF) {
+        EACH(i, DEPTH_RUN / 2) HELD(i) = packHalf2x16(uintBitsToFloat(uvec2(values[2 * i], values[2 * i + 1])));
+        return;
+    }
+#endif
+    EACH(i, INPUT_WORDS) HELD(i) = values[i];
+}
+
+void gather_run(int stage, int column, int line, int slot, int step) {
+    Corner corner = corners[column][slot];
+    EACH(i, DEPTH_RUN) {
+#ifdef DEPTHWISE
+        Tap tap = tap_of(step, TAP_ROWS);
+        tap.channel = first_channel + i;
+        bool exists = tap.channel < push.outputs;
+#else
+        // Columns come first here, and neighbouring lanes take neighbouring ones.
+        const int RUNS = FRAGMENT_DEPTH / DEPTH_RUN;
+        uint number = step * FRAGMENT_DEPTH + i * RUNS + run_of(RUNS);
+        int x = take_digit(number, WINDOW_WIDTH), y = take_digit(number, WINDOW_HEIGHT);
+        Tap tap = Tap(first_channel + int(number), y * DILATION_Y, x * DILATION_X);
+        bool exists = number < GATHERED_CHANNELS;
+#endif
+        values[i] = 0;
+        if (exists && is_within(corner, tap, line)) {
+            int offset = offset_of(corner, tap, line);
+            values[i] = INPUT_IS_HALF ? floatBitsToUint(load1(push.source, true, offset)) : Words(push.source).at[offset];
+        }
+    }
+    hold_values(stage, column, line, slot);
+}
+
+void load_run(int stage, int column, int line, int slot, int step) {
+    Corner corner = corners[column][slot];
+    Tap tap = tap_of(step, TAP_ROWS);
+#ifdef DEPTHWISE
+    tap.channel = first_channel;
+#else
+    tap.channel = first_channel + tap.channel * FRAGMENT_DEPTH + run_of(FRAGMENT_DEPTH / DEPTH_RUN) * DEPTH_RUN;
+#endif
+    const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN;
+    int offset = offset_of(corner, tap, line);
+    EACH(i, DEPTH_RUN) values[i] = 0;
+    if (is_within(corner, tap, line)) {
+        if (WORDS == 2) {
+            uvec2 words = ReadWord2s(push.source).at[offset];
+            values[0] = words.x, values[1] = words.y;
+        }
+        EACH(vector, WORDS / 4) {
+            uvec4 words = ReadWord4s(push.source).at[offset + vector];
+            EACH(i, 4) values[4 * vector + i] = words[i];
+        }
+    }
+#if defined(HALF_ARITHMETIC) || defined(DEPTHWISE)
+    if (INPUT_IS_HALF) {
+        EACH(i, DEPTH_RUN / 2) HELD(i) = values[i];
+        return;
+    }
+#else
+    if (INPUT_IS_HALF) {
+        uvec4 words = floatBitsToUint(unpack_halves(uvec2(values[0], values[1])));
+        EACH(i, 4) values[i] = words[i];
+    }
+#endif
+    hold_values(stage, column, line, slot);
+}
+
+bool is_line_used(int line) {
+    bool is_used = false;
+    EACH(tap, TAP_ROWS) {
+        int reach = line - tap * DILATION_Y;
+        is_used = is_used || clamp(reach / STRIDE_Y, 0, ROWS - 1) * STRIDE_Y == reach;
+    }
+    return is_used;
+}
+
+void fetch(int stage, int step) {
+    EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
+        int first = weight_offsets[fragment] + step * (TAP_ROWS * TAP_VECTORS), within = tap * TAP_VECTORS + vector * WEIGHT_LANES;
+        Address address = address_add(push.weights, first * (4 * VECTOR_WORDS));
+        uvec4 words = VECTOR_WORDS == 2 ? ReadWord2s(address).at[within].xyxy : ReadWord4s(address).at[within];
+        EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
+    }
+    EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(slot, SLOTS) {
+        if (!is_line_used(line)) continue;
+        if (IS_GATHERED) gather_run(stage, column, line, slot, step);
+        else load_run(stage, column, line, slot, step);
+    }
+}

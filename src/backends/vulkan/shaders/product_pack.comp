@@ -1,0 +1,39 @@
+// Packs weights that are known only at run time, from the tables of kernels/product_weights.c. One word each.
+#version 460
+#extension GL_GOOGLE_include_directive : require
+#include "access.glsl"
+#include "grid.glsl"
+
+layout(local_size_x = 128) in;
+layout(constant_id = 0) const bool SOURCE_IS_HALF = false;
+layout(constant_id = 1) const bool PACKED_IS_HALF = false;
+layout(constant_id = 2) const int FRAGMENT_DEPTH = 16;
+layout(constant_id = 3) const int FRAGMENT_OUTPUTS = 16;
+
+layout(buffer_reference, std430, buffer_reference_align = 8) readonly buffer Pairs { ivec2 at[]; };
+
+layout(push_constant) uniform Push {
+    Address source, packed, tables;
+    int words, steps, fragments, row_sets;
+    int image_stride, row_stride, channel_stride, group_channels;
+} push;
+
+layout(constant_id = 4) const int ELEMENTS = 256; // of a packed fragment, in which lanes may repeat each other
+
+uint weight_bits(uint index) {
+    Pairs tables = Pairs(push.tables);
+    ivec2 element = tables.at[take_digit(index, ELEMENTS)];
+    ivec2 tap = tables.at[ELEMENTS + take_digit(index, push.steps) * FRAGMENT_DEPTH + element.y];
+    ivec2 filter_ = tables.at[ELEMENTS + push.steps * FRAGMENT_DEPTH + take_digit(index, push.fragments) * FRAGMENT_OUTPUTS + element.x];
+    int row = take_digit(index, push.row_sets), channel = tap.x - filter_.x;
+    if (uint(channel) >= uint(push.group_channels)) return 0;
+    int offset = int(index) * push.image_stride + row * push.row_stride + filter_.y + channel * push.channel_stride + tap.y;
+    return SOURCE_IS_HALF ? floatBitsToUint(load1(push.source, true, offset)) : Words(push.source).at[offset];
+}
+
+void main() {
+    uint word = invocation_index();
+    if (word >= push.words) return;
+    if (PACKED_IS_HALF) Words(push.packed).at[word] = packHalf2x16(uintBitsToFloat(uvec2(weight_bits(2 * word), weight_bits(2 * word + 1))));
+    else Words(push.packed).at[word] = weight_bits(word);
+}
