@@ -80,7 +80,7 @@ void reduce() {
     if (LOADS_EARLY) load_operands(0);
     sums_clear();
     int first = share;
-    [[dont_unroll]] for (; first + (2 * STAGES - 1) * SPLIT < step_count(); first += STAGES * SPLIT) {
+    [[dont_unroll]] for (; PEELED && first + (2 * STAGES - 1) * SPLIT < step_count(); first += STAGES * SPLIT) {
         [[unroll]] for (int stage = 0; stage < STAGES; stage++) {
             multiply(stage);
             fetch(stage, first + (stage + STAGES) * SPLIT);
@@ -90,7 +90,7 @@ void reduce() {
         [[unroll]] for (int stage = 0; stage < STAGES; stage++) {
             int step = first + stage * SPLIT;
             if (step < step_count()) multiply(stage);
-            if (stage < STAGES - 1 && step + STAGES * SPLIT < step_count()) fetch(stage, step + STAGES * SPLIT);
+            if ((!PEELED || stage < STAGES - 1) && step + STAGES * SPLIT < step_count()) fetch(stage, step + STAGES * SPLIT);
         }
     }
 }

@@ -1,7 +1,9 @@
 // The fragments that a lane of product.comp holds, and how each kind of arithmetic multiplies them.
 
-#ifdef HALF_ARITHMETIC
+#if defined(HALF_ARITHMETIC)
 const int INPUT_WORDS = DEPTH_RUN / 2;
+#elif defined(DEPTHWISE)
+const int INPUT_WORDS = 4;
 #else
 const int INPUT_WORDS = DEPTH_RUN;
 #endif

@@ -2,13 +2,15 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #include "access.glsl"
-#include "grid.glsl"
 
 layout(local_size_x = 128) in;
+#include "grid.glsl"
+
 layout(constant_id = 0) const bool SOURCE_IS_HALF = false;
 layout(constant_id = 1) const bool PACKED_IS_HALF = false;
 layout(constant_id = 2) const int FRAGMENT_DEPTH = 16;
 layout(constant_id = 3) const int FRAGMENT_OUTPUTS = 16;
+layout(constant_id = 4) const int ELEMENTS = 256; // of a packed fragment, in which lanes may repeat each other
 
 layout(buffer_reference, std430, buffer_reference_align = 8) readonly buffer Pairs { ivec2 at[]; };
 
@@ -17,8 +19,6 @@ layout(push_constant) uniform Push {
     int words, steps, fragments, row_sets;
     int image_stride, row_stride, channel_stride, group_channels;
 } push;
-
-layout(constant_id = 4) const int ELEMENTS = 256; // of a packed fragment, in which lanes may repeat each other
 
 uint weight_bits(uint index) {
     Pairs tables = Pairs(push.tables);
