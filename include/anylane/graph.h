@@ -11,7 +11,8 @@ extern "C" {
 
 /* An empty graph. */
 ANL_API anl_status anl_graph_create(anl_graph **graph);
-/* The graph in a model file. The format is told from the content. */
+/* The graph in a model file. The format is told from the content.
+ * Operators and types that Anylane lacks are refused later, when a model that needs them is made. */
 ANL_API anl_status anl_graph_read_file(const char *path, anl_graph **graph);
 ANL_API anl_status anl_graph_read_buffer(const void *data, size_t size, anl_graph **graph);
 /* Models made from the graph live on. NULL is allowed. */
@@ -47,7 +48,8 @@ typedef struct anl_connection {
 ANL_API anl_status anl_graph_join(anl_graph *first, const anl_graph *second, const anl_connection *connections,
                                   size_t connection_count);
 
-/* Makes the named tensors the graph's inputs and outputs, and drops what is then unused. A count of 0 keeps that side. */
+/* Makes the named tensors the graph's inputs and outputs, and drops what is then unused. A count of 0 keeps that side.
+ * An input of type ANL_DTYPE_NONE takes the type and shape of the input or constant that it names. */
 ANL_API anl_status anl_graph_cut(anl_graph *graph, const anl_tensor_info *inputs, size_t input_count,
                                  const char *const *outputs, size_t output_count);
 
@@ -61,6 +63,15 @@ ANL_API size_t anl_graph_output_count(const anl_graph *graph);
 ANL_API const anl_tensor_info *anl_graph_input(const anl_graph *graph, size_t index);
 ANL_API const anl_tensor_info *anl_graph_output(const anl_graph *graph, size_t index);
 ANL_API const char *anl_graph_metadata(const anl_graph *graph, const char *key);
+ANL_API const char *anl_graph_metadata_key(const anl_graph *graph, size_t index);
+
+/* Nodes, in the order that they were added. An operator from another domain is named as "com.example.Fancy".
+ * A Constant node is listed among the constants. */
+ANL_API size_t anl_graph_node_count(const anl_graph *graph);
+ANL_API const anl_node *anl_graph_node(const anl_graph *graph, size_t index);
+/* `data` may be NULL. A constant of a type that Anylane lacks has ANL_DTYPE_NONE and no data. */
+ANL_API size_t anl_graph_constant_count(const anl_graph *graph);
+ANL_API const anl_tensor_info *anl_graph_constant(const anl_graph *graph, size_t index, const void **data);
 
 #ifdef __cplusplus
 }

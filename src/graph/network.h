@@ -46,6 +46,7 @@ struct Network {
 };
 
 // With `output_count` 0 the graph's own outputs are kept. All unsupported nodes are named in one message.
+// Inputs that chosen outputs do not need are dropped. A message starts with the graph's source file, if it has one.
 // The network shares the graph's constants, and stays valid when the graph is changed or destroyed.
 anl_status network_link(const anl_graph *graph, const char *const *outputs, size_t output_count, Network **network);
 void network_destroy(Network *network);

@@ -1,0 +1,87 @@
+// Runs protobuf-c on untrusted bytes: it sets no limit on nesting or on memory by itself.
+#include "formats/protobuf.h"
+
+#include <sys/mman.h>
+
+// protobuf-c keeps lengths in 32 bits, and the format itself ends at 2 GiB.
+#define MESSAGE_SIZE_LIMIT ((size_t)INT32_MAX)
+
+enum { RESIDENT_FILE_BYTES = 8 << 20 };
+
+static bool take_varint(Bytes *bytes, uint64_t *value) {
+    *value = 0;
+    for (int shift = 0; shift < 64 && bytes->next < bytes->end; shift += 7) {
+        uint8_t byte = *bytes->next++;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) return true;
+    }
+    return false;
+}
+
+bool wire_next(Bytes *bytes, WireField *field) {
+    uint64_t tag, length;
+    *field = (WireField){0};
+    if (!take_varint(bytes, &tag) || tag >> 3 == 0 || tag > UINT32_MAX) return false;
+    *field = (WireField){.number = (uint32_t)(tag >> 3), .type = (WireType)(tag & 7)};
+    switch (field->type) {
+    case WIRE_VARINT: return take_varint(bytes, &length);
+    case WIRE_FIXED64: length = 8; break;
+    case WIRE_FIXED32: length = 4; break;
+    case WIRE_BYTES:
+        if (!take_varint(bytes, &length)) return false;
+        break;
+    default: return false;
+    }
+    if (length > (size_t)(bytes->end - bytes->next)) return false;
+    field->content = (Bytes){bytes->next, bytes->next + length};
+    bytes->next += length;
+    return true;
+}
+
+static void check_structure(Reader *reader, Bytes bytes, const ProtobufCMessageDescriptor *descriptor, int depth) {
+    if (depth > MESSAGE_DEPTH_LIMIT) DAMAGED(reader, "its parts are nested more than %d deep", MESSAGE_DEPTH_LIMIT);
+    while (bytes.next < bytes.end) {
+        size_t position = (size_t)(bytes.next - reader->bytes);
+        WireField field;
+        if (!wire_next(&bytes, &field))
+            DAMAGED(reader, "the file is %s: the field at byte %zu of %zu cannot be read",
+                    depth ? "damaged" : "truncated or damaged", position, reader->size);
+        const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(descriptor, field.number);
+        if (known && known->type == PROTOBUF_C_TYPE_MESSAGE && field.type == WIRE_BYTES)
+            check_structure(reader, field.content, known->descriptor, depth + 1);
+    }
+}
+
+typedef struct Decoding {
+    Reader *reader;
+    size_t copied_bytes; // since the file's pages were last given up
+} Decoding;
+
+// protobuf-c copies each tensor once, into memory from here, and that copy is the one that the model keeps.
+// The pages that it was copied from are given up as it goes, so that the weights are never resident twice.
+static void *allocate(void *context, size_t bytes) {
+    Decoding *decoding = context;
+    Reader *reader = decoding->reader;
+    if (bytes < SHARED_BYTES) return storage_allocate(reader->scratch, bytes, 1);
+    if (reader->file.size && decoding->copied_bytes > RESIDENT_FILE_BYTES) {
+        (void)madvise((void *)reader->file.bytes, reader->file.size, MADV_DONTNEED);
+        decoding->copied_bytes = 0;
+    }
+    decoding->copied_bytes += bytes;
+    return storage_allocate_elements(reader->scratch, bytes);
+}
+
+static void keep(void *context, void *memory) {
+    (void)context, (void)memory;
+}
+
+void *protobuf_decode(Reader *reader, const ProtobufCMessageDescriptor *descriptor) {
+    if (reader->size > MESSAGE_SIZE_LIMIT)
+        DAMAGED(reader, "it is over the format's limit of 2 GiB; save the weights as external data");
+    check_structure(reader, (Bytes){reader->bytes, reader->bytes + reader->size}, descriptor, 0);
+    ProtobufCAllocator allocator = {allocate, keep, &(Decoding){.reader = reader}};
+    void *message = protobuf_c_message_unpack(descriptor, &allocator, reader->size, reader->bytes);
+    reader_check(reader, reader->scratch->failure);
+    if (!message) DAMAGED(reader, "the file is damaged: a field has the wrong type");
+    return message;
+}

@@ -1,0 +1,45 @@
+// The memory behind a graph: freed as a whole by its last owner, held to a budget, and able to share large tensors.
+#pragma once
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/thread.h"
+
+// Tensors of this many bytes or more are shared between storages, and smaller ones are copied.
+enum { SHARED_BYTES = 4096 };
+
+typedef struct Storage {
+    References references;
+    Region region;
+    struct SharedBlock **blocks;
+    size_t block_count;
+    size_t budget;      // bytes that may still be taken
+    anl_status failure; // why a call last gave NULL or false; the message is set too
+} Storage;
+
+// With no limit on its budget.
+Storage *storage_create(void);
+Storage *storage_retain(Storage *storage);
+void storage_release(Storage *storage);
+
+// Takes from the budget without allocating.
+bool storage_charge(Storage *storage, size_t bytes);
+
+// Zeroed.
+void *storage_allocate(Storage *storage, size_t count, size_t size);
+void *storage_copy(Storage *storage, const void *data, size_t count, size_t size);
+char *storage_string(Storage *storage, const char *string);
+char *storage_format(Storage *storage, const char *format, ...) PRINTF_LIKE(2);
+char *storage_format_list(Storage *storage, const char *format, va_list arguments);
+
+// `items` is the address of an array that has only ever grown through here.
+bool storage_grow(Storage *storage, void *items, size_t count, size_t size);
+// NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers
+#define APPEND(storage, items, count, item) \
+    (storage_grow(storage, (void *)&(items), (size_t)(count), sizeof *(items)) && ((items)[(count)++] = (item), true))
+// NOLINTEND(bugprone-sizeof-expression)
+
+// For tensors: not zeroed, and aligned to MEMORY_ALIGNMENT.
+void *storage_allocate_elements(Storage *storage, size_t bytes);
+// Makes elements last as long as this storage. From SHARED_BYTES on, they must come from the call above.
+const void *storage_share_elements(Storage *storage, const void *elements, size_t bytes);
