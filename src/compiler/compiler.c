@@ -1,0 +1,180 @@
+// A compilation's bookkeeping: failure, memory, buffers and the list of operations.
+#include "compiler/compiler.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { OPERATION_LIMIT = 1 << 19, ORIGIN_LENGTH_LIMIT = 240 };
+
+void abandon(Compiler *compiler, anl_status status) {
+    if (compiler->node) error_prefix("node '%s' (%s)", compiler->node->name, compiler->node->operator->name);
+    compiler->status = status;
+    longjmp(compiler->escape, JUMP_FAILED);
+}
+
+void reject(Compiler *compiler, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_list(format, arguments);
+    va_end(arguments);
+    abandon(compiler, ANL_ERROR_MODEL);
+}
+
+void refuse(Compiler *compiler, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_list(format, arguments);
+    va_end(arguments);
+    abandon(compiler, ANL_ERROR_UNSUPPORTED);
+}
+
+void *allocated(Compiler *compiler, void *memory) {
+    if (!memory) abandon(compiler, FAIL_OUT_OF_MEMORY());
+    return memory;
+}
+
+void *scratch(Compiler *compiler, int64_t count, size_t size) {
+    return allocated(compiler, region_allocate(compiler->region, (size_t)count, size));
+}
+
+int storage_add(Compiler *compiler, BufferKind kind, anl_dtype dtype, const anl_shape *shape) {
+    require_shape(compiler, shape);
+    int index = compiler->storage_count;
+    Storage *storage = SCRATCH(compiler, Storage, 1);
+    storage->buffer = (Buffer){.kind = kind, .dtype = dtype, .count = shape_count(shape)};
+    storage->shape = *shape;
+    storage->layout = view_dense(index, shape);
+    compiler->storages = allocated(compiler, region_grow(compiler->region, compiler->storages, (size_t)index, sizeof(Storage *)));
+    compiler->storages[compiler->storage_count++] = storage;
+    return index;
+}
+
+OperationList list_drop_removed(OperationList *list) {
+    int kept = 0;
+    for (int i = 0; i < list->count; i++)
+        if (!list->items[i]->removed) list->items[kept++] = list->items[i];
+    list->count = kept;
+    return *list;
+}
+
+OperationList storage_writers(Storage *storage) {
+    return list_drop_removed(&storage->writers);
+}
+
+OperationList storage_readers(Storage *storage) {
+    return list_drop_removed(&storage->readers);
+}
+
+// Stops at the second, so that a buffer with very many users stays cheap to ask about.
+static Operation *only_member(const OperationList *list) {
+    Operation *found = NULL;
+    for (int i = list->count - 1; i >= 0; i--) {
+        if (list->items[i]->removed) continue;
+        if (found) return NULL;
+        found = list->items[i];
+    }
+    return found;
+}
+
+Operation *storage_only_writer(Storage *storage) {
+    return only_member(&storage->writers);
+}
+
+Operation *storage_only_reader(Storage *storage) {
+    return only_member(&storage->readers);
+}
+
+void list_append(Compiler *compiler, OperationList *list, Operation *operation) {
+    list->items = allocated(compiler, region_grow(compiler->region, list->items, (size_t)list->count, sizeof(Operation *)));
+    list->items[list->count++] = operation;
+}
+
+static void operation_register(Compiler *compiler, Operation *operation) {
+    Storage *written = storage_of(compiler, &operation->step.output);
+    for (int i = 0; i < step_read_count(&operation->step); i++) {
+        Storage *read = storage_of(compiler, step_read(&operation->step, i));
+        OperationList *readers = &read->readers;
+        if (!readers->count || readers->items[readers->count - 1] != operation) list_append(compiler, readers, operation);
+        written->depth = (int)larger(written->depth, read->depth + 1);
+    }
+    list_append(compiler, &written->writers, operation);
+}
+
+Operation *operation_add(Compiler *compiler, const Step *step) {
+    if (compiler->operations.count == OPERATION_LIMIT) refuse(compiler, "the model takes over %d steps", OPERATION_LIMIT);
+    Operation *operation = SCRATCH(compiler, Operation, 1);
+    operation->step = *step;
+    if (!step->nodes) operation->step.nodes = compiler->origin;
+    list_append(compiler, &compiler->operations, operation);
+    operation_register(compiler, operation);
+    return operation;
+}
+
+void operations_reindex(Compiler *compiler) {
+    for (int i = 0; i < compiler->storage_count; i++)
+        compiler->storages[i]->readers = compiler->storages[i]->writers = (OperationList){0};
+    for (int i = 0; i < compiler->operations.count; i++) operation_register(compiler, compiler->operations.items[i]);
+}
+
+void operations_rewrite(Compiler *compiler, Visit *visit) {
+    OperationList old = compiler->operations, *new = &compiler->operations;
+    *new = (OperationList){0};
+    for (int i = 0; i < old.count; i++) {
+        list_append(compiler, new, old.items[i]);
+        for (int next = new->count - 1; next < new->count; next++) {
+            compiler->origin = new->items[next]->step.nodes;
+            if (!new->items[next]->removed) visit(compiler, new->items[next]);
+        }
+    }
+    list_drop_removed(new);
+}
+
+void pass_prune(Compiler *compiler) {
+    bool *needed = SCRATCH(compiler, bool, compiler->storage_count);
+    for (int i = compiler->operations.count - 1; i >= 0; i--) {
+        Operation *operation = compiler->operations.items[i];
+        const View *output = &operation->step.output;
+        operation->removed |= !needed[output->buffer] && storage_of(compiler, output)->buffer.kind != BUFFER_BOUND;
+        for (int j = 0; !operation->removed && j < step_read_count(&operation->step); j++)
+            needed[step_read(&operation->step, j)->buffer] = true;
+    }
+    list_drop_removed(&compiler->operations);
+}
+
+const char *origins_joined(Compiler *compiler, const char *first, const char *second) {
+    size_t first_length = strlen(first), second_length = strlen(second);
+    if (!first_length) return second;
+    bool repeated = first_length >= second_length && strcmp(first + first_length - second_length, second) == 0;
+    if (repeated || first_length > ORIGIN_LENGTH_LIMIT) return first;
+    size_t capacity = first_length + second_length + sizeof ", ";
+    char *joined = SCRATCH(compiler, char, (int64_t)capacity);
+    (void)snprintf(joined, capacity, "%s, %s", first, second);
+    return joined;
+}
+
+Step step_copying(const Compiler *compiler, const View *source, const View *destination) {
+    anl_dtype dtype = working_dtype(storage_of(compiler, source)->buffer.dtype);
+    return (Step){
+        .primitive = PRIMITIVE_MAP,
+        .output = *destination,
+        .program = {1, {{.opcode = OP_OPERAND, .type = (uint8_t)dtype}}},
+        .operand_count = 1,
+        .operands = {*source},
+    };
+}
+
+bool step_is_copy(const Compiler *compiler, const Step *step) {
+    return step->primitive == PRIMITIVE_MAP && program_is_copy(&step->program) &&
+           storage_of(compiler, &step->operands[0])->buffer.dtype == storage_of(compiler, &step->output)->buffer.dtype;
+}
+
+bool step_is_spatial(const Step *step) {
+    return step->primitive == PRIMITIVE_CONVOLVE || step->primitive == PRIMITIVE_POOL ||
+           step->primitive == PRIMITIVE_RESAMPLE;
+}
+
+int step_views(Step *step, View *views[STEP_VIEW_CAPACITY]) {
+    views[0] = &step->output;
+    for (int i = 0; i < step_read_count(step); i++) views[1 + i] = step_read(step, i);
+    return 1 + step_read_count(step);
+}

@@ -1,0 +1,118 @@
+// Fusion: a map whose operand has no other reader joins the steps that make that operand.
+//
+// Pushing runs the map at the end of each writer, over the writer's shape; that makes epilogues, and lets a step write
+// straight into a concatenation. Pulling computes a map where its value is read, which also works through slices.
+#include "compiler/expression.h"
+
+// Pushing repeats the program for each writer.
+enum { PUSHED_WRITER_LIMIT = 16 };
+
+static bool suits_primitives(const Compiler *compiler, const View *view) {
+    anl_dtype dtype = storage_of(compiler, view)->buffer.dtype;
+    return dtype == ANL_FLOAT32 || (dtype == ANL_FLOAT16 && compiler->target->abilities.half);
+}
+
+static bool takes_epilogue(const Compiler *compiler, const Step *step) {
+    bool has_epilogue = step_is_spatial(step) || step->primitive == PRIMITIVE_MATMUL ||
+                        step->primitive == PRIMITIVE_NORMALIZE || step->primitive == PRIMITIVE_REDUCE;
+    return has_epilogue && suits_primitives(compiler, &step->inputs[0]);
+}
+
+// Whether `fused`, which is `original` with another program and output, is something that a backend runs.
+static bool is_runnable(const Compiler *compiler, const Step *original, const Step *fused) {
+    if (fused->primitive == PRIMITIVE_MAP) return true;
+    anl_dtype old_type = storage_of(compiler, &original->output)->buffer.dtype;
+    if (fused->program.count == 0 && storage_of(compiler, &fused->output)->buffer.dtype == old_type) return true;
+    if (!takes_epilogue(compiler, fused) || !program_is_float(&fused->program)) return false;
+    for (int i = 0; i < fused->operand_count; i++)
+        if (!suits_primitives(compiler, &fused->operands[i])) return false;
+    return suits_primitives(compiler, &original->output) && suits_primitives(compiler, &fused->output);
+}
+
+// Rewrites a map's views over the elements that `view` has of the buffer to which the map was aligned.
+static bool compose_map(const Step *aligned, const View *view, Step *composed) {
+    *composed = *aligned;
+    View *views[STEP_VIEW_CAPACITY];
+    int count = step_views(composed, views);
+    for (int i = 0; i < count; i++)
+        if (!view_compose(view, views[i], views[i])) return false;
+    return true;
+}
+
+static bool align_map(const Compiler *compiler, Step *map, const View *pivot) {
+    View *views[STEP_VIEW_CAPACITY];
+    int count = step_views(map, views);
+    return views_align(views, count, pivot, storage_of(compiler, pivot)->buffer.count);
+}
+
+static bool push_map(Compiler *compiler, Operation *map, int operand) {
+    OperationList writers = storage_writers(storage_of(compiler, &map->step.operands[operand]));
+    Step aligned = map->step, fused[PUSHED_WRITER_LIMIT];
+    if (writers.count > PUSHED_WRITER_LIMIT || !align_map(compiler, &aligned, &aligned.operands[operand])) return false;
+    for (int i = 0; i < writers.count; i++) {
+        const Step *writer = &writers.items[i]->step;
+        Step tail;
+        if (!compose_map(&aligned, &writer->output, &tail)) return false;
+        fused[i] = *writer;
+        fused[i].output = tail.output;
+        if (!step_substitute(compiler, &tail, operand, writer, &fused[i]) || !is_runnable(compiler, writer, &fused[i]))
+            return false;
+    }
+    map->removed = true;
+    for (int i = 0; i < writers.count; i++) {
+        writers.items[i]->removed = true;
+        fused[i].nodes = origins_joined(compiler, fused[i].nodes, map->step.nodes);
+        operation_add(compiler, &fused[i]);
+    }
+    return true;
+}
+
+static bool pull_map(Compiler *compiler, Operation *reader, int operand) {
+    const View *view = &reader->step.operands[operand];
+    Operation *map = storage_only_writer(storage_of(compiler, view));
+    if (!map || map->step.primitive != PRIMITIVE_MAP) return false;
+    // Through a broadcast the map would be computed many times over.
+    if (view_broadcasts(view) && !program_is_copy(&map->step.program)) return false;
+    Step aligned = map->step, head, fused = reader->step;
+    if (!align_map(compiler, &aligned, &aligned.output) || !compose_map(&aligned, view, &head)) return false;
+    if (!step_substitute(compiler, &reader->step, operand, &head, &fused) || !is_runnable(compiler, &reader->step, &fused))
+        return false;
+    map->removed = reader->removed = true;
+    fused.nodes = origins_joined(compiler, map->step.nodes, fused.nodes);
+    operation_add(compiler, &fused);
+    return true;
+}
+
+// Nothing else reads the operand's buffer, not even another view of the same step.
+static bool is_private(const Compiler *compiler, const Operation *operation, int operand) {
+    const View *view = &operation->step.operands[operand];
+    Storage *storage = storage_of(compiler, view);
+    if (storage->buffer.kind != BUFFER_WORKING || storage_only_reader(storage) != operation) return false;
+    for (int i = 0; i < step_read_count(&operation->step); i++) {
+        const View *other = step_read(&operation->step, i);
+        if (other != view && other->buffer == view->buffer) return false;
+    }
+    return true;
+}
+
+// The operand that is ready last goes first: joining an earlier one would make its step wait.
+static void fuse_operation(Compiler *compiler, Operation *operation) {
+    const Step *step = &operation->step;
+    bool tried[PROGRAM_OPERAND_CAPACITY] = {0};
+    for (int round = 0; round < step->operand_count; round++) {
+        int deepest = -1;
+        for (int i = 0; i < step->operand_count; i++) {
+            if (tried[i]) continue;
+            if (deepest < 0 || storage_of(compiler, &step->operands[i])->depth > storage_of(compiler, &step->operands[deepest])->depth)
+                deepest = i;
+        }
+        tried[deepest] = true;
+        if (!is_private(compiler, operation, deepest)) continue;
+        if (step->primitive == PRIMITIVE_MAP && push_map(compiler, operation, deepest)) return;
+        if (pull_map(compiler, operation, deepest)) return;
+    }
+}
+
+void pass_fuse(Compiler *compiler) {
+    operations_rewrite(compiler, fuse_operation);
+}

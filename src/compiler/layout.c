@@ -1,0 +1,104 @@
+// Layout: a buffer that convolve, pool or resample uses is blocked if all its users can follow. Where one cannot, it
+// stays plain, and a convolution that reads it gets a blocked copy.
+#include "compiler/compiler.h"
+
+// With this few channels most of a block would be padding, and kernels read plain pixels instead.
+enum { PLAIN_CHANNEL_LIMIT = 4 };
+
+// The buffer's own axes may be in any order, as after TensorFlow's transposes: the view tells which is the channel.
+bool find_blocked_layout(const Storage *storage, const View *view, View *layout) {
+    Placement placement;
+    int rank = storage->shape.rank, channel = 0;
+    View channels = {.offset = view->offset, .shape = SHAPE(view->shape.dims[1]), .strides = {view->strides[1]}};
+    if (view->shape.dims[1] <= PLAIN_CHANNEL_LIMIT || !view_place(&channels, &storage->shape, &placement)) return false;
+    while (channel < rank && placement.moves[0][channel] != 1) channel++;
+    if (channel == rank) return false;
+
+    // From the inside out: the lanes, the pixels, the blocks, the batch.
+    int batch_rank = view->strides[1] == 1 && channel > 1 ? 1 : channel;
+    *layout = (View){.buffer = view->buffer, .blocked_axis = channel, .shape = storage->shape};
+    int64_t stride = CHANNEL_BLOCK;
+    for (int axis = rank - 1; axis >= -1; axis--) {
+        if (axis == batch_rank - 1) {
+            layout->strides[channel] = stride;
+            stride *= divide_up(storage->shape.dims[channel], CHANNEL_BLOCK);
+        }
+        if (axis == channel || axis < 0) continue;
+        layout->strides[axis] = stride;
+        stride *= storage->shape.dims[axis];
+    }
+    View composed;
+    return view_compose(view, layout, &composed);
+}
+
+static bool can_follow(Step *step, const View *layout) {
+    View *views[STEP_VIEW_CAPACITY], composed;
+    int count = step_views(step, views);
+    for (int i = 0; i < count; i++) {
+        if (views[i]->buffer != layout->buffer) continue;
+        if (!view_compose(views[i], layout, &composed)) return false;
+        bool is_weights = i >= 2 && i <= step->input_count;
+        if (step->primitive != PRIMITIVE_MAP && (!step_is_spatial(step) || is_weights || composed.blocked_axis != 1))
+            return false;
+    }
+    return true;
+}
+
+static bool all_can_follow(OperationList users, const View *layout) {
+    for (int i = 0; i < users.count; i++)
+        if (!can_follow(&users.items[i]->step, layout)) return false;
+    return true;
+}
+
+static bool is_blocked(const Storage *storage) {
+    return storage->layout.blocked_axis != NOT_BLOCKED;
+}
+
+static void try_blocking(Compiler *compiler, const View *view, bool *tried) {
+    Storage *storage = storage_of(compiler, view);
+    View layout;
+    if (tried[view->buffer] || storage->buffer.kind != BUFFER_WORKING || storage->buffer.dtype != ANL_FLOAT32) return;
+    if (!find_blocked_layout(storage, view, &layout)) return;
+    tried[view->buffer] = true;
+    if (all_can_follow(storage_writers(storage), &layout) && all_can_follow(storage_readers(storage), &layout))
+        storage->layout = layout;
+}
+
+// An earlier reader may have made one already.
+static View blocked_copy_of(Compiler *compiler, const View *source) {
+    OperationList readers = storage_of(compiler, source)->readers;
+    for (int i = readers.count - 1; i >= 0 && readers.items[i]->converts_layout; i--)
+        if (view_equal(&readers.items[i]->step.operands[0], source)) return readers.items[i]->step.output;
+    View copy = view_dense(storage_add(compiler, BUFFER_WORKING, ANL_FLOAT32, &source->shape), &source->shape);
+    storage_of(compiler, &copy)->layout = view_blocked(copy.buffer, &copy.shape);
+    Step step = step_copying(compiler, source, &copy);
+    operation_add(compiler, &step)->converts_layout = true;
+    return copy;
+}
+
+static bool wants_blocked_copy(const Compiler *compiler, const Step *step) {
+    if (step->primitive != PRIMITIVE_CONVOLVE) return false;
+    const Storage *input = storage_of(compiler, &step->inputs[0]);
+    return input->buffer.dtype == ANL_FLOAT32 && !is_blocked(input) && step->inputs[0].shape.dims[1] > PLAIN_CHANNEL_LIMIT;
+}
+
+void pass_choose_layouts(Compiler *compiler) {
+    OperationList old = compiler->operations;
+    bool *tried = SCRATCH(compiler, bool, compiler->storage_count);
+    for (int i = 0; i < old.count; i++) {
+        const Step *step = &old.items[i]->step;
+        if (!step_is_spatial(step)) continue;
+        try_blocking(compiler, &step->inputs[0], tried);
+        try_blocking(compiler, &step->output, tried);
+        for (int j = 0; j < step->operand_count; j++)
+            if (!view_broadcasts(&step->operands[j])) try_blocking(compiler, &step->operands[j], tried);
+    }
+    compiler->operations = (OperationList){0};
+    for (int i = 0; i < old.count; i++) {
+        Step *step = &old.items[i]->step;
+        compiler->origin = step->nodes;
+        if (wants_blocked_copy(compiler, step)) step->inputs[0] = blocked_copy_of(compiler, &step->inputs[0]);
+        list_append(compiler, &compiler->operations, old.items[i]);
+    }
+    operations_reindex(compiler);
+}

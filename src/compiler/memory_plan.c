@@ -1,0 +1,107 @@
+// Memory planning: working buffers whose stages do not meet share the bytes of an arena.
+//
+// The largest buffer is placed first, each at the lowest address that is free for its whole life. Arenas are the
+// slices of one long address range, each as large as the device allows, and no buffer straddles two.
+#include "compiler/compiler.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+// Buffers are listed by the periods that they live in, so that a long plan need not compare every pair.
+enum { PERIOD_COUNT = 256 };
+
+typedef struct Tenant {
+    Buffer *buffer;
+    int first_stage, last_stage;
+    int64_t bytes, address;
+} Tenant;
+
+typedef struct Period {
+    Tenant **tenants;
+    int count;
+} Period;
+
+static int by_size(const void *a, const void *b) {
+    const Tenant *first = a, *second = b;
+    if (first->bytes != second->bytes) return first->bytes > second->bytes ? -1 : 1;
+    return first->buffer < second->buffer ? -1 : 1;
+}
+
+static int by_address(const void *a, const void *b) {
+    int64_t first = (*(Tenant *const *)a)->address, second = (*(Tenant *const *)b)->address;
+    return (first > second) - (first < second);
+}
+
+// One for each buffer, largest first; those that are not working buffers have no bytes.
+static Tenant *list_tenants(Compiler *compiler, Plan *plan) {
+    Tenant *tenants = SCRATCH(compiler, Tenant, plan->buffer_count);
+    for (int i = 0; i < plan->buffer_count; i++) {
+        Buffer *buffer = &plan->buffers[i];
+        int64_t bytes = buffer->kind == BUFFER_WORKING ? round_up(buffer_bytes(buffer), ARENA_ALIGNMENT) : 0;
+        tenants[i] = (Tenant){.buffer = buffer, .first_stage = INT_MAX, .bytes = bytes};
+    }
+    for (int i = 0; i < plan->step_count; i++) {
+        View *views[STEP_VIEW_CAPACITY];
+        int count = step_views(&plan->steps[i], views), stage = plan->steps[i].stage;
+        for (int j = 0; j < count; j++) {
+            Tenant *tenant = &tenants[views[j]->buffer];
+            tenant->first_stage = (int)smaller(tenant->first_stage, stage);
+            tenant->last_stage = stage;
+        }
+    }
+    qsort(tenants, (size_t)plan->buffer_count, sizeof(Tenant), by_size);
+    return tenants;
+}
+
+// Those already placed that live at the same time, by address.
+static int list_neighbours(const Tenant *tenant, const Period *periods, int period_length, Tenant **neighbours) {
+    int count = 0, first = tenant->first_stage / period_length;
+    for (int period = first; period <= tenant->last_stage / period_length; period++) {
+        for (int i = 0; i < periods[period].count; i++) {
+            Tenant *other = periods[period].tenants[i];
+            bool seen_before = period > first && other->first_stage / period_length < period;
+            if (!seen_before && other->first_stage <= tenant->last_stage && tenant->first_stage <= other->last_stage)
+                neighbours[count++] = other;
+        }
+    }
+    qsort((void *)neighbours, (size_t)count, sizeof(Tenant *), by_address);
+    return count;
+}
+
+static int64_t lowest_free_address(int64_t bytes, Tenant *const *neighbours, int count, int64_t arena_limit) {
+    int64_t address = 0;
+    for (int i = 0; i < count && address + bytes > neighbours[i]->address; i++) {
+        address = larger(address, neighbours[i]->address + neighbours[i]->bytes);
+        if (address % arena_limit + bytes > arena_limit) address = round_up(address, arena_limit);
+    }
+    return address;
+}
+
+static void move_in(Compiler *compiler, const Tenant *tenant, int64_t arena_limit) {
+    Plan *plan = &compiler->segment->plan;
+    Buffer *buffer = tenant->buffer;
+    buffer->arena = (int)(tenant->address / arena_limit);
+    buffer->arena_offset = tenant->address % arena_limit;
+    if (buffer->arena == plan->arena_count)
+        plan->arena_bytes = allocated(compiler, region_grow(&compiler->segment->region, plan->arena_bytes, (size_t)plan->arena_count++, sizeof(int64_t)));
+    plan->arena_bytes[buffer->arena] = larger(plan->arena_bytes[buffer->arena], buffer->arena_offset + tenant->bytes);
+}
+
+void pass_plan_memory(Compiler *compiler) {
+    Plan *plan = &compiler->segment->plan;
+    // No buffer is larger than this, and it leaves addresses room to add up.
+    int64_t arena_limit = round_up(smaller(compiler->target->abilities.buffer_limit, ELEMENT_LIMIT * 8), ARENA_ALIGNMENT);
+    int period_length = plan->step_count / PERIOD_COUNT + 1;
+    Period periods[PERIOD_COUNT] = {0};
+    Tenant *tenants = list_tenants(compiler, plan), **neighbours = SCRATCH(compiler, Tenant *, plan->buffer_count);
+    for (Tenant *tenant = tenants; tenant < tenants + plan->buffer_count && tenant->bytes; tenant++) {
+        int count = list_neighbours(tenant, periods, period_length, neighbours);
+        tenant->address = lowest_free_address(tenant->bytes, neighbours, count, arena_limit);
+        move_in(compiler, tenant, arena_limit);
+        for (int i = tenant->first_stage / period_length; i <= tenant->last_stage / period_length; i++) {
+            Period *period = &periods[i];
+            period->tenants = allocated(compiler, region_grow(compiler->region, (void *)period->tenants, (size_t)period->count, sizeof(Tenant *)));
+            period->tenants[period->count++] = tenant;
+        }
+    }
+}

@@ -1,0 +1,76 @@
+// Scheduling: steps are dealt into stages, so that a GPU needs a barrier only where one stage follows another.
+#include "compiler/compiler.h"
+
+#include <limits.h>
+
+// With more writers than this, a buffer's parts are no longer told apart.
+enum { DISTINCT_WRITER_LIMIT = 64, UNSCHEDULED = -1 };
+
+static bool may_overlap(const Storage *storage, const View *a, const View *b) {
+    Placement first, second;
+    if (!view_place(a, &storage->shape, &first) || !view_place(b, &storage->shape, &second)) return true;
+    for (int axis = 0; axis < storage->shape.rank; axis++)
+        if (first.high[axis] < second.low[axis] || second.high[axis] < first.low[axis]) return false;
+    return true;
+}
+
+// The first stage in which all that the view shows has been written. Writers later in the list have no stage yet, and
+// cannot have made any of it.
+static int stage_when_ready(const Compiler *compiler, const View *view, const int *last_written) {
+    const Storage *storage = storage_of(compiler, view);
+    if (storage->writers.count == 1 || storage->writers.count > DISTINCT_WRITER_LIMIT) return last_written[view->buffer];
+    int ready = 0;
+    for (int i = 0; i < storage->writers.count; i++) {
+        const Step *writer = &storage->writers.items[i]->step;
+        if (writer->stage >= ready && may_overlap(storage, view, &writer->output)) ready = writer->stage + 1;
+    }
+    return ready;
+}
+
+static void schedule_early(Compiler *compiler) {
+    OperationList operations = compiler->operations;
+    int *last_written = SCRATCH(compiler, int, compiler->storage_count);
+    for (int i = 0; i < operations.count; i++) operations.items[i]->step.stage = UNSCHEDULED;
+    for (int i = 0; i < operations.count; i++) {
+        Step *step = &operations.items[i]->step;
+        int stage = 0;
+        for (int j = 0; j < step_read_count(step); j++)
+            stage = (int)larger(stage, stage_when_ready(compiler, step_read(step, j), last_written));
+        step->stage = stage;
+        last_written[step->output.buffer] = (int)larger(last_written[step->output.buffer], stage + 1);
+    }
+}
+
+// A step that waits for nothing, such as a fill, would otherwise keep its buffer alive from the very start.
+static void delay_sources(Compiler *compiler) {
+    int *first_read = SCRATCH(compiler, int, compiler->storage_count);
+    for (int i = 0; i < compiler->storage_count; i++) {
+        OperationList readers = compiler->storages[i]->readers;
+        first_read[i] = readers.count ? INT_MAX : 0;
+        for (int j = 0; j < readers.count; j++) first_read[i] = (int)smaller(first_read[i], readers.items[j]->step.stage);
+    }
+    for (int i = 0; i < compiler->operations.count; i++) {
+        Step *step = &compiler->operations.items[i]->step;
+        if (step->stage == 0) step->stage = (int)larger(0, first_read[step->output.buffer] - 1);
+    }
+}
+
+static void sort_by_stage(Compiler *compiler) {
+    OperationList *operations = &compiler->operations;
+    int *starts = SCRATCH(compiler, int, operations->count + 1);
+    for (int i = 0; i < operations->count; i++) starts[operations->items[i]->step.stage + 1]++;
+    for (int i = 0; i < operations->count; i++) starts[i + 1] += starts[i];
+    Operation **sorted = SCRATCH(compiler, Operation *, operations->count);
+    for (int i = 0; i < operations->count; i++) sorted[starts[operations->items[i]->step.stage]++] = operations->items[i];
+    for (int i = 0; i < operations->count; i++) operations->items[i] = sorted[i];
+}
+
+void pass_schedule(Compiler *compiler) {
+    if (!compiler->target->abilities.parallel_steps) {
+        for (int i = 0; i < compiler->operations.count; i++) compiler->operations.items[i]->step.stage = i;
+        return;
+    }
+    schedule_early(compiler);
+    delay_sources(compiler);
+    sort_by_stage(compiler);
+}
