@@ -17,6 +17,12 @@ void error_prefix(const char *format, ...) PRINTF_LIKE(1);
 #define FAIL_OUT_OF_MEMORY() FAIL(ANL_ERROR_OUT_OF_MEMORY, "out of memory")
 #define FAIL_WITHIN(status, ...) (error_prefix(__VA_ARGS__), (status))
 
+// For the pointers that a public function is given.
+#define REQUIRE_ARGUMENTS(present) \
+    do { \
+        if (!(present)) return FAIL(ANL_ERROR_ARGUMENT, "%s: an argument is NULL", __func__); \
+    } while (0)
+
 #define TRY(call)                            \
     do {                                     \
         anl_status tried = (call);           \

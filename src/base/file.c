@@ -62,10 +62,8 @@ static bool write_and_close(int descriptor, const void *data, size_t size) {
 }
 
 anl_status file_replace(const char *path, const void *data, size_t size) {
-    size_t capacity = strlen(path) + sizeof ".XXXXXX";
-    char *temporary = ALLOCATE(char, capacity);
+    char *temporary = memory_format("%s.XXXXXX", path);
     if (!temporary) return FAIL_OUT_OF_MEMORY();
-    (void)snprintf(temporary, capacity, "%s.XXXXXX", path);
     make_parent_folders(temporary);
     int descriptor = mkostemp(temporary, O_CLOEXEC);
     bool replaced = descriptor >= 0 && write_and_close(descriptor, data, size) && rename(temporary, path) == 0;

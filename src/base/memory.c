@@ -2,7 +2,9 @@
 #include "base/memory.h"
 
 #include <stdalign.h>
+#include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +22,15 @@ void *memory_allocate(size_t count, size_t size) {
 
 void memory_free(void *memory) {
     free(memory);
+}
+
+char *memory_format(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : text;
 }
 
 void *memory_allocate_aligned(size_t bytes) {

@@ -10,6 +10,8 @@ enum { MEMORY_ALIGNMENT = 64 };
 void *memory_allocate(size_t count, size_t size);
 void memory_free(void *memory);
 #define ALLOCATE(Type, count) ((Type *)memory_allocate(count, sizeof(Type)))
+// A new string, as printf would write it.
+char *memory_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // For tensors: not zeroed, and aligned to MEMORY_ALIGNMENT.
 void *memory_allocate_aligned(size_t bytes);

@@ -16,18 +16,19 @@ typedef struct Fact {
     Digest identity;  // of those elements
 } Fact;
 
+static inline int64_t fact_bytes(const Fact *fact) {
+    return shape_count(&fact->shape) * (int64_t)anl_dtype_size(fact->dtype);
+}
+
 Fact constant_fact(const Value *value);
 Digest content_identity(anl_dtype dtype, const void *data, int64_t count);
-
-// Runs a plan whose buffers are all bound to host memory.
-typedef anl_status Evaluator(const Plan *plan, const Binding *bindings, unsigned *faults);
 
 typedef enum HalfPolicy { HALF_NOWHERE, HALF_WHERE_DECLARED, HALF_EVERYWHERE } HalfPolicy;
 
 typedef struct Target {
     Abilities abilities;
     HalfPolicy half_policy;
-    Evaluator *evaluate; // for folding
+    Device *evaluator; // the CPU, for folding
 } Target;
 
 typedef struct SegmentRequest {

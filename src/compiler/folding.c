@@ -75,6 +75,15 @@ bool view_is_scalar_constant(const Compiler *compiler, const View *view, Instruc
     return true;
 }
 
+static anl_status run_once(Device *device, const Plan *plan, const Binding *bindings, unsigned *faults) {
+    WeightStore weights = {0};
+    Executable *executable;
+    TRY(device->backend->prepare(device, plan, &weights, &executable));
+    anl_status status = executable_run(executable, bindings, faults);
+    device->backend->release(executable);
+    return status;
+}
+
 // Runs one step on the host, with its output in `output` rather than in its buffer.
 static void evaluate(Compiler *compiler, Step step, const Buffer *output) {
     View *views[STEP_VIEW_CAPACITY];
@@ -92,7 +101,7 @@ static void evaluate(Compiler *compiler, Step step, const Buffer *output) {
     step_tidy_axes(&step);
     Plan plan = {.buffers = buffers, .buffer_count = count, .steps = &step, .step_count = 1, .binding_count = count};
     unsigned faults = 0;
-    anl_status status = compiler->target->evaluate(&plan, bindings, &faults);
+    anl_status status = run_once(compiler->target->evaluator, &plan, bindings, &faults);
     if (status != ANL_OK) abandon(compiler, status);
     if (faults & FAULT_INDEX) reject(compiler, "an index is out of range");
 }

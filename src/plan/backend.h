@@ -84,5 +84,11 @@ struct Backend {
 
 extern const Backend cpu_backend, vulkan_backend;
 
+static inline anl_status executable_run(Executable *executable, const Binding *bindings, unsigned *faults) {
+    const Backend *backend = executable->device->backend;
+    anl_status status = backend->submit(executable, bindings);
+    return status == ANL_OK ? backend->wait(executable, faults) : status;
+}
+
 // Whether $ANYLANE_DISABLE, a list with commas, names the feature. Backends then act as if the device lacked it.
 bool feature_is_disabled(const char *feature);

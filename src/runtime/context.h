@@ -1,0 +1,24 @@
+// A context: one open device, and what has been learned about it.
+#pragma once
+
+#include "runtime/tuning_table.h"
+
+#include <anylane/anylane.h>
+
+enum { REASON_CAPACITY = 320 };
+
+struct anl_context {
+    References references;
+    Device *device;
+    Device *evaluator; // the CPU, for folding; the device itself if that is the CPU
+    bool automatic;    // the caller left the choice of device to us
+    char reason[REASON_CAPACITY];
+    int threads;
+    char *cache_directory; // NULL for none
+    TuningTable tuning;
+};
+
+anl_context *context_retain(anl_context *context);
+
+// Opens the device that the selector names, and fills in the context's `device`, `automatic` and `reason`.
+anl_status context_open_device(anl_context *context, const char *selector);
