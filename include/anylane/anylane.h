@@ -125,7 +125,8 @@ ANL_API anl_status anl_session_output_info(anl_session *session, size_t index, a
 
 /* Submit and wait in one. */
 ANL_API anl_status anl_session_run(anl_session *session);
-/* Starts a run. Its tensors and the session are not to be touched until anl_session_wait, which reports its failures. */
+/* Starts a run. Its tensors and the session are not to be touched until anl_session_wait, which reports its failures.
+ */
 ANL_API anl_status anl_session_submit(anl_session *session);
 ANL_API anl_status anl_session_wait(anl_session *session);
 

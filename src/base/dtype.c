@@ -48,8 +48,10 @@ typedef union FloatBits {
 float half_to_float(uint16_t half) {
     // Multiplying by 2^112 moves the exponent's bias, and normalises subnormals on the way.
     FloatBits result = {.bits = (half & 0x7fffU) << 13};
-    if ((half & 0x7c00U) == 0x7c00U) result.bits |= 0x7f800000U;
-    else result.value *= 0x1p112F;
+    if ((half & 0x7c00U) == 0x7c00U)
+        result.bits |= 0x7f800000U;
+    else
+        result.value *= 0x1p112F;
     result.bits |= (half & 0x8000U) << 16;
     return result.value;
 }
@@ -136,11 +138,15 @@ int64_t element_get_integer(const void *elements, anl_dtype dtype, int64_t index
 }
 
 void element_set_real(void *elements, anl_dtype dtype, int64_t index, double value) {
-    if (dtype_is_float(dtype)) store_real(elements, dtype, index, value);
-    else store_integer(elements, dtype, index, integer_from_real(value, dtype));
+    if (dtype_is_float(dtype))
+        store_real(elements, dtype, index, value);
+    else
+        store_integer(elements, dtype, index, integer_from_real(value, dtype));
 }
 
 void element_set_integer(void *elements, anl_dtype dtype, int64_t index, int64_t value) {
-    if (dtype_is_float(dtype)) store_real(elements, dtype, index, (double)value);
-    else store_integer(elements, dtype, index, value);
+    if (dtype_is_float(dtype))
+        store_real(elements, dtype, index, (double)value);
+    else
+        store_integer(elements, dtype, index, value);
 }

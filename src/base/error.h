@@ -18,13 +18,13 @@ void error_prefix(const char *format, ...) PRINTF_LIKE(1);
 #define FAIL_WITHIN(status, ...) (error_prefix(__VA_ARGS__), (status))
 
 // For the pointers that a public function is given.
-#define REQUIRE_ARGUMENTS(present) \
-    do { \
+#define REQUIRE_ARGUMENTS(present)                                                            \
+    do {                                                                                      \
         if (!(present)) return FAIL(ANL_ERROR_ARGUMENT, "%s: an argument is NULL", __func__); \
     } while (0)
 
-#define TRY(call)                            \
-    do {                                     \
-        anl_status tried = (call);           \
-        if (tried != ANL_OK) return tried;   \
+#define TRY(call)                          \
+    do {                                   \
+        anl_status tried = (call);         \
+        if (tried != ANL_OK) return tried; \
     } while (0)

@@ -20,7 +20,8 @@ static anl_status fail_with_errno(void) {
 static anl_status map_descriptor(int descriptor, MappedFile *file) {
     struct stat facts;
     if (fstat(descriptor, &facts) != 0) return fail_with_errno();
-    if (!S_ISREG(facts.st_mode)) return FAIL(ANL_ERROR_FILE, S_ISDIR(facts.st_mode) ? "a folder, not a file" : "not a regular file");
+    if (!S_ISREG(facts.st_mode))
+        return FAIL(ANL_ERROR_FILE, S_ISDIR(facts.st_mode) ? "a folder, not a file" : "not a regular file");
     size_t size = (size_t)facts.st_size;
     const void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
     if (bytes == MAP_FAILED) return fail_with_errno();

@@ -33,8 +33,10 @@ ShapeText shape_text(const anl_shape *shape) {
     size_t length = 1;
     for (int axis = 0; axis < shape->rank; axis++) {
         char dimension[21] = "?";
-        if (shape->dims[axis] != ANL_UNKNOWN) (void)snprintf(dimension, sizeof dimension, "%" PRId64, shape->dims[axis]);
-        length += (size_t)snprintf(result.text + length, sizeof result.text - length, "%s%s", axis ? ", " : "", dimension);
+        if (shape->dims[axis] != ANL_UNKNOWN)
+            (void)snprintf(dimension, sizeof dimension, "%" PRId64, shape->dims[axis]);
+        length +=
+            (size_t)snprintf(result.text + length, sizeof result.text - length, "%s%s", axis ? ", " : "", dimension);
     }
     result.text[length] = ']';
     return result;

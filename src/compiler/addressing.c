@@ -8,8 +8,10 @@ static void settle_unit_strides(View *view) {
     int64_t packed = view->blocked_axis == NOT_BLOCKED ? 1 : CHANNEL_BLOCK;
     for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
         int64_t size = view->shape.dims[axis];
-        if (axis == view->blocked_axis) size = divide_up(size, CHANNEL_BLOCK);
-        else if (size == 1) view->strides[axis] = broadcasts ? 0 : packed;
+        if (axis == view->blocked_axis)
+            size = divide_up(size, CHANNEL_BLOCK);
+        else if (size == 1)
+            view->strides[axis] = broadcasts ? 0 : packed;
         packed = view->strides[axis] * size;
     }
 }
@@ -45,7 +47,8 @@ static void coalesce_leading_axes(View *const *views, int count, int leading) {
 void step_tidy_axes(Step *step) {
     View *views[STEP_VIEW_CAPACITY];
     int count = step_views(step, views);
-    bool has_fixed_axes = step_is_spatial(step) || step->primitive == PRIMITIVE_MATMUL || step->primitive == PRIMITIVE_ATTEND;
+    bool has_fixed_axes =
+        step_is_spatial(step) || step->primitive == PRIMITIVE_MATMUL || step->primitive == PRIMITIVE_ATTEND;
     if (!has_fixed_axes) coalesce_leading_axes(views, count, leading_rank(step));
     for (int i = 0; i < count; i++) settle_unit_strides(views[i]);
 }
@@ -61,7 +64,8 @@ void pass_address(Compiler *compiler) {
         int count = step_views(step, views);
         for (int j = 0; j < count; j++) {
             const View *layout = &storage_of(compiler, views[j])->layout;
-            if (layout->blocked_axis != NOT_BLOCKED) view_compose(views[j], layout, views[j]); // checked with the layout
+            if (layout->blocked_axis != NOT_BLOCKED)
+                view_compose(views[j], layout, views[j]); // checked with the layout
         }
         step_tidy_axes(step);
     }

@@ -44,7 +44,8 @@ int storage_add(Compiler *compiler, BufferKind kind, anl_dtype dtype, const anl_
     storage->buffer = (Buffer){.kind = kind, .dtype = dtype, .count = shape_count(shape)};
     storage->shape = *shape;
     storage->layout = view_dense(index, shape);
-    compiler->storages = allocated(compiler, region_grow(compiler->region, compiler->storages, (size_t)index, sizeof(Storage *)));
+    compiler->storages =
+        allocated(compiler, region_grow(compiler->region, compiler->storages, (size_t)index, sizeof(Storage *)));
     compiler->storages[compiler->storage_count++] = storage;
     return index;
 }
@@ -85,7 +86,8 @@ Operation *storage_only_reader(Storage *storage) {
 }
 
 void list_append(Compiler *compiler, OperationList *list, Operation *operation) {
-    list->items = allocated(compiler, region_grow(compiler->region, list->items, (size_t)list->count, sizeof(Operation *)));
+    list->items =
+        allocated(compiler, region_grow(compiler->region, list->items, (size_t)list->count, sizeof(Operation *)));
     list->items[list->count++] = operation;
 }
 
@@ -94,14 +96,16 @@ static void operation_register(Compiler *compiler, Operation *operation) {
     for (int i = 0; i < step_read_count(&operation->step); i++) {
         Storage *read = storage_of(compiler, step_read(&operation->step, i));
         OperationList *readers = &read->readers;
-        if (!readers->count || readers->items[readers->count - 1] != operation) list_append(compiler, readers, operation);
+        if (!readers->count || readers->items[readers->count - 1] != operation)
+            list_append(compiler, readers, operation);
         written->depth = (int)larger(written->depth, read->depth + 1);
     }
     list_append(compiler, &written->writers, operation);
 }
 
 Operation *operation_add(Compiler *compiler, const Step *step) {
-    if (compiler->operations.count == OPERATION_LIMIT) refuse(compiler, "the model takes over %d steps", OPERATION_LIMIT);
+    if (compiler->operations.count == OPERATION_LIMIT)
+        refuse(compiler, "the model takes over %d steps", OPERATION_LIMIT);
     Operation *operation = SCRATCH(compiler, Operation, 1);
     operation->step = *step;
     if (!step->nodes) operation->step.nodes = compiler->origin;

@@ -13,7 +13,8 @@ typedef struct Embedding {
     View place; // lists the guest's elements in order
 } Embedding;
 
-static bool step_copies_between(const Compiler *compiler, const Step *step, int guest, int host, View *inner, View *outer) {
+static bool step_copies_between(const Compiler *compiler, const Step *step, int guest, int host, View *inner,
+                                View *outer) {
     if (!step_is_copy(compiler, step)) return false;
     bool guest_is_read = step->operands[0].buffer == guest;
     *inner = guest_is_read ? step->operands[0] : step->output;
@@ -56,16 +57,21 @@ static bool move_views(Step *step, const Embedding *embedding) {
 static bool keeps_blocked_layout(const Compiler *compiler, const Step *moved, int host) {
     const View *view = moved->output.buffer == host ? &moved->output : &moved->inputs[0];
     View layout;
-    return !step_is_spatial(moved) || view->buffer != host || find_blocked_layout(compiler->storages[host], view, &layout);
+    return !step_is_spatial(moved) || view->buffer != host ||
+           find_blocked_layout(compiler->storages[host], view, &layout);
 }
 
-// The copies that become idle, all on one side of the guest, must cover it, and every other user must be able to follow.
-static bool can_embed(const Compiler *compiler, const Embedding *embedding, OperationList copying, OperationList others) {
+// The copies that become idle, all on one side of the guest, must cover it, and every other user must be able to
+// follow.
+static bool can_embed(const Compiler *compiler, const Embedding *embedding, OperationList copying,
+                      OperationList others) {
     int64_t covered = 0;
     for (int i = 0; i < copying.count + others.count; i++) {
         Step step = (i < copying.count ? copying.items[i] : others.items[i - copying.count])->step;
-        if (i < copying.count && is_made_idle(compiler, &step, embedding)) covered += shape_count(&step.output.shape);
-        else if (!move_views(&step, embedding) || !keeps_blocked_layout(compiler, &step, embedding->place.buffer)) return false;
+        if (i < copying.count && is_made_idle(compiler, &step, embedding))
+            covered += shape_count(&step.output.shape);
+        else if (!move_views(&step, embedding) || !keeps_blocked_layout(compiler, &step, embedding->place.buffer))
+            return false;
     }
     return covered == compiler->storages[embedding->guest]->buffer.count;
 }
@@ -90,7 +96,8 @@ static bool try_embed(Compiler *compiler, const View *inner, const View *outer, 
     Embedding embedding = {.guest = inner->buffer};
     if (!guess_place(guest, *inner, *outer, &embedding.place) || view_broadcasts(&embedding.place)) return false;
     OperationList readers = storage_readers(guest), writers = storage_writers(guest);
-    if (!can_embed(compiler, &embedding, guest_is_read ? readers : writers, guest_is_read ? writers : readers)) return false;
+    if (!can_embed(compiler, &embedding, guest_is_read ? readers : writers, guest_is_read ? writers : readers))
+        return false;
     move_users(compiler, &embedding, &guest->readers, &host->readers);
     move_users(compiler, &embedding, &guest->writers, &host->writers);
     return true;

@@ -54,7 +54,8 @@ const Tensor *emit_transpose(Compiler *compiler, const Tensor *tensor, const int
 // Moves one axis and keeps the order of the others. Negative axes count from the end, here and below.
 const Tensor *emit_move_axis(Compiler *compiler, const Tensor *tensor, int from, int to);
 // `count` elements from `start`, `step` apart; the step may be negative.
-const Tensor *emit_slice(Compiler *compiler, const Tensor *tensor, int axis, int64_t start, int64_t count, int64_t step);
+const Tensor *emit_slice(Compiler *compiler, const Tensor *tensor, int axis, int64_t start, int64_t count,
+                         int64_t step);
 // By NumPy's rules.
 const Tensor *emit_broadcast(Compiler *compiler, const Tensor *tensor, anl_shape shape);
 anl_shape broadcast_shapes(Compiler *compiler, const anl_shape *a, const anl_shape *b);

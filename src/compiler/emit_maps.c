@@ -13,13 +13,14 @@ static void choose_memory_order(const Compiler *compiler, const Step *step, int 
 }
 
 // The program reads argument i as operand i.
-static const Tensor *emit_map(Compiler *compiler, anl_dtype dtype, const Program *program, const Tensor *const *arguments,
-                              int count) {
+static const Tensor *emit_map(Compiler *compiler, anl_dtype dtype, const Program *program,
+                              const Tensor *const *arguments, int count) {
     anl_shape shape = arguments[0]->shape;
     for (int i = 1; i < count; i++) shape = broadcast_shapes(compiler, &shape, &arguments[i]->shape);
     if (shape_count(&shape) == 0) return emit_empty(compiler, dtype, shape);
 
-    Step step = {.primitive = PRIMITIVE_MAP, .output = view_dense(0, &shape), .program = *program, .operand_count = count};
+    Step step = {
+        .primitive = PRIMITIVE_MAP, .output = view_dense(0, &shape), .program = *program, .operand_count = count};
     for (int i = 0; i < count; i++) step.operands[i] = tensor_view(emit_broadcast(compiler, arguments[i], shape));
     step_simplify(compiler, &step);
 
@@ -78,7 +79,8 @@ const Tensor *emit_binary(Compiler *compiler, Opcode opcode, const Tensor *a, co
 }
 
 const Tensor *emit_select(Compiler *compiler, const Tensor *condition, const Tensor *chosen, const Tensor *otherwise) {
-    if (condition->dtype != ANL_BOOL) reject(compiler, "the condition is %s, not bool", anl_dtype_name(condition->dtype));
+    if (condition->dtype != ANL_BOOL)
+        reject(compiler, "the condition is %s, not bool", anl_dtype_name(condition->dtype));
     require_same_type(compiler, chosen, otherwise);
     const Tensor *arguments[] = {condition, chosen, otherwise};
     Program program = program_reading(arguments, 3);

@@ -70,7 +70,8 @@ static const Tensor *narrow(Compiler *compiler, const Tensor *wide, anl_dtype dt
 }
 
 static const Tensor *emit_identity_of(Compiler *compiler, Combine combine, anl_dtype dtype) {
-    if (combine == COMBINE_SUM || combine == COMBINE_PRODUCT) return emit_integer(compiler, dtype, combine == COMBINE_PRODUCT);
+    if (combine == COMBINE_SUM || combine == COMBINE_PRODUCT)
+        return emit_integer(compiler, dtype, combine == COMBINE_PRODUCT);
     if (combine != COMBINE_MIN && combine != COMBINE_MAX) reject(compiler, "an empty axis has no extreme element");
     if (dtype_is_float(dtype)) return emit_real(compiler, dtype, combine == COMBINE_MIN ? INFINITY : -INFINITY);
     uint64_t lowest = dtype_is_signed(dtype) ? (uint64_t)1 << (8 * anl_dtype_size(dtype) - 1) : 0;
@@ -84,7 +85,8 @@ const Tensor *emit_reduce(Compiler *compiler, Combine combine, const Tensor *x) 
     const Tensor *wide = widen(compiler, x, combine);
     Step step = step_reading(PRIMITIVE_REDUCE, &wide, 1);
     step.parameters.combine = combine;
-    if (combine == COMBINE_MIN_POSITION || combine == COMBINE_MAX_POSITION) return emit_result(compiler, &step, ANL_INT64, shape);
+    if (combine == COMBINE_MIN_POSITION || combine == COMBINE_MAX_POSITION)
+        return emit_result(compiler, &step, ANL_INT64, shape);
     return narrow(compiler, emit_result(compiler, &step, wide->dtype, shape), x->dtype, combine);
 }
 
@@ -109,8 +111,10 @@ static void require_window(Compiler *compiler, const Window *window, const anl_s
     for (int axis = 0; axis < 2; axis++) {
         int64_t size = window->size[axis], stride = window->stride[axis], dilation = window->dilation[axis];
         int64_t count = output->dims[2 + axis], pad = window->pad[axis];
-        if (size < 1 || stride < 1 || dilation < 1) reject(compiler, "kernel sizes, strides and dilations must be positive");
-        if (count > WINDOW_REACH_LIMIT || (count - 1) * stride + (size - 1) * dilation + larger(pad, -pad) > WINDOW_REACH_LIMIT)
+        if (size < 1 || stride < 1 || dilation < 1)
+            reject(compiler, "kernel sizes, strides and dilations must be positive");
+        if (count > WINDOW_REACH_LIMIT ||
+            (count - 1) * stride + (size - 1) * dilation + larger(pad, -pad) > WINDOW_REACH_LIMIT)
             refuse(compiler, "its window reaches over %d elements", WINDOW_REACH_LIMIT);
     }
 }
@@ -122,11 +126,12 @@ static bool uses_half(const Compiler *compiler, anl_dtype dtype) {
 }
 
 // Convolve and matmul.
-static const Tensor *emit_product(Compiler *compiler, Primitive primitive, const Parameters *parameters, const Tensor *a,
-                                  const Tensor *b, anl_shape shape) {
+static const Tensor *emit_product(Compiler *compiler, Primitive primitive, const Parameters *parameters,
+                                  const Tensor *a, const Tensor *b, anl_shape shape) {
     if (is_empty(a) || is_empty(b)) return emit_filled(compiler, a->dtype, 0, shape);
     anl_dtype dtype = dtype_is_float(a->dtype) ? a->dtype : ANL_INT32;
-    Step step = step_reading(primitive, (const Tensor *[]){emit_convert(compiler, a, dtype), emit_convert(compiler, b, dtype)}, 2);
+    Step step = step_reading(primitive,
+                             (const Tensor *[]){emit_convert(compiler, a, dtype), emit_convert(compiler, b, dtype)}, 2);
     step.parameters = *parameters;
     step.half_arithmetic = uses_half(compiler, dtype);
     return emit_convert(compiler, emit_result(compiler, &step, dtype, shape), a->dtype);
@@ -140,12 +145,13 @@ const Tensor *emit_convolve(Compiler *compiler, const Tensor *x, const Tensor *w
     if (x->dtype == ANL_INT64 || x->dtype == ANL_UINT64) refuse(compiler, "64-bit integers cannot be convolved");
     const int64_t *input = x->shape.dims, *kernel = weights->shape.dims;
     if (groups < 1 || groups > INT32_MAX || input[1] % groups || input[1] / groups != kernel[1] || kernel[0] % groups)
-        reject(compiler, "weights %s in %" PRId64 " group(s) do not fit an input of %s", shape_text(&weights->shape).text,
-               groups, shape_text(&x->shape).text);
+        reject(compiler, "weights %s in %" PRId64 " group(s) do not fit an input of %s",
+               shape_text(&weights->shape).text, groups, shape_text(&x->shape).text);
     for (int axis = 0; axis < 2; axis++) window.size[axis] = (int32_t)smaller(kernel[2 + axis], INT32_MAX);
     anl_shape shape = SHAPE(input[0], kernel[0], height, width);
     require_window(compiler, &window, &shape);
-    return emit_product(compiler, PRIMITIVE_CONVOLVE, &(Parameters){.window = window, .groups = (int32_t)groups}, x, weights, shape);
+    return emit_product(compiler, PRIMITIVE_CONVOLVE, &(Parameters){.window = window, .groups = (int32_t)groups}, x,
+                        weights, shape);
 }
 
 static const Tensor *emit_wide_integer_matmul(Compiler *compiler, const Tensor *a, const Tensor *b) {
@@ -185,7 +191,8 @@ const Tensor *emit_matmul(Compiler *compiler, const Tensor *a, const Tensor *b) 
     return emit_reshape(compiler, product, with_axis(compiler, by_rows, columns));
 }
 
-const Tensor *emit_pool(Compiler *compiler, Combine combine, const Tensor *x, Window window, int64_t height, int64_t width) {
+const Tensor *emit_pool(Compiler *compiler, Combine combine, const Tensor *x, Window window, int64_t height,
+                        int64_t width) {
     require_rank(compiler, x, 4, 4);
     require_float(compiler, x);
     anl_shape shape = SHAPE(x->shape.dims[0], x->shape.dims[1], height, width);
@@ -210,7 +217,8 @@ static void emit_resample_tables(Compiler *compiler, const ResampleAxis *axis, i
     tables[1] = emit_constant(compiler, dtype, shape, weights);
 }
 
-const Tensor *emit_resample(Compiler *compiler, const Tensor *x, const ResampleAxis *rows, const ResampleAxis *columns) {
+const Tensor *emit_resample(Compiler *compiler, const Tensor *x, const ResampleAxis *rows,
+                            const ResampleAxis *columns) {
     require_rank(compiler, x, 4, 4);
     require_float(compiler, x);
     const Tensor *inputs[5] = {x};
@@ -233,7 +241,8 @@ const Tensor *emit_gather(Compiler *compiler, const Tensor *data, const Tensor *
     indices = emit_indices(compiler, indices, shape, row_length(data));
     if (shape_count(&shape) == 0) return emit_empty(compiler, data->dtype, shape);
     // Broadcast with one element in the last axis first: the whole view may count more than any tensor could hold.
-    const Tensor *rows = emit_broadcast(compiler, emit_slice(compiler, data, -1, 0, 1, 1), with_axis(compiler, shape, 1));
+    const Tensor *rows =
+        emit_broadcast(compiler, emit_slice(compiler, data, -1, 0, 1, 1), with_axis(compiler, shape, 1));
     Step step = step_reading(PRIMITIVE_GATHER, (const Tensor *[]){rows, indices}, 2);
     step.inputs[0].shape.dims[shape.rank] = row_length(data);
     step.inputs[0].strides[shape.rank] = data->strides[data->shape.rank - 1];
@@ -267,11 +276,14 @@ const Tensor *emit_sort(Compiler *compiler, const Tensor *x, int64_t count, bool
     return emit_result(compiler, &step, ANL_INT64, with_axis(compiler, leading_shape(x, 1), count));
 }
 
-const Tensor *emit_suppress(Compiler *compiler, const Tensor *boxes, const Tensor *candidates, float threshold, int64_t limit) {
+const Tensor *emit_suppress(Compiler *compiler, const Tensor *boxes, const Tensor *candidates, float threshold,
+                            int64_t limit) {
     require_rank(compiler, candidates, 1, ANL_MAX_RANK);
     if (limit <= 0) return emit_filled(compiler, ANL_BOOL, 0, candidates->shape);
-    boxes = emit_broadcast(compiler, emit_convert(compiler, boxes, ANL_FLOAT32), with_axis(compiler, candidates->shape, 4));
-    Step step = step_reading(PRIMITIVE_SUPPRESS, (const Tensor *[]){boxes, emit_convert(compiler, candidates, ANL_BOOL)}, 2);
+    boxes =
+        emit_broadcast(compiler, emit_convert(compiler, boxes, ANL_FLOAT32), with_axis(compiler, candidates->shape, 4));
+    Step step =
+        step_reading(PRIMITIVE_SUPPRESS, (const Tensor *[]){boxes, emit_convert(compiler, candidates, ANL_BOOL)}, 2);
     step.parameters = (Parameters){.threshold = threshold, .limit = (int32_t)smaller(limit, INT32_MAX)};
     return emit_result(compiler, &step, ANL_BOOL, candidates->shape);
 }

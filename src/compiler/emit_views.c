@@ -9,7 +9,8 @@ anl_dtype working_dtype(anl_dtype dtype) {
 }
 
 View tensor_view(const Tensor *tensor) {
-    View view = {.buffer = tensor->buffer, .blocked_axis = NOT_BLOCKED, .offset = tensor->offset, .shape = tensor->shape};
+    View view = {
+        .buffer = tensor->buffer, .blocked_axis = NOT_BLOCKED, .offset = tensor->offset, .shape = tensor->shape};
     memcpy(view.strides, tensor->strides, sizeof view.strides);
     return view;
 }
@@ -68,7 +69,8 @@ const Tensor *emit_move_axis(Compiler *compiler, const Tensor *tensor, int from,
     return emit_transpose(compiler, tensor, order);
 }
 
-const Tensor *emit_slice(Compiler *compiler, const Tensor *tensor, int axis, int64_t start, int64_t count, int64_t step) {
+const Tensor *emit_slice(Compiler *compiler, const Tensor *tensor, int axis, int64_t start, int64_t count,
+                         int64_t step) {
     axis = checked_axis(compiler, axis, tensor->shape.rank);
     View view = tensor_view(tensor);
     view.shape.dims[axis] = count;

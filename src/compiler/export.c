@@ -12,7 +12,8 @@ static int export_buffer(Compiler *compiler, const Storage *storage) {
                shape_text(&storage->shape).text, buffer_bytes(&buffer), limit);
     if (buffer.kind == BUFFER_CONSTANT && !storage->has_identity)
         buffer.identity = content_identity(buffer.dtype, buffer.data, buffer.count);
-    plan->buffers = allocated(compiler, region_grow(&compiler->segment->region, plan->buffers, (size_t)plan->buffer_count, sizeof buffer));
+    plan->buffers = allocated(
+        compiler, region_grow(&compiler->segment->region, plan->buffers, (size_t)plan->buffer_count, sizeof buffer));
     plan->buffers[plan->buffer_count] = buffer;
     return plan->buffer_count++;
 }

@@ -20,7 +20,8 @@ static bool is_real(const Instruction *instruction, double value) {
 static int find_equivalent(const Expression *expression, const Instruction *instruction) {
     if (opcode_argument_count(instruction->opcode) == 0) return -1;
     const uint8_t *arguments = instruction->arguments;
-    const Instruction *first = &expression->instructions[arguments[0]], *second = &expression->instructions[arguments[1]];
+    const Instruction *first = &expression->instructions[arguments[0]],
+                      *second = &expression->instructions[arguments[1]];
     const Instruction *source = &expression->instructions[first->arguments[0]];
     switch (instruction->opcode) {
     case OP_CONVERT:
@@ -61,8 +62,10 @@ static int add_operand(Expression *expression, const View *view) {
 }
 
 // Returns the instruction with the program's value.
-static int add_program(const Compiler *compiler, Expression *expression, const Step *step, int replaced, int replacement) {
-    if (step->program.count == 0) return add_instruction(expression, (Instruction){.opcode = OP_RESULT, .type = ANL_FLOAT32});
+static int add_program(const Compiler *compiler, Expression *expression, const Step *step, int replaced,
+                       int replacement) {
+    if (step->program.count == 0)
+        return add_instruction(expression, (Instruction){.opcode = OP_RESULT, .type = ANL_FLOAT32});
     int moved[PROGRAM_CAPACITY] = {0};
     for (int i = 0; i < step->program.count; i++) {
         Instruction instruction = step->program.instructions[i];
@@ -72,7 +75,8 @@ static int add_program(const Compiler *compiler, Expression *expression, const S
         }
         if (instruction.opcode == OP_OPERAND) {
             const View *view = &step->operands[instruction.integer];
-            if (!view_is_scalar_constant(compiler, view, &instruction)) instruction.integer = add_operand(expression, view);
+            if (!view_is_scalar_constant(compiler, view, &instruction))
+                instruction.integer = add_operand(expression, view);
         }
         for (int j = 0; j < opcode_argument_count(instruction.opcode); j++)
             instruction.arguments[j] = (uint8_t)moved[instruction.arguments[j]];

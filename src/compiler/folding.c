@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 enum {
-    FOLDED_COPIES = 8,        // each byte of constants earns this many bytes of folded ones
-    KNOWN_LIMIT = 1 << 24,    // elements that a lowering may ask to know
+    FOLDED_COPIES = 8,     // each byte of constants earns this many bytes of folded ones
+    KNOWN_LIMIT = 1 << 24, // elements that a lowering may ask to know
 };
 #define FOLDED_OPERATION_LIMIT ((uint64_t)1 << 31)
 
@@ -54,7 +54,8 @@ const Tensor *emit_iota(Compiler *compiler, int64_t count) {
     if (count < 0) reject(compiler, "a range would have %" PRId64 " elements", count);
     if (count > FOLDED_GROWTH)
         return emit_binary(compiler, OP_SUBTRACT,
-                           emit_scan(compiler, COMBINE_SUM, emit_broadcast(compiler, emit_integer(compiler, ANL_INT64, 1), SHAPE(count))),
+                           emit_scan(compiler, COMBINE_SUM,
+                                     emit_broadcast(compiler, emit_integer(compiler, ANL_INT64, 1), SHAPE(count))),
                            emit_integer(compiler, ANL_INT64, 1));
     int64_t *elements = SCRATCH(compiler, int64_t, count);
     for (int64_t i = 0; i < count; i++) elements[i] = i;
@@ -70,8 +71,10 @@ bool view_is_scalar_constant(const Compiler *compiler, const View *view, Instruc
     Span span = view_span(view);
     if (buffer->kind != BUFFER_CONSTANT || span.end - span.begin != 1) return false;
     *constant = (Instruction){.opcode = OP_CONSTANT, .type = (uint8_t)working_dtype(buffer->dtype)};
-    if (dtype_is_float(buffer->dtype)) constant->real = element_get_real(buffer->data, buffer->dtype, view->offset);
-    else constant->integer = element_get_integer(buffer->data, buffer->dtype, view->offset);
+    if (dtype_is_float(buffer->dtype))
+        constant->real = element_get_real(buffer->data, buffer->dtype, view->offset);
+    else
+        constant->integer = element_get_integer(buffer->data, buffer->dtype, view->offset);
     return true;
 }
 
@@ -92,7 +95,8 @@ static void evaluate(Compiler *compiler, Step step, const Buffer *output) {
     int count = step_views(&step, views);
     for (int i = 0; i < count; i++) {
         const Buffer *source = i == 0 ? output : &storage_of(compiler, views[i])->buffer;
-        buffers[i] = (Buffer){.kind = BUFFER_BOUND, .dtype = source->dtype, .count = source->count, .binding = i, .is_output = i == 0};
+        buffers[i] = (Buffer){
+            .kind = BUFFER_BOUND, .dtype = source->dtype, .count = source->count, .binding = i, .is_output = i == 0};
         bindings[i] = (Binding){.host = (void *)source->data};
         views[i]->buffer = i;
     }
@@ -121,7 +125,8 @@ static bool worth_folding(const Compiler *compiler, const Buffer *output, const 
 
 static void require_device_types(Compiler *compiler, const Step *step) {
     bool fp64 = storage_of(compiler, &step->output)->buffer.dtype == ANL_FLOAT64;
-    for (int i = 0; i < step_read_count(step); i++) fp64 |= storage_of(compiler, step_read(step, i))->buffer.dtype == ANL_FLOAT64;
+    for (int i = 0; i < step_read_count(step); i++)
+        fp64 |= storage_of(compiler, step_read(step, i))->buffer.dtype == ANL_FLOAT64;
     if (fp64 && !compiler->target->abilities.fp64) refuse(compiler, "float64 does not run on a GPU; use the CPU");
 }
 
@@ -140,8 +145,10 @@ int emit_steps(Compiler *compiler, anl_dtype dtype, const anl_shape *shape, Step
     }
     for (int i = 0; i < count; i++) {
         steps[i].output.buffer = index;
-        if (buffer->kind == BUFFER_CONSTANT) evaluate(compiler, steps[i], buffer);
-        else emit_step(compiler, &steps[i]);
+        if (buffer->kind == BUFFER_CONSTANT)
+            evaluate(compiler, steps[i], buffer);
+        else
+            emit_step(compiler, &steps[i]);
     }
     return index;
 }

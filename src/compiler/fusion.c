@@ -75,7 +75,8 @@ static bool pull_map(Compiler *compiler, Operation *reader, int operand) {
     if (view_broadcasts(view) && !program_is_copy(&map->step.program)) return false;
     Step aligned = map->step, head, fused = reader->step;
     if (!align_map(compiler, &aligned, &aligned.output) || !compose_map(&aligned, view, &head)) return false;
-    if (!step_substitute(compiler, &reader->step, operand, &head, &fused) || !is_runnable(compiler, &reader->step, &fused))
+    if (!step_substitute(compiler, &reader->step, operand, &head, &fused) ||
+        !is_runnable(compiler, &reader->step, &fused))
         return false;
     map->removed = reader->removed = true;
     fused.nodes = origins_joined(compiler, map->step.nodes, fused.nodes);
@@ -103,7 +104,8 @@ static void fuse_operation(Compiler *compiler, Operation *operation) {
         int deepest = -1;
         for (int i = 0; i < step->operand_count; i++) {
             if (tried[i]) continue;
-            if (deepest < 0 || storage_of(compiler, &step->operands[i])->depth > storage_of(compiler, &step->operands[deepest])->depth)
+            if (deepest < 0 ||
+                storage_of(compiler, &step->operands[i])->depth > storage_of(compiler, &step->operands[deepest])->depth)
                 deepest = i;
         }
         tried[deepest] = true;

@@ -79,7 +79,8 @@ static View blocked_copy_of(Compiler *compiler, const View *source) {
 static bool wants_blocked_copy(const Compiler *compiler, const Step *step) {
     if (step->primitive != PRIMITIVE_CONVOLVE) return false;
     const Storage *input = storage_of(compiler, &step->inputs[0]);
-    return input->buffer.dtype == ANL_FLOAT32 && !is_blocked(input) && step->inputs[0].shape.dims[1] > PLAIN_CHANNEL_LIMIT;
+    return input->buffer.dtype == ANL_FLOAT32 && !is_blocked(input) &&
+           step->inputs[0].shape.dims[1] > PLAIN_CHANNEL_LIMIT;
 }
 
 void pass_choose_layouts(Compiler *compiler) {

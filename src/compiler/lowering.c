@@ -10,7 +10,8 @@ static Lowering *const lowerings[OPERATOR_COUNT] = {
 
 static Port *add_port(Compiler *compiler, PortKind kind, int index, anl_dtype dtype, const anl_shape *shape) {
     Segment *segment = compiler->segment;
-    segment->ports = allocated(compiler, region_grow(&segment->region, segment->ports, (size_t)segment->port_count, sizeof(Port)));
+    segment->ports =
+        allocated(compiler, region_grow(&segment->region, segment->ports, (size_t)segment->port_count, sizeof(Port)));
     Port *port = &segment->ports[segment->port_count++];
     *port = (Port){.kind = kind, .index = index, .fact = {.dtype = dtype, .shape = *shape}, .binding = NO_BINDING};
     return port;
@@ -63,7 +64,8 @@ static void lower_node(Compiler *compiler, const Scope *scope, const Node *node)
     const Tensor **inputs = SCRATCH(compiler, const Tensor *, node->input_count + node->capture_count);
     const Tensor **outputs = SCRATCH(compiler, const Tensor *, node->output_count);
     for (int i = 0; i < node->input_count; i++) inputs[i] = scope_tensor(compiler, scope, node->inputs[i]);
-    for (int i = 0; i < node->capture_count; i++) inputs[node->input_count + i] = scope_tensor(compiler, scope, node->captures[i]);
+    for (int i = 0; i < node->capture_count; i++)
+        inputs[node->input_count + i] = scope_tensor(compiler, scope, node->captures[i]);
     lowerings[node->operator->id](&(Call){compiler, node, inputs, outputs});
     for (int i = 0; i < node->output_count; i++) {
         if (node->outputs[i] == NO_VALUE) continue;
@@ -80,14 +82,17 @@ void lower_control(const Call *call) {
         shape_count(&call->inputs[0]->shape) != 1) {
         longjmp(compiler->escape, JUMP_PAUSED); // the runtime takes the outermost node
     }
-    const Network *branch = node_body(node, known_reals(compiler, call->inputs[0])[0] != 0 ? "then_branch" : "else_branch");
+    const Network *branch =
+        node_body(node, known_reals(compiler, call->inputs[0])[0] != 0 ? "then_branch" : "else_branch");
     if (!branch || branch->input_count != node->capture_count || branch->output_count != node->output_count)
         reject(compiler, "its branches are missing, or have the wrong inputs or outputs");
     Scope scope = {branch, SCRATCH(compiler, const Tensor *, branch->value_count)};
-    for (int i = 0; i < branch->input_count; i++) scope.tensors[branch->inputs[i]] = call->inputs[node->input_count + i];
+    for (int i = 0; i < branch->input_count; i++)
+        scope.tensors[branch->inputs[i]] = call->inputs[node->input_count + i];
     for (int i = 0; i < branch->node_count; i++) lower_node(compiler, &scope, &branch->nodes[i]);
     compiler->node = node;
-    for (int i = 0; i < branch->output_count; i++) call->outputs[i] = scope_tensor(compiler, &scope, branch->outputs[i]);
+    for (int i = 0; i < branch->output_count; i++)
+        call->outputs[i] = scope_tensor(compiler, &scope, branch->outputs[i]);
 }
 
 void pass_lower(Compiler *compiler) {
@@ -136,10 +141,13 @@ static void connect_exits(Compiler *compiler) {
         const Tensor *tensor = compiler->tensors[value];
         if (!needed[value] || !made[value]) continue;
         // A large broadcast, such as ConstantOfShape's, is cheaper to fill in on the device.
-        bool stays_known = tensor_is_constant(compiler, tensor) &&
-                           shape_count(&tensor->shape) <= compiler->storages[tensor->buffer]->buffer.count + FOLDED_GROWTH;
-        if (stays_known) send_known(compiler, value, tensor);
-        else send_to_port(compiler, PORT_EXIT, value, tensor);
+        bool stays_known =
+            tensor_is_constant(compiler, tensor) &&
+            shape_count(&tensor->shape) <= compiler->storages[tensor->buffer]->buffer.count + FOLDED_GROWTH;
+        if (stays_known)
+            send_known(compiler, value, tensor);
+        else
+            send_to_port(compiler, PORT_EXIT, value, tensor);
     }
 }
 

@@ -83,14 +83,16 @@ static void move_in(Compiler *compiler, const Tenant *tenant, int64_t arena_limi
     buffer->arena = (int)(tenant->address / arena_limit);
     buffer->arena_offset = tenant->address % arena_limit;
     if (buffer->arena == plan->arena_count)
-        plan->arena_bytes = allocated(compiler, region_grow(&compiler->segment->region, plan->arena_bytes, (size_t)plan->arena_count++, sizeof(int64_t)));
+        plan->arena_bytes = allocated(compiler, region_grow(&compiler->segment->region, plan->arena_bytes,
+                                                            (size_t)plan->arena_count++, sizeof(int64_t)));
     plan->arena_bytes[buffer->arena] = larger(plan->arena_bytes[buffer->arena], buffer->arena_offset + tenant->bytes);
 }
 
 void pass_plan_memory(Compiler *compiler) {
     Plan *plan = &compiler->segment->plan;
     // No buffer is larger than this, and it leaves addresses room to add up.
-    int64_t arena_limit = round_up(smaller(compiler->target->abilities.buffer_limit, ELEMENT_LIMIT * 8), ARENA_ALIGNMENT);
+    int64_t arena_limit =
+        round_up(smaller(compiler->target->abilities.buffer_limit, ELEMENT_LIMIT * 8), ARENA_ALIGNMENT);
     int period_length = plan->step_count / PERIOD_COUNT + 1;
     Period periods[PERIOD_COUNT] = {0};
     Tenant *tenants = list_tenants(compiler, plan), **neighbours = SCRATCH(compiler, Tenant *, plan->buffer_count);
@@ -100,7 +102,8 @@ void pass_plan_memory(Compiler *compiler) {
         move_in(compiler, tenant, arena_limit);
         for (int i = tenant->first_stage / period_length; i <= tenant->last_stage / period_length; i++) {
             Period *period = &periods[i];
-            period->tenants = allocated(compiler, region_grow(compiler->region, (void *)period->tenants, (size_t)period->count, sizeof(Tenant *)));
+            period->tenants = allocated(compiler, region_grow(compiler->region, (void *)period->tenants,
+                                                              (size_t)period->count, sizeof(Tenant *)));
             period->tenants[period->count++] = tenant;
         }
     }

@@ -1,7 +1,8 @@
 // Precision: which working buffers are stored in half.
 //
 // Only those between steps with half arithmetic are, and copies made to feed one. So masks, which come from no such
-// step, and box decoding, which leads to none, stay FP32. So does whatever is read by a step that is touchy about range.
+// step, and box decoding, which leads to none, stay FP32. So does whatever is read by a step that is touchy about
+// range.
 #include "compiler/compiler.h"
 
 static bool tolerates_half(const Step *step, bool reads) {
@@ -14,7 +15,8 @@ static bool tolerates_half(const Step *step, bool reads) {
     case PRIMITIVE_RESAMPLE: return true;
     case PRIMITIVE_REDUCE: return !reads; // often sums of squares
     case PRIMITIVE_NORMALIZE:             // softmax often reads scores with a padding mask added
-        return !reads || step->parameters.normalization == NORMALIZE_STANDARD || step->parameters.normalization == NORMALIZE_RMS;
+        return !reads || step->parameters.normalization == NORMALIZE_STANDARD ||
+               step->parameters.normalization == NORMALIZE_RMS;
     default: return false;
     }
 }
@@ -32,7 +34,8 @@ static void trace_usage(const Compiler *compiler, Usage *usages) {
         Usage *written = &usages[step->output.buffer];
         written->after_half |= step->half_arithmetic;
         written->needs_full |= !tolerates_half(step, false);
-        for (int j = 0; j < step_read_count(step); j++) written->after_half |= usages[step_read(step, j)->buffer].after_half;
+        for (int j = 0; j < step_read_count(step); j++)
+            written->after_half |= usages[step_read(step, j)->buffer].after_half;
     }
     for (int i = operations.count - 1; i >= 0; i--) {
         const Step *step = &operations.items[i]->step;

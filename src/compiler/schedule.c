@@ -18,7 +18,8 @@ static bool may_overlap(const Storage *storage, const View *a, const View *b) {
 // cannot have made any of it.
 static int stage_when_ready(const Compiler *compiler, const View *view, const int *last_written) {
     const Storage *storage = storage_of(compiler, view);
-    if (storage->writers.count == 1 || storage->writers.count > DISTINCT_WRITER_LIMIT) return last_written[view->buffer];
+    if (storage->writers.count == 1 || storage->writers.count > DISTINCT_WRITER_LIMIT)
+        return last_written[view->buffer];
     int ready = 0;
     for (int i = 0; i < storage->writers.count; i++) {
         const Step *writer = &storage->writers.items[i]->step;
@@ -47,7 +48,8 @@ static void delay_sources(Compiler *compiler) {
     for (int i = 0; i < compiler->storage_count; i++) {
         OperationList readers = compiler->storages[i]->readers;
         first_read[i] = readers.count ? INT_MAX : 0;
-        for (int j = 0; j < readers.count; j++) first_read[i] = (int)smaller(first_read[i], readers.items[j]->step.stage);
+        for (int j = 0; j < readers.count; j++)
+            first_read[i] = (int)smaller(first_read[i], readers.items[j]->step.stage);
     }
     for (int i = 0; i < compiler->operations.count; i++) {
         Step *step = &compiler->operations.items[i]->step;
@@ -61,7 +63,8 @@ static void sort_by_stage(Compiler *compiler) {
     for (int i = 0; i < operations->count; i++) starts[operations->items[i]->step.stage + 1]++;
     for (int i = 0; i < operations->count; i++) starts[i + 1] += starts[i];
     Operation **sorted = SCRATCH(compiler, Operation *, operations->count);
-    for (int i = 0; i < operations->count; i++) sorted[starts[operations->items[i]->step.stage]++] = operations->items[i];
+    for (int i = 0; i < operations->count; i++)
+        sorted[starts[operations->items[i]->step.stage]++] = operations->items[i];
     for (int i = 0; i < operations->count; i++) operations->items[i] = sorted[i];
 }
 

@@ -15,7 +15,8 @@ static bool split_offset(int64_t offset, const anl_shape *shape, int64_t *indice
 bool view_place(const View *view, const anl_shape *shape, Placement *placement) {
     *placement = (Placement){0};
     if (view->offset < 0 || !split_offset(view->offset, shape, placement->start)) return false;
-    for (int axis = 0; axis < shape->rank; axis++) placement->low[axis] = placement->high[axis] = placement->start[axis];
+    for (int axis = 0; axis < shape->rank; axis++)
+        placement->low[axis] = placement->high[axis] = placement->start[axis];
     for (int view_axis = 0; view_axis < view->shape.rank; view_axis++) {
         int64_t last = view->shape.dims[view_axis] - 1, stride = view->strides[view_axis];
         int64_t *move = placement->moves[view_axis];

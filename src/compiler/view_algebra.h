@@ -6,8 +6,8 @@
 
 // A view of a dense buffer, in terms of the axes of a shape with as many elements.
 typedef struct Placement {
-    int64_t start[ANL_MAX_RANK];               // the view's first element
-    int64_t moves[ANL_MAX_RANK][ANL_MAX_RANK]; // [view axis][shape axis]: what one step along the view adds
+    int64_t start[ANL_MAX_RANK];                   // the view's first element
+    int64_t moves[ANL_MAX_RANK][ANL_MAX_RANK];     // [view axis][shape axis]: what one step along the view adds
     int64_t low[ANL_MAX_RANK], high[ANL_MAX_RANK]; // the box around it, both ends included
 } Placement;
 

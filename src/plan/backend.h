@@ -68,7 +68,8 @@ struct Backend {
     anl_status (*memory_unmap)(Memory *memory, anl_access access);
 
     // Every kernel that can run the step on this device, the default first. Tests and tuning go through them all.
-    int (*list_kernels)(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
+    int (*list_kernels)(Device *device, const Plan *plan, const Step *step,
+                        KernelName names[KERNEL_CANDIDATE_CAPACITY]);
 
     // The plan and the store outlive the executable, but the data of the plan's constants does not.
     anl_status (*prepare)(Device *device, const Plan *plan, WeightStore *store, Executable **executable);

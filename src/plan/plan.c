@@ -59,7 +59,8 @@ Digest step_signature(const Plan *plan, const Step *step) {
     for (int i = -1; i < step_read_count(step); i++) {
         const View *view = i < 0 ? &step->output : step_read(step, i);
         // The offset's low bits decide whether vector accesses are aligned.
-        int64_t storage[] = {plan_buffer(plan, view)->dtype, plan_buffer(plan, view)->kind, view->offset % CHANNEL_BLOCK};
+        int64_t storage[] = {plan_buffer(plan, view)->dtype, plan_buffer(plan, view)->kind,
+                             view->offset % CHANNEL_BLOCK};
         digest = digest_extend_arrangement(digest_extend(digest, storage, sizeof storage), view);
     }
     for (int i = 0; i < step->program.count; i++) {
@@ -86,11 +87,13 @@ StepText step_text(const Step *step) {
     const Window *window = &step->parameters.window;
     char detail[64] = "";
     int length = 0;
-    if (window->size[0]) length = snprintf(detail, sizeof detail, " %dx%d/%d", window->size[0], window->size[1], window->stride[0]);
-    if (step->parameters.groups > 1) (void)snprintf(detail + length, sizeof detail - (size_t)length, " g%d", step->parameters.groups);
+    if (window->size[0])
+        length = snprintf(detail, sizeof detail, " %dx%d/%d", window->size[0], window->size[1], window->stride[0]);
+    if (step->parameters.groups > 1)
+        (void)snprintf(detail + length, sizeof detail - (size_t)length, " g%d", step->parameters.groups);
     StepText result;
     (void)snprintf(result.text, sizeof result.text, "%.44s%s%.44s%s",
-                   step->input_count ? dimensions_text(&step->inputs[0].shape).text : "", step->input_count ? " -> " : "",
-                   dimensions_text(&step->output.shape).text, detail);
+                   step->input_count ? dimensions_text(&step->inputs[0].shape).text : "",
+                   step->input_count ? " -> " : "", dimensions_text(&step->output.shape).text, detail);
     return result;
 }

@@ -6,9 +6,9 @@
 #include "plan/view.h"
 
 // Below, `...` stands for leading axes that all the step's views share, and "float" for FLOAT32 or, on a device with
-// half storage, FLOAT16 chosen view by view, or, on a device with FP64, FLOAT64 throughout and then without an epilogue.
-// Any view may have any strides. Only map, convolve, pool and resample meet blocked views, the last three on axis 1.
-// No view is empty, and no step reads an element that it writes.
+// half storage, FLOAT16 chosen view by view, or, on a device with FP64, FLOAT64 throughout and then without an
+// epilogue. Any view may have any strides. Only map, convolve, pool and resample meet blocked views, the last three on
+// axis 1. No view is empty, and no step reads an element that it writes.
 typedef enum Primitive {
     // output = program(operands), in any types.
     PRIMITIVE_MAP,
@@ -34,7 +34,8 @@ typedef enum Primitive {
     // Data [..., E] of any type, INT64 indices [...] -> [...]. A negative index counts from the end; one still out of
     // range gives zero and raises FAULT_INDEX.
     PRIMITIVE_GATHER,
-    // Data [..., E], INT64 indices [..., U], updates [..., U] -> [..., E]: the data with the updates combined into it in
+    // Data [..., E], INT64 indices [..., U], updates [..., U] -> [..., E]: the data with the updates combined into it
+    // in
     // order. Any type for COMBINE_REPLACE, else float or INT64. Indices as for gather; bad ones are skipped.
     PRIMITIVE_SCATTER,
     // [..., R], float or INT64 -> INT64 [..., K]: the positions of the first K in a stable order. NaN is the largest.

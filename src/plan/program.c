@@ -8,5 +8,6 @@ bool program_is_float(const Program *program) {
 }
 
 bool program_is_copy(const Program *program) {
-    return program->count == 1 && program->instructions[0].opcode == OP_OPERAND && program->instructions[0].integer == 0;
+    return program->count == 1 && program->instructions[0].opcode == OP_OPERAND &&
+           program->instructions[0].integer == 0;
 }

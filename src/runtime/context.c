@@ -31,8 +31,10 @@ static anl_status context_initialize(anl_context *context, const anl_context_opt
     context->threads = options->threads;
     TRY(choose_cache_directory(context, options->cache_directory));
     TRY(context_open_device(context, options->device && *options->device ? options->device : "auto"));
-    if (context->device->backend == &cpu_backend) context->evaluator = context->device;
-    else TRY(cpu_backend.open(&(DeviceOptions){.threads = 1}, &context->evaluator));
+    if (context->device->backend == &cpu_backend)
+        context->evaluator = context->device;
+    else
+        TRY(cpu_backend.open(&(DeviceOptions){.threads = 1}, &context->evaluator));
     return tuning_table_load(&context->tuning, context->cache_directory, &context->device->info);
 }
 

@@ -35,7 +35,8 @@ static void set_output(Runner *runner, const Node *node, int index, const Argume
 }
 
 static anl_status allocate_on_host(Region *region, anl_dtype dtype, const anl_shape *shape, Argument *result) {
-    if (!shape_is_valid(shape)) return FAIL(ANL_ERROR_UNSUPPORTED, "an output would have the shape %s", shape_text(shape).text);
+    if (!shape_is_valid(shape))
+        return FAIL(ANL_ERROR_UNSUPPORTED, "an output would have the shape %s", shape_text(shape).text);
     *result = (Argument){.fact = {.dtype = dtype, .shape = *shape}};
     result->binding.host = region_allocate(region, (size_t)fact_bytes(&result->fact), 1);
     return result->binding.host ? ANL_OK : FAIL_OUT_OF_MEMORY();
@@ -76,7 +77,8 @@ static anl_status calls_begin(Calls *calls, const Node *node, const char *name, 
     calls->inputs = region_allocate(calls->region, (size_t)body->input_count, sizeof(Argument));
     calls->outputs = region_allocate(calls->region, (size_t)body->output_count, sizeof(Argument));
     if (!calls->inputs || !calls->outputs) return FAIL_OUT_OF_MEMORY();
-    for (int i = 0; i < node->capture_count; i++) calls->inputs[input_count + i] = value_of(calls->runner, node->captures[i]);
+    for (int i = 0; i < node->capture_count; i++)
+        calls->inputs[input_count + i] = value_of(calls->runner, node->captures[i]);
     return ANL_OK;
 }
 
@@ -170,9 +172,11 @@ static int64_t listed_integer(const Node *node, const char *name, int index) {
     return list && list->type == ANL_ATTRIBUTE_INTS && (size_t)index < list->count ? list->integers[index] : 0;
 }
 
-static anl_status choose_walk(const Node *node, const char *axes, const char *directions, int index, int rank, Scanned *scanned) {
+static anl_status choose_walk(const Node *node, const char *axes, const char *directions, int index, int rank,
+                              Scanned *scanned) {
     int64_t axis = listed_integer(node, axes, index);
-    if (axis < -rank || axis >= rank) return FAIL(ANL_ERROR_MODEL, "axis %" PRId64 " is out of range for rank %d", axis, rank);
+    if (axis < -rank || axis >= rank)
+        return FAIL(ANL_ERROR_MODEL, "axis %" PRId64 " is out of range for rank %d", axis, rank);
     scanned->axis = (int)(axis < 0 ? axis + rank : axis);
     scanned->reversed = listed_integer(node, directions, index) != 0;
     return ANL_OK;
@@ -183,7 +187,8 @@ static anl_status stacks_finish(Calls *calls, const Node *node, const Stack *sta
     for (int i = 0; carried + i < node->output_count; i++) {
         anl_shape shape = stacks[i].element.shape;
         Scanned scanned;
-        if (shape.rank == ANL_MAX_RANK) return FAIL(ANL_ERROR_UNSUPPORTED, "an output would have over %d dimensions", ANL_MAX_RANK);
+        if (shape.rank == ANL_MAX_RANK)
+            return FAIL(ANL_ERROR_UNSUPPORTED, "an output would have over %d dimensions", ANL_MAX_RANK);
         TRY(choose_walk(node, "scan_output_axes", "scan_output_directions", i, ++shape.rank, &scanned));
         for (int axis = shape.rank - 1; axis > scanned.axis; axis--) shape.dims[axis] = shape.dims[axis - 1];
         shape.dims[scanned.axis] = calls->count;
@@ -203,7 +208,8 @@ static anl_status take_node_inputs(const Calls *calls, const Node *node, int fir
     return ANL_OK;
 }
 
-// Inputs: count, condition, carried. The body takes iteration, condition, carried, and gives condition, carried, scanned.
+// Inputs: count, condition, carried. The body takes iteration, condition, carried, and gives condition, carried,
+// scanned.
 static anl_status run_loop(Calls *calls, const Node *node) {
     int carried = node->input_count > 2 ? node->input_count - 2 : 0;
     bool counted = node->input_count > 0 && node->inputs[0] != NO_VALUE;
@@ -211,7 +217,8 @@ static anl_status run_loop(Calls *calls, const Node *node) {
     int64_t limit = INT64_MAX, iteration = 0, going = 1;
     if (counted) TRY(read_scalar(calls->region, value_of(calls->runner, node->inputs[0]), &limit));
     if (conditional) TRY(read_scalar(calls->region, value_of(calls->runner, node->inputs[1]), &going));
-    TRY(calls_begin(calls, node, "body", 2 + carried, 1 + (node->output_count > carried ? node->output_count : carried)));
+    TRY(calls_begin(calls, node, "body", 2 + carried,
+                    1 + (node->output_count > carried ? node->output_count : carried)));
     TRY(take_node_inputs(calls, node, 2));
     bool condition = true;
     calls->inputs[0] = (Argument){{.dtype = ANL_INT64}, {.host = &iteration}};
@@ -244,7 +251,8 @@ static anl_status run_scan(Calls *calls, const Node *node) {
     if (!count || count->type != ANL_ATTRIBUTE_INT || count->integer < 1 || count->integer > node->input_count)
         return FAIL(ANL_ERROR_MODEL, "num_scan_inputs is missing or out of range");
     int walked = (int)count->integer, carried = node->input_count - walked;
-    TRY(calls_begin(calls, node, "body", node->input_count, node->output_count > carried ? node->output_count : carried));
+    TRY(calls_begin(calls, node, "body", node->input_count,
+                    node->output_count > carried ? node->output_count : carried));
     TRY(take_node_inputs(calls, node, 0));
     Scanned *walks = region_allocate(calls->region, (size_t)walked, sizeof(Scanned));
     if (!walks) return FAIL_OUT_OF_MEMORY();

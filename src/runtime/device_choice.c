@@ -49,7 +49,8 @@ static bool is_real_gpu(const anl_device_info *device) {
 // Among GPUs of one kind, memory is the best sign of size that every driver gives.
 static bool is_better(const anl_device_info *device, const anl_device_info *rival, anl_device_kind favourite) {
     if (!rival) return true;
-    if (device->kind != rival->kind) return device->kind == favourite || (rival->kind != favourite && is_real_gpu(device));
+    if (device->kind != rival->kind)
+        return device->kind == favourite || (rival->kind != favourite && is_real_gpu(device));
     return device->memory_bytes > rival->memory_bytes;
 }
 

@@ -147,13 +147,17 @@ const anl_tensor_info *anl_model_output(const anl_model *model, size_t index) {
 
 typedef const anl_tensor_info *InfoAt(const anl_model *model, size_t index);
 
-static anl_status find_by_name(const anl_model *model, InfoAt *info_at, const char *side, const char *name, size_t *index) {
+static anl_status find_by_name(const anl_model *model, InfoAt *info_at, const char *side, const char *name,
+                               size_t *index) {
     REQUIRE_ARGUMENTS(model && index);
     for (*index = 0; info_at(model, *index); ++*index)
         if (name ? strcmp(info_at(model, *index)->name, name) == 0 : *index == 0 && !info_at(model, 1)) return ANL_OK;
-    if (name) error_set("there is no %s '%s'; the model has", side, name);
-    else error_set("name the %s; the model has", side);
-    for (size_t i = 0; i < *index; i++) error_set("%s%s '%s'", anl_error_message(), i ? "," : "", info_at(model, i)->name);
+    if (name)
+        error_set("there is no %s '%s'; the model has", side, name);
+    else
+        error_set("name the %s; the model has", side);
+    for (size_t i = 0; i < *index; i++)
+        error_set("%s%s '%s'", anl_error_message(), i ? "," : "", info_at(model, i)->name);
     if (*index == 0) error_set("%s none", anl_error_message());
     return model_blame(model, ANL_ERROR_ARGUMENT);
 }

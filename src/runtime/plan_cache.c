@@ -26,7 +26,8 @@ static void prepared_destroy(Engine *engine, Prepared *prepared) {
     engine_release(engine, prepared->executable);
     for (int i = 0; prepared->bindings && i < prepared->segment.port_count; i++) {
         const Port *port = &prepared->segment.ports[i];
-        Memory *memory = port->kind == PORT_EXIT && port->binding != NO_BINDING ? prepared->bindings[port->binding].memory : NULL;
+        Memory *memory =
+            port->kind == PORT_EXIT && port->binding != NO_BINDING ? prepared->bindings[port->binding].memory : NULL;
         if (memory) engine->device->backend->memory_destroy(memory);
     }
     segment_free(&prepared->segment);

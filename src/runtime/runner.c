@@ -38,7 +38,8 @@ void runner_destroy(Runner *runner) {
 }
 
 static Digest key_with_fact(Digest key, const Fact *fact) {
-    int64_t words[4 + ANL_MAX_RANK] = {fact->dtype, fact->shape.rank, (int64_t)fact->identity.low, (int64_t)fact->identity.high};
+    int64_t words[4 + ANL_MAX_RANK] = {fact->dtype, fact->shape.rank, (int64_t)fact->identity.low,
+                                       (int64_t)fact->identity.high};
     for (int axis = 0; axis < fact->shape.rank; axis++) words[4 + axis] = fact->shape.dims[axis];
     return digest_extend(key, words, sizeof words);
 }
@@ -60,7 +61,8 @@ anl_status runner_prepare(Runner *runner, const Argument *inputs, Prepared **fir
     for (const Prepared *entry = runner->cache.entries; entry; entry = entry->next)
         is_current |= entry->last_run == runner->cache.run && digest_equal(entry->key, key);
     runner->cache.run += !is_current;
-    return plan_cache_get(&runner->cache, key, &(SegmentRequest){.network = runner->network, .facts = runner->facts}, first);
+    return plan_cache_get(&runner->cache, key, &(SegmentRequest){.network = runner->network, .facts = runner->facts},
+                          first);
 }
 
 static anl_status connect_ports(Runner *runner, Prepared *prepared, OutputPlacer *place, void *context) {
@@ -104,7 +106,8 @@ anl_status runner_wait(Runner *runner) {
 static anl_status take_answer(Runner *runner, const Prepared *prepared, SegmentRequest *request, Digest *key) {
     const Port *question = &prepared->segment.ports[prepared->segment.port_count - 1];
     if (prepared->segment.next_node != request->first_node) request->answer_count = 0;
-    Fact *answers = region_grow(&runner->results, (Fact *)request->answers, (size_t)request->answer_count, sizeof(Fact));
+    Fact *answers =
+        region_grow(&runner->results, (Fact *)request->answers, (size_t)request->answer_count, sizeof(Fact));
     if (!answers) return FAIL_OUT_OF_MEMORY();
     Fact *answer = &answers[request->answer_count++];
     *answer = question->fact;

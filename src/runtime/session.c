@@ -84,7 +84,8 @@ anl_status session_require_idle(const anl_session *session) {
 }
 
 static anl_status require_index(size_t index, size_t count, const char *side) {
-    return index < count ? ANL_OK : FAIL(ANL_ERROR_ARGUMENT, "there is no %s %zu; the model has %zu", side, index, count);
+    return index < count ? ANL_OK
+                         : FAIL(ANL_ERROR_ARGUMENT, "there is no %s %zu; the model has %zu", side, index, count);
 }
 
 static anl_status require_reachable(const anl_session *session, const anl_tensor *tensor) {
@@ -174,14 +175,17 @@ static anl_status place_output(void *context, int index, const Fact *fact, Bindi
     SessionOutput *output = &session->outputs[index];
     const char *name = output_name(session, (size_t)index);
     bool is_state = (size_t)index >= anl_model_output_count(session->model);
-    const anl_tensor *required = is_state ? session->inputs[index - network->output_count + network->input_count] : output->bound;
+    const anl_tensor *required =
+        is_state ? session->inputs[index - network->output_count + network->input_count] : output->bound;
     if (required && !tensor_fits(required, fact))
-        return FAIL(ANL_ERROR_ARGUMENT, "output '%s' is %s %s, but its tensor is %s %s", name, anl_dtype_name(fact->dtype),
-                    shape_text(&fact->shape).text, anl_dtype_name(required->dtype), shape_text(&required->shape).text);
+        return FAIL(ANL_ERROR_ARGUMENT, "output '%s' is %s %s, but its tensor is %s %s", name,
+                    anl_dtype_name(fact->dtype), shape_text(&fact->shape).text, anl_dtype_name(required->dtype),
+                    shape_text(&required->shape).text);
     if (output->bound && (output->bound->mapped || is_otherwise_used(session, output->bound, index)))
         return FAIL(ANL_ERROR_ARGUMENT, "the tensor of output '%s' is still mapped, or is bound twice", name);
     // The caller may have fed the session's own tensor back in as an input.
-    if (!output->bound && (!tensor_fits(output->own, fact) || output->own->mapped || is_otherwise_used(session, output->own, index))) {
+    if (!output->bound &&
+        (!tensor_fits(output->own, fact) || output->own->mapped || is_otherwise_used(session, output->own, index))) {
         replace_tensor(&output->own, NULL);
         TRY(anl_tensor_create(session->model->context, fact->dtype, &fact->shape, &output->own));
     }

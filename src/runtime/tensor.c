@@ -11,7 +11,8 @@ static anl_status tensor_describe(anl_dtype dtype, const anl_shape *shape, anl_t
     REQUIRE_ARGUMENTS(shape && tensor);
     *tensor = NULL;
     if (!anl_dtype_size(dtype)) return FAIL(ANL_ERROR_ARGUMENT, "%d is not an element type", (int)dtype);
-    if (!shape_is_valid(shape)) return FAIL(ANL_ERROR_ARGUMENT, "a tensor cannot have the shape %s", shape_text(shape).text);
+    if (!shape_is_valid(shape))
+        return FAIL(ANL_ERROR_ARGUMENT, "a tensor cannot have the shape %s", shape_text(shape).text);
     *tensor = ALLOCATE(anl_tensor, 1);
     if (!*tensor) return FAIL_OUT_OF_MEMORY();
     (*tensor)->dtype = dtype;
@@ -42,7 +43,8 @@ anl_status anl_tensor_wrap(anl_dtype dtype, const anl_shape *shape, void *data, 
     TRY(tensor_describe(dtype, shape, tensor));
     if (anl_tensor_bytes(*tensor) == 0) return ANL_OK;
     if (!data || (uintptr_t)data % anl_dtype_size(dtype) != 0)
-        return discard(tensor, FAIL(ANL_ERROR_ARGUMENT, "the memory is NULL, or not aligned for %s", anl_dtype_name(dtype)));
+        return discard(tensor,
+                       FAIL(ANL_ERROR_ARGUMENT, "the memory is NULL, or not aligned for %s", anl_dtype_name(dtype)));
     (*tensor)->binding.host = data;
     return ANL_OK;
 }
@@ -74,7 +76,8 @@ size_t anl_tensor_bytes(const anl_tensor *tensor) {
 
 anl_status anl_tensor_map(anl_tensor *tensor, anl_access access, void **data) {
     REQUIRE_ARGUMENTS(tensor && data);
-    if (access < ANL_READ || access > ANL_READ_WRITE) return FAIL(ANL_ERROR_ARGUMENT, "%d is not a kind of access", (int)access);
+    if (access < ANL_READ || access > ANL_READ_WRITE)
+        return FAIL(ANL_ERROR_ARGUMENT, "%d is not a kind of access", (int)access);
     if (tensor->mapped) return FAIL(ANL_ERROR_ARGUMENT, "the tensor is already mapped");
     Memory *memory = tensor->binding.memory;
     // An empty tensor gives some pointer too, since memcpy takes no NULL even for 0 bytes.

@@ -49,7 +49,8 @@ static anl_status play_round(const Tuner *tuner, int round) {
 
 // Leaves the plan with the winners, or with the defaults.
 static anl_status time_plan(const Tuner *tuner, bool winners, double *fastest) {
-    for (int i = 0; i < tuner->plan->step_count; i++) tuner->plan->steps[i].kernel = winners ? tuner->contests[i].winner : 0;
+    for (int i = 0; i < tuner->plan->step_count; i++)
+        tuner->plan->steps[i].kernel = winners ? tuner->contests[i].winner : 0;
     Executable *executable;
     TRY(engine_prepare(tuner->engine, tuner->plan, &executable));
     anl_status status = ANL_OK;

@@ -59,7 +59,8 @@ void tuning_table_apply(TuningTable *table, Device *device, Plan *plan) {
         if (index == table->count) continue;
         KernelName names[KERNEL_CANDIDATE_CAPACITY];
         for (int kernel = device->backend->list_kernels(device, plan, step, names); kernel > 0; kernel--)
-            if (digest_equal(digest_of_text((Digest){0}, names[kernel - 1].text), table->entries[index].kernel)) step->kernel = kernel;
+            if (digest_equal(digest_of_text((Digest){0}, names[kernel - 1].text), table->entries[index].kernel))
+                step->kernel = kernel;
     }
     lock_release(&table->lock);
 }
@@ -69,12 +70,14 @@ static anl_status record_steps(TuningTable *table, Device *device, const Plan *p
     for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         KernelName names[KERNEL_CANDIDATE_CAPACITY];
         if (device->backend->list_kernels(device, plan, step, names) < 2) continue;
-        TunedStep entry = {step_signature(plan, step), digest_of_text((Digest){0}, names[step->kernel ? step->kernel - 1 : 0].text)};
+        TunedStep entry = {step_signature(plan, step),
+                           digest_of_text((Digest){0}, names[step->kernel ? step->kernel - 1 : 0].text)};
         size_t index = find_entry(table, entry.step);
         table->entries[index] = entry;
         table->count += index == table->count;
     }
-    anl_status status = table->path ? file_replace(table->path, table->entries, table->count * sizeof(TunedStep)) : ANL_OK;
+    anl_status status =
+        table->path ? file_replace(table->path, table->entries, table->count * sizeof(TunedStep)) : ANL_OK;
     return status == ANL_OK ? ANL_OK : FAIL_WITHIN(status, "%s", table->path);
 }
 
