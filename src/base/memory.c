@@ -7,8 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { CHUNK_BYTES = 64 * 1024, FIRST_ARRAY_CAPACITY = 4 };
+enum { CHUNK_BYTES = 64 * 1024, FIRST_ARRAY_CAPACITY = 4, HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef struct RegionChunk {
     struct RegionChunk *next;
@@ -35,7 +36,14 @@ char *memory_format(const char *format, ...) {
 
 void *memory_allocate_aligned(size_t bytes) {
     if (bytes > PTRDIFF_MAX) return NULL;
-    return aligned_alloc(MEMORY_ALIGNMENT, (bytes / MEMORY_ALIGNMENT + 1) * MEMORY_ALIGNMENT);
+    // Huge pages make a large tensor several times cheaper to touch first, and spare the TLB afterwards.
+    size_t alignment = bytes < HUGE_PAGE_BYTES ? MEMORY_ALIGNMENT : HUGE_PAGE_BYTES;
+    void *memory;
+    if (posix_memalign(&memory, alignment, bytes ? bytes : 1) != 0) return NULL;
+#ifdef MADV_HUGEPAGE
+    if (alignment == HUGE_PAGE_BYTES) (void)madvise(memory, bytes - bytes % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+#endif
+    return memory;
 }
 
 void memory_free_aligned(void *memory) {

@@ -26,7 +26,7 @@ Digest content_identity(anl_dtype dtype, const void *data, int64_t count);
 typedef enum HalfPolicy { HALF_NOWHERE, HALF_WHERE_DECLARED, HALF_EVERYWHERE } HalfPolicy;
 
 typedef struct Target {
-    Abilities abilities;
+    Device *device;
     HalfPolicy half_policy;
     Device *evaluator; // the CPU, for folding
 } Target;

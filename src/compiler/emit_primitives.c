@@ -120,7 +120,7 @@ static void require_window(Compiler *compiler, const Window *window, const anl_s
 }
 
 static bool uses_half(const Compiler *compiler, anl_dtype dtype) {
-    HalfPolicy policy = compiler->target->abilities.half ? compiler->target->half_policy : HALF_NOWHERE;
+    HalfPolicy policy = compiler->target->device->abilities.half ? compiler->target->half_policy : HALF_NOWHERE;
     if (policy == HALF_EVERYWHERE) return working_dtype(dtype) == ANL_FLOAT32;
     return policy == HALF_WHERE_DECLARED && dtype == ANL_FLOAT16;
 }

@@ -6,7 +6,7 @@
 static int export_buffer(Compiler *compiler, const Storage *storage) {
     Plan *plan = &compiler->segment->plan;
     Buffer buffer = storage->buffer;
-    int64_t limit = compiler->target->abilities.buffer_limit;
+    int64_t limit = compiler->target->device->abilities.buffer_limit;
     if (buffer_bytes(&buffer) > limit)
         refuse(compiler, "a tensor of shape %s takes %" PRId64 " bytes, and this device allows %" PRId64,
                shape_text(&storage->shape).text, buffer_bytes(&buffer), limit);

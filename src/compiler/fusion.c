@@ -9,7 +9,7 @@ enum { PUSHED_WRITER_LIMIT = 16 };
 
 static bool suits_primitives(const Compiler *compiler, const View *view) {
     anl_dtype dtype = storage_of(compiler, view)->buffer.dtype;
-    return dtype == ANL_FLOAT32 || (dtype == ANL_FLOAT16 && compiler->target->abilities.half);
+    return dtype == ANL_FLOAT32 || (dtype == ANL_FLOAT16 && compiler->target->device->abilities.half);
 }
 
 static bool takes_epilogue(const Compiler *compiler, const Step *step) {

@@ -92,7 +92,7 @@ void pass_plan_memory(Compiler *compiler) {
     Plan *plan = &compiler->segment->plan;
     // No buffer is larger than this, and it leaves addresses room to add up.
     int64_t arena_limit =
-        round_up(smaller(compiler->target->abilities.buffer_limit, ELEMENT_LIMIT * 8), ARENA_ALIGNMENT);
+        round_up(smaller(compiler->target->device->abilities.buffer_limit, ELEMENT_LIMIT * 8), ARENA_ALIGNMENT);
     int period_length = plan->step_count / PERIOD_COUNT + 1;
     Period periods[PERIOD_COUNT] = {0};
     Tenant *tenants = list_tenants(compiler, plan), **neighbours = SCRATCH(compiler, Tenant *, plan->buffer_count);

@@ -69,7 +69,7 @@ static void sort_by_stage(Compiler *compiler) {
 }
 
 void pass_schedule(Compiler *compiler) {
-    if (!compiler->target->abilities.parallel_steps) {
+    if (!compiler->target->device->abilities.parallel_steps) {
         for (int i = 0; i < compiler->operations.count; i++) compiler->operations.items[i]->step.stage = i;
         return;
     }

@@ -71,6 +71,13 @@ struct Backend {
     int (*list_kernels)(Device *device, const Plan *plan, const Step *step,
                         KernelName names[KERNEL_CANDIDATE_CAPACITY]);
 
+    // Offers from the compiler, which a backend declines by leaving the function NULL. The plan has only its buffers.
+    // How many of the steps, from the first, it will run as one kernel. Each one's output is the next one's first
+    // input and nothing else's. The last step of a chain chooses the kernel, so `list_kernels` gives 1 for the others.
+    int (*chain_length)(Device *device, const Plan *plan, const Step *steps, int count);
+    // Whether it will run this convolve, which has a third input.
+    bool (*takes_coarse_input)(Device *device, const Plan *plan, const Step *step);
+
     // The plan and the store outlive the executable, but the data of the plan's constants does not.
     anl_status (*prepare)(Device *device, const Plan *plan, WeightStore *store, Executable **executable);
     void (*release)(Executable *executable);

@@ -20,6 +20,8 @@ typedef enum Primitive {
     PRIMITIVE_NORMALIZE,
     // [N, C, H, W] and weights [O, C / groups, KH, KW] -> [N, O, OH, OW], float with an epilogue, or INT32.
     // Outside the input are zeros. The weights are never blocked, and need not be constant.
+    // Where the backend takes it, a third input [N, C0, H / 2, W / 2], with each pixel repeated 2x2, supplies the first
+    // C0 channels, a multiple of 16 unless the first input, which supplies the rest, has none. There is then one group.
     PRIMITIVE_CONVOLVE,
     // [A, B, M, K] and [A, B, K, N] -> [A, B, M, N], float with an epilogue, or INT32.
     PRIMITIVE_MATMUL,
@@ -99,6 +101,8 @@ typedef struct Step {
     bool half_arithmetic;
     // Steps are in order of stage. Those of one stage are independent: they need no barrier between them.
     int stage;
+    // The backend runs this step and the next as one kernel; they have one stage.
+    bool chained;
     // 0 leaves the choice to the backend; n asks for entry n - 1 of its list_kernels.
     int kernel;
     const char *nodes; // where it came from, for profiles
@@ -108,6 +112,7 @@ typedef enum BufferKind {
     BUFFER_WORKING,  // in one of the plan's arenas
     BUFFER_CONSTANT, // on the host, only until the backend has prepared the plan
     BUFFER_BOUND,    // an input or output, given with each run
+    BUFFER_CHAINED,  // between chained steps: it has no memory
 } BufferKind;
 
 typedef struct Buffer {

@@ -26,7 +26,7 @@ static anl_status session_initialize(anl_session *session) {
     const Network *network = session->model->network;
     session->engine = (Engine){
         .device = context->device,
-        .target = {context->device->abilities, session->model->half_policy, context->evaluator},
+        .target = {context->device, session->model->half_policy, context->evaluator},
         .weights = &session->model->weights,
         .tuning = &context->tuning,
     };
