@@ -1,0 +1,28 @@
+// What a step should give, computed plainly in double precision, with a bound on what rounding may change.
+#pragma once
+
+#include "kernels/trial.h"
+
+#include <float.h>
+
+typedef struct Value {
+    double real;
+    int64_t integer;
+    double error; // 0 where the value is exact, infinite where nothing is promised
+} Value;
+
+#define ANY_VALUE ((Value){.error = INFINITY})
+
+// The distance from 1 to the next number in the arithmetic that a type gets.
+static inline double arithmetic_epsilon(anl_dtype dtype) {
+    return dtype == ANL_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
+}
+
+double round_to_storage(double value, anl_dtype dtype);
+
+// The primitive's own result for each output element, before the program. Of a very big convolution or matrix product,
+// only a sample is computed.
+Value *reference_results(Trial *trial, unsigned *faults);
+
+// The step's program at one output element.
+Value reference_program(const Trial *trial, int64_t index, Value result);
