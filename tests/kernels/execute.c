@@ -77,8 +77,11 @@ static void add_step(Rig *rig, Step step) {
 
 static void add_copy(Rig *rig, int from, int to) {
     anl_shape shape = SHAPE(rig->buffers[from].count);
-    add_step(rig, (Step){.output = view_dense(to, &shape), .program = {1, {{OP_OPERAND, ANL_UINT32}}}, .operand_count = 1,
-                         .operands = {view_dense(from, &shape)}, .nodes = "arena"});
+    add_step(rig, (Step){.output = view_dense(to, &shape),
+                         .program = {1, {{OP_OPERAND, ANL_UINT32}}},
+                         .operand_count = 1,
+                         .operands = {view_dense(from, &shape)},
+                         .nodes = "arena"});
 }
 
 // The step runs `repeats` times.
@@ -93,7 +96,8 @@ static Rig *rig_create(Device *device, const Trial *trial, int kernel, int repea
         Buffer buffer = {.kind = tensor->kind, .dtype = tensor->dtype, .count = tensor->buffer_count};
         if (tensor->kind == BUFFER_CONSTANT) {
             buffer.data = tensor->data;
-            buffer.identity = digest_extend(digest_of(tensor->data, tensor_bytes(tensor)), &tensor->dtype, sizeof tensor->dtype);
+            buffer.identity =
+                digest_extend(digest_of(tensor->data, tensor_bytes(tensor)), &tensor->dtype, sizeof tensor->dtype);
         } else if (tensor->kind == BUFFER_WORKING) {
             buffer.arena_offset = rig->arena_bytes + ARENA_ALIGNMENT;
             rig->arena_bytes = buffer.arena_offset + round_up(buffer_bytes(&buffer), ARENA_ALIGNMENT) + ARENA_ALIGNMENT;
@@ -109,7 +113,8 @@ static Rig *rig_create(Device *device, const Trial *trial, int kernel, int repea
         rig->arena_image = memset(allocate((size_t)rig->arena_bytes), GUARD, (size_t)rig->arena_bytes);
         for (int i = 0; i < trial->tensor_count; i++)
             if (trial->tensors[i].kind == BUFFER_WORKING)
-                memcpy(rig->arena_image + rig->buffers[i].arena_offset, trial->tensors[i].data, tensor_bytes(&trial->tensors[i]));
+                memcpy(rig->arena_image + rig->buffers[i].arena_offset, trial->tensors[i].data,
+                       tensor_bytes(&trial->tensors[i]));
         arena = add_buffer(rig, words, NULL);
         words.kind = BUFFER_BOUND;
         add_copy(rig, add_buffer(rig, words, rig->arena_image), arena);
@@ -202,15 +207,18 @@ static anl_status rig_run(Rig *rig, unsigned *faults) {
 static bool take_output(Rig *rig, Judge *judge, uint8_t *output) {
     const Tensor *tensor = trial_tensor(rig->trial, &rig->trial->step.output);
     const Buffer *buffer = plan_buffer(&rig->plan, &tensor->view);
-    uint8_t *written = rig->ports[buffer->kind == BUFFER_BOUND ? buffer->binding : rig->plan.binding_count - 1].after + buffer->arena_offset;
+    uint8_t *written = rig->ports[buffer->kind == BUFFER_BOUND ? buffer->binding : rig->plan.binding_count - 1].after +
+                       buffer->arena_offset;
     memcpy(output, written, tensor_bytes(tensor));
     memcpy(written, tensor->data, tensor_bytes(tensor));
     for (int i = 0; i < rig->plan.binding_count; i++) {
         const Port *port = &rig->ports[i];
         if (memcmp(port->after, port->before, port->size) != 0)
-            return judge_reject(judge, "%s changed outside the output's buffer", port->before == rig->arena_image ? "the arena" : "a bound input");
+            return judge_reject(judge, "%s changed outside the output's buffer",
+                                port->before == rig->arena_image ? "the arena" : "a bound input");
         for (size_t byte = 0; byte < GUARD_BYTES; byte++)
-            if (port->after[port->size + byte] != GUARD) return judge_reject(judge, "byte %zu past the end of binding %d was written", byte, i);
+            if (port->after[port->size + byte] != GUARD)
+                return judge_reject(judge, "byte %zu past the end of binding %d was written", byte, i);
     }
     return true;
 }
@@ -218,7 +226,8 @@ static bool take_output(Rig *rig, Judge *judge, uint8_t *output) {
 static bool same_elements(const Tensor *tensor, const uint8_t *a, const uint8_t *b) {
     size_t size = anl_dtype_size(tensor->dtype);
     for (int64_t i = 0; i < tensor->count; i++)
-        if (memcmp(a + (size_t)tensor->offsets[i] * size, b + (size_t)tensor->offsets[i] * size, size) != 0) return false;
+        if (memcmp(a + (size_t)tensor->offsets[i] * size, b + (size_t)tensor->offsets[i] * size, size) != 0)
+            return false;
     return true;
 }
 
@@ -230,14 +239,17 @@ static bool check_runs(Rig *rig, Judge *judge, const char *name, uint8_t *first,
     if (rig_prepare(rig) != ANL_OK) return judge_reject(judge, "prepare failed: %s", anl_error_message());
     for (int run = 0; run < 3; run++) {
         unsigned faults = ~0U;
-        if (rig_load(rig, run == 2 ? ~on_device : on_device) != ANL_OK || rig_run(rig, &faults) != ANL_OK || rig_read_back(rig) != ANL_OK)
+        if (rig_load(rig, run == 2 ? ~on_device : on_device) != ANL_OK || rig_run(rig, &faults) != ANL_OK ||
+            rig_read_back(rig) != ANL_OK)
             return judge_reject(judge, "run %d failed: %s", run + 1, anl_error_message());
         if (!take_output(rig, judge, run ? later : first)) return false;
         // A GPU may copy a host output back whole, since a real plan writes all of it.
-        bool whole = buffer->kind != BUFFER_BOUND || rig->bindings[buffer->binding].memory || rig->device->info.kind == ANL_DEVICE_CPU;
+        bool whole = buffer->kind != BUFFER_BOUND || rig->bindings[buffer->binding].memory ||
+                     rig->device->info.kind == ANL_DEVICE_CPU;
         if (run == 0 && !judge_output(judge, name, first, whole, first_faults = faults)) return false;
         if (run > 0 && (faults != first_faults || !same_elements(output, first, later)))
-            return judge_reject(judge, "run %d, with %s bindings, differs from the first", run + 1, run == 1 ? "the same" : "other");
+            return judge_reject(judge, "run %d, with %s bindings, differs from the first", run + 1,
+                                run == 1 ? "the same" : "other");
     }
     return true;
 }
@@ -275,5 +287,6 @@ static double time_chain(Device *device, const Trial *trial, int kernel, int rep
 
 // The difference between two chains leaves out the copies and the submission.
 double time_kernel(Device *device, Trial *trial, int kernel) {
-    return (time_chain(device, trial, kernel, CHAIN_LENGTH) - time_chain(device, trial, kernel, 1)) / (CHAIN_LENGTH - 1);
+    return (time_chain(device, trial, kernel, CHAIN_LENGTH) - time_chain(device, trial, kernel, 1)) /
+           (CHAIN_LENGTH - 1);
 }

@@ -24,7 +24,8 @@ anl_dtype storage_dtype(Trial *trial, Storage storage, anl_dtype integer);
 
 // generate_products.c
 Generator generate_convolve, generate_matmul, generate_attend, generate_overflow, generate_pool, generate_resample;
-// The step that a text such as "convolve:1,64,56,56,64,3,1,1" describes, laid out as in a network. False for a bad text.
+// The step that a text such as "convolve:1,64,56,56,64,3,1,1" describes, laid out as in a network. False for a bad
+// text.
 bool generate_described(Trial *trial, const char *description, bool half);
 extern const char DESCRIPTION_HELP[];
 

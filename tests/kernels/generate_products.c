@@ -26,13 +26,16 @@ static Storage choose_arithmetic(Trial *trial, Primitive primitive, int integer_
 // The scale keeps a sum of `depth` products near 1, where activations bend.
 static void fill_factor(Trial *trial, Tensor *tensor, int64_t depth) {
     double reach = 1.7 / sqrt((double)depth);
-    if (dtype_is_float(tensor->dtype)) fill_uniform(trial, tensor, -reach, reach);
-    else fill_whole(trial, tensor, -255, 255);
+    if (dtype_is_float(tensor->dtype))
+        fill_uniform(trial, tensor, -reach, reach);
+    else
+        fill_whole(trial, tensor, -255, 255);
 }
 
 static Placement image_placement(Trial *trial, Storage storage, anl_shape shape, bool blocked) {
-    return (Placement){storage_dtype(trial, storage, ANL_INT32), shape, trial->exact_fit && blocked ? RESIDE_WORKING : RESIDE_ANYWHERE,
-                       .blocked = blocked, .blocked_axis = 1};
+    return (Placement){storage_dtype(trial, storage, ANL_INT32), shape,
+                       trial->exact_fit && blocked ? RESIDE_WORKING : RESIDE_ANYWHERE, .blocked = blocked,
+                       .blocked_axis = 1};
 }
 
 // Weights are mostly constant, and then mostly FLOAT32 whatever the activations are.
@@ -42,7 +45,8 @@ static Placement weight_placement(Trial *trial, Storage storage, anl_shape shape
 }
 
 static Window square_window(int64_t size, int64_t stride, int64_t pad) {
-    return (Window){{(int32_t)size, (int32_t)size}, {(int32_t)stride, (int32_t)stride}, {1, 1}, {(int32_t)pad, (int32_t)pad}};
+    return (Window){
+        {(int32_t)size, (int32_t)size}, {(int32_t)stride, (int32_t)stride}, {1, 1}, {(int32_t)pad, (int32_t)pad}};
 }
 
 static Window random_window(Trial *trial) {
@@ -67,9 +71,11 @@ static void choose_extents(Trial *trial, int64_t pixel_limit, anl_shape *input, 
     output->dims[2] = random_between(random, pixels / output->dims[3] / 2 + 1, larger(pixels / output->dims[3], 1));
     bool symmetric = random_chance(random, 75);
     for (int axis = 0; axis < 2; axis++) {
-        int64_t reach = (output->dims[2 + axis] - 1) * window->stride[axis] + (window->size[axis] - 1) * window->dilation[axis] + 1;
+        int64_t reach =
+            (output->dims[2 + axis] - 1) * window->stride[axis] + (window->size[axis] - 1) * window->dilation[axis] + 1;
         int64_t end_pad = symmetric ? window->pad[axis] : random_between(random, 0, window->size[axis] - 1);
-        input->dims[2 + axis] = larger(reach - window->pad[axis] - end_pad + random_between(random, 0, window->stride[axis] - 1), 1);
+        input->dims[2 + axis] =
+            larger(reach - window->pad[axis] - end_pad + random_between(random, 0, window->stride[axis] - 1), 1);
     }
 }
 
@@ -82,16 +88,16 @@ typedef struct ConvolutionKind {
 static const ConvolutionKind CONVOLUTION_KINDS[] = {
     {{12, 100}, {12, 150}, {1, 1}, {3, 3}, {1, 1}, 95},
     {{8, 300}, {8, 300}, {1, 1}, {1, 1}, {1, 1}, 90},
-    {{1, 1}, {1, 1}, {3, 150}, {3, 3}, {1, 2}, 95},   // depthwise
+    {{1, 1}, {1, 1}, {3, 150}, {3, 3}, {1, 2}, 95}, // depthwise
     {{8, 80}, {8, 150}, {1, 1}, {3, 3}, {2, 2}, 95},
-    {{1, 9}, {8, 70}, {1, 1}, {3, 7}, {1, 2}, 15},    // a network's first layer
+    {{1, 9}, {8, 70}, {1, 1}, {3, 7}, {1, 2}, 15}, // a network's first layer
     {{1, 40}, {1, 40}, {1, 1}, {0, 0}, {0, 0}, 60},
     {{200, 600}, {16, 100}, {1, 1}, {3, 3}, {1, 1}, 95}, // deep enough to split the sum
     {{2, 34}, {1, 34}, {2, 8}, {1, 3}, {1, 2}, 85},
     {{16, 64}, {16, 64}, {1, 1}, {3, 3}, {1, 1}, 100},
     {{500, 2100}, {16, 200}, {1, 1}, {1, 1}, {1, 2}, 90},
     {{1, 1}, {1, 1}, {3, 70}, {4, 7}, {1, 2}, 90},
-    {{8, 70}, {1, 6}, {1, 1}, {1, 5}, {1, 1}, 95},    // a network's last layer
+    {{8, 70}, {1, 6}, {1, 1}, {1, 5}, {1, 1}, 95}, // a network's last layer
     {{1, 1}, {1, 2}, {2, 40}, {0, 0}, {0, 0}, 70},
 };
 
@@ -100,7 +106,8 @@ static void add_convolution(Trial *trial, Storage storage, Placement input, Plac
     anl_shape shape = SHAPE(output.shape.dims[1], input.shape.dims[1] / parameters->groups, parameters->window.size[0],
                             parameters->window.size[1]);
     fill_factor(trial, trial_add_input(trial, input), 1);
-    fill_factor(trial, trial_add_input(trial, weight_placement(trial, storage, shape, constant)), shape_count(&shape) / shape.dims[0]);
+    fill_factor(trial, trial_add_input(trial, weight_placement(trial, storage, shape, constant)),
+                shape_count(&shape) / shape.dims[0]);
     trial_add_output(trial, output);
 }
 
@@ -141,7 +148,8 @@ static anl_shape random_batch(Trial *trial) {
 // `transposed_percent` is the chance that the columns lie along memory.
 static Placement matrix_placement(Trial *trial, Storage storage, anl_shape batch, int64_t rows, int64_t columns,
                                   int transposed_percent) {
-    Placement placement = {storage_dtype(trial, storage, ANL_INT32), SHAPE(batch.dims[0], batch.dims[1], rows, columns)};
+    Placement placement = {storage_dtype(trial, storage, ANL_INT32),
+                           SHAPE(batch.dims[0], batch.dims[1], rows, columns)};
     // Attention keeps its heads inside its rows.
     if (random_chance(&trial->random, 20)) placement.outer = 0x5;
     if (random_chance(&trial->random, transposed_percent)) placement.outer = 0xb;
@@ -161,7 +169,9 @@ static void make_matmul(Trial *trial, Storage storage) {
         sizes[i] = random_in(trial, kind[i]);
         if (sizes[i] > 8) sizes[i] = round_up(sizes[i] * (int64_t)cbrt((double)trial->options.scale), alignment);
     }
-    anl_shape batch = sizes[0] * sizes[1] * sizes[2] > MULTIPLY_LIMIT / 8 || sizes[1] * sizes[2] > ELEMENT_BUDGET ? SHAPE(1, 1) : random_batch(trial);
+    anl_shape batch = sizes[0] * sizes[1] * sizes[2] > MULTIPLY_LIMIT / 8 || sizes[1] * sizes[2] > ELEMENT_BUDGET
+                          ? SHAPE(1, 1)
+                          : random_batch(trial);
     Placement left = matrix_placement(trial, storage, batch, sizes[0], sizes[1], 20);
     Placement right = matrix_placement(trial, storage, batch, sizes[1], sizes[2], 45);
     Placement *weights = random_chance(random, 85) ? &right : &left;
@@ -182,12 +192,16 @@ void generate_matmul(Trial *trial) {
     add_epilogue(trial, random_chance(&trial->random, 85) ? 3 : 2);
 }
 
-static void add_attention(Trial *trial, Storage storage, anl_shape batch, const int64_t sizes[4], int transposed_percent) {
+static void add_attention(Trial *trial, Storage storage, anl_shape batch, const int64_t sizes[4],
+                          int transposed_percent) {
     int64_t queries = sizes[0], keys = sizes[1], depth = sizes[2], width = sizes[3];
     trial->step.parameters.scale = 2 / sqrtf((float)depth);
-    fill_factor(trial, trial_add_input(trial, matrix_placement(trial, storage, batch, queries, depth, transposed_percent)), 1);
-    fill_factor(trial, trial_add_input(trial, matrix_placement(trial, storage, batch, keys, depth, transposed_percent)), 1);
-    fill_factor(trial, trial_add_input(trial, matrix_placement(trial, storage, batch, keys, width, transposed_percent)), 1);
+    fill_factor(trial,
+                trial_add_input(trial, matrix_placement(trial, storage, batch, queries, depth, transposed_percent)), 1);
+    fill_factor(trial, trial_add_input(trial, matrix_placement(trial, storage, batch, keys, depth, transposed_percent)),
+                1);
+    fill_factor(trial, trial_add_input(trial, matrix_placement(trial, storage, batch, keys, width, transposed_percent)),
+                1);
     trial_add_output(trial, matrix_placement(trial, storage, batch, queries, width, transposed_percent));
 }
 
@@ -196,12 +210,15 @@ void generate_attend(Trial *trial) {
     Storage storage = choose_arithmetic(trial, PRIMITIVE_ATTEND, 0);
     anl_shape batch = random_batch(trial);
     int64_t sizes[4];
-    for (int i = 0; i < 4; i++) sizes[i] = i < 2 ? random_size(random, 1 + i, 150 * (int64_t)sqrt((double)trial->options.scale)) : random_size(random, 4, 130);
+    for (int i = 0; i < 4; i++)
+        sizes[i] = i < 2 ? random_size(random, 1 + i, 150 * (int64_t)sqrt((double)trial->options.scale))
+                         : random_size(random, 4, 130);
     if (random_chance(random, 60)) sizes[2] = sizes[3] = round_up(sizes[2], 16);
     add_attention(trial, storage, batch, sizes, 25);
     if (trial->seed % 2 == 0) return;
 
-    Placement placement = matrix_placement(trial, storage == STORE_HALF ? STORE_MIXED : storage, batch, sizes[0], sizes[1], 0);
+    Placement placement =
+        matrix_placement(trial, storage == STORE_HALF ? STORE_MIXED : storage, batch, sizes[0], sizes[1], 0);
     placement.broadcast = random_axes(trial, 3);
     Tensor *bias = trial_add_input(trial, placement);
     fill_uniform(trial, bias, -2, 2);
@@ -214,7 +231,8 @@ void generate_attend(Trial *trial) {
 
 // One input too big for half, or one result too big to store, in a step whose epilogue may hide it.
 void generate_overflow(Trial *trial) {
-    static const char *const epilogues[] = {"result 0 max 6 min", "result sigmoid", "result 40000 *", "result 0 max 1 min"};
+    static const char *const epilogues[] = {"result 0 max 6 min", "result sigmoid", "result 40000 *",
+                                            "result 0 max 1 min"};
     bool convolve = trial->seed % 3 != 2;
     trial->step.primitive = convolve ? PRIMITIVE_CONVOLVE : PRIMITIVE_MATMUL;
     trial->step.half_arithmetic = true;
@@ -222,7 +240,10 @@ void generate_overflow(Trial *trial) {
     add_program(trial, epilogues[trial->seed % COUNT_OF(epilogues)], 0);
     if (trial->seed % COUNT_OF(epilogues) == 2) return;
     Tensor *input = &trial->tensors[trial->step.inputs[0].buffer];
-    tensor_set_real(input, random_chance(&trial->random, 50) ? input->count - 1 : random_between(&trial->random, 0, input->count - 1), -0x1p17);
+    tensor_set_real(input,
+                    random_chance(&trial->random, 50) ? input->count - 1
+                                                      : random_between(&trial->random, 0, input->count - 1),
+                    -0x1p17);
 }
 
 void generate_pool(Trial *trial) {
@@ -248,12 +269,15 @@ void generate_pool(Trial *trial) {
 }
 
 static void add_resample_tables(Trial *trial, Storage storage, int64_t from, int64_t to, int64_t taps) {
-    Placement placement = {ANL_INT32, SHAPE(to, taps), random_chance(&trial->random, 85) ? RESIDE_CONSTANT : RESIDE_ANYWHERE, .dense = true};
+    Placement placement = {ANL_INT32, SHAPE(to, taps),
+                           random_chance(&trial->random, 85) ? RESIDE_CONSTANT : RESIDE_ANYWHERE, .dense = true};
     Tensor *positions = trial_add_input(trial, placement);
     placement.dtype = storage == STORE_DOUBLE ? ANL_FLOAT64 : ANL_FLOAT32;
     Tensor *weights = trial_add_input(trial, placement);
-    if (taps == 1 && random_chance(&trial->random, 80)) fill_whole(trial, weights, 1, 1);
-    else fill_uniform(trial, weights, -0.3, 1);
+    if (taps == 1 && random_chance(&trial->random, 80))
+        fill_whole(trial, weights, 1, 1);
+    else
+        fill_uniform(trial, weights, -0.3, 1);
     fill_whole(trial, positions, 0, from - 1);
     for (int64_t i = 0; trial->tidy && i < positions->count; i++)
         tensor_set_integer(positions, i, smaller(i / taps * from / to + i % taps, from - 1));
@@ -271,9 +295,11 @@ void generate_resample(Trial *trial) {
         output.dims[axis] = doubled ? 2 * input.dims[axis] : random_size(random, 1, 3 * input.dims[axis]);
     }
     Storage storage = random_storage(trial, 0);
-    fill_uniform(trial, trial_add_input(trial, image_placement(trial, storage, input, random_chance(random, 70))), -2, 2);
+    fill_uniform(trial, trial_add_input(trial, image_placement(trial, storage, input, random_chance(random, 70))), -2,
+                 2);
     for (int axis = 0; axis < 2; axis++)
-        add_resample_tables(trial, storage, input.dims[2 + axis], output.dims[2 + axis], taps[trial->seed % COUNT_OF(taps)][axis]);
+        add_resample_tables(trial, storage, input.dims[2 + axis], output.dims[2 + axis],
+                            taps[trial->seed % COUNT_OF(taps)][axis]);
     trial_add_output(trial, image_placement(trial, storage, output, random_chance(random, 70)));
     add_epilogue(trial, 1);
 }
@@ -304,7 +330,9 @@ bool generate_described(Trial *trial, const char *description, bool half) {
         step->primitive = PRIMITIVE_MATMUL;
         anl_dtype dtype = half ? ANL_FLOAT16 : ANL_FLOAT32;
         fill_factor(trial, trial_add_input(trial, (Placement){dtype, SHAPE(1, n[0], n[1], n[2]), RESIDE_WORKING}), 1);
-        fill_factor(trial, trial_add_input(trial, weight_placement(trial, storage, SHAPE(1, n[0], n[2], n[3]), n[0] == 1)), n[2]);
+        fill_factor(trial,
+                    trial_add_input(trial, weight_placement(trial, storage, SHAPE(1, n[0], n[2], n[3]), n[0] == 1)),
+                    n[2]);
         trial_add_output(trial, (Placement){dtype, SHAPE(1, n[0], n[1], n[3]), RESIDE_WORKING});
         add_program(trial, "result channel +", 3);
     } else if (strncmp(description, "attend:", 7) == 0 && trial->options.abilities.attend) {

@@ -5,16 +5,16 @@
 #include <string.h>
 
 static const char *const OPCODE_NAMES[] = {
-    "result", "operand", "constant", "convert", "negate", "abs",   "floor",   "round", "sqrt",
-    "exp",    "expm1",   "log",      "log1p",   "sigmoid", "tanh", "erf",     "sin",   "cos",
-    "atan",   "+",       "-",        "*",       "/",      "%",     "power",   "min",   "max",
-    "<",      "<=",      "==",       "and",     "or",     "xor",   "<<",      ">>",    "select",
+    "result", "operand", "constant", "convert", "negate", "abs", "floor", "round", "sqrt", "exp", "expm1", "log",
+    "log1p",  "sigmoid", "tanh",     "erf",     "sin",    "cos", "atan",  "+",     "-",    "*",   "/",     "%",
+    "power",  "min",     "max",      "<",       "<=",     "==",  "and",   "or",    "xor",  "<<",  ">>",    "select",
 };
 _Static_assert(COUNT_OF(OPCODE_NAMES) == OP_SELECT + 1, "one name for each opcode");
 
 // FLOAT64 is last, for devices without it.
-static const anl_dtype DTYPES[] = {ANL_INT64,    ANL_UINT8, ANL_INT32,  ANL_FLOAT16, ANL_UINT64, ANL_INT8,   ANL_FLOAT32,
-                                   ANL_BFLOAT16, ANL_BOOL,  ANL_UINT32, ANL_INT16,   ANL_UINT16, ANL_FLOAT64};
+static const anl_dtype DTYPES[] = {ANL_INT64, ANL_UINT8,   ANL_INT32,    ANL_FLOAT16, ANL_UINT64,
+                                   ANL_INT8,  ANL_FLOAT32, ANL_BFLOAT16, ANL_BOOL,    ANL_UINT32,
+                                   ANL_INT16, ANL_UINT16,  ANL_FLOAT64};
 
 const char *opcode_name(Opcode opcode) {
     return OPCODE_NAMES[opcode];
@@ -38,7 +38,10 @@ Storage random_storage(Trial *trial, int integer_percent) {
 
 anl_dtype storage_dtype(Trial *trial, Storage storage, anl_dtype integer) {
     if (storage == STORE_MIXED) storage = random_chance(&trial->random, 50) ? STORE_HALF : STORE_SINGLE;
-    return storage == STORE_SINGLE ? ANL_FLOAT32 : storage == STORE_HALF ? ANL_FLOAT16 : storage == STORE_DOUBLE ? ANL_FLOAT64 : integer;
+    return storage == STORE_SINGLE   ? ANL_FLOAT32
+           : storage == STORE_HALF   ? ANL_FLOAT16
+           : storage == STORE_DOUBLE ? ANL_FLOAT64
+                                     : integer;
 }
 
 static bool opcode_takes(Opcode opcode, anl_dtype type) {
@@ -56,14 +59,16 @@ static uint8_t emit(Trial *trial, Instruction instruction) {
 
 static uint8_t emit_constant(Trial *trial, anl_dtype type, double value) {
     if (dtype_is_float(type)) return emit(trial, (Instruction){OP_CONSTANT, type, .real = (float)value});
-    return emit(trial, (Instruction){OP_CONSTANT, type, .integer = type == ANL_BOOL ? value > 2 : (int64_t)fabs(value)});
+    return emit(trial,
+                (Instruction){OP_CONSTANT, type, .integer = type == ANL_BOOL ? value > 2 : (int64_t)fabs(value)});
 }
 
 // An operand with the output's shape, mostly laid out like it.
 static uint8_t emit_operand(Trial *trial, anl_dtype type, anl_dtype storage, unsigned broadcast, Residence residence) {
     Random *random = &trial->random;
     const View *output = &trial->step.output;
-    Placement placement = {storage, output->shape, residence, .broadcast = broadcast, .blocked_axis = output->blocked_axis};
+    Placement placement = {storage, output->shape, residence, .broadcast = broadcast,
+                           .blocked_axis = output->blocked_axis};
     if (output->blocked_axis != NOT_BLOCKED) {
         int percent = residence == RESIDE_CONSTANT ? 0 : trial->exact_fit ? 100 : 70;
         placement.blocked = !(broadcast >> output->blocked_axis & 1) && random_chance(random, percent);
@@ -74,8 +79,10 @@ static uint8_t emit_operand(Trial *trial, anl_dtype type, anl_dtype storage, uns
     if (trial->step.primitive == PRIMITIVE_MAP && random_chance(random, 25))
         placement.outer = random_axes(trial, output->shape.rank);
     Tensor *operand = trial_add_operand(trial, placement);
-    if (dtype_is_float(storage)) fill_uniform(trial, operand, -2, 2);
-    else fill_extreme(trial, operand);
+    if (dtype_is_float(storage))
+        fill_uniform(trial, operand, -2, 2);
+    else
+        fill_extreme(trial, operand);
     return emit(trial, (Instruction){OP_OPERAND, type, .integer = trial->step.operand_count - 1});
 }
 
@@ -83,18 +90,25 @@ static uint8_t emit_operand(Trial *trial, anl_dtype type, anl_dtype storage, uns
 static anl_dtype operand_storage(Trial *trial, anl_dtype type) {
     if (type != ANL_FLOAT32 || !trial->options.abilities.half) return type;
     bool half_output = trial_tensor(trial, &trial->step.output)->dtype == ANL_FLOAT16;
-    return random_chance(&trial->random, trial->exact_fit ? 100 * half_output : half_output ? 75 : 20) ? ANL_FLOAT16 : type;
+    return random_chance(&trial->random, trial->exact_fit ? 100 * half_output
+                                         : half_output    ? 75
+                                                          : 20)
+               ? ANL_FLOAT16
+               : type;
 }
 
 static uint8_t emit_any_operand(Trial *trial, anl_dtype type, bool broadcast) {
     unsigned axes = broadcast ? random_axes(trial, trial->step.output.shape.rank) : 0;
-    return emit_operand(trial, type, operand_storage(trial, type), axes, trial->exact_fit ? RESIDE_WORKING : RESIDE_ANYWHERE);
+    return emit_operand(trial, type, operand_storage(trial, type), axes,
+                        trial->exact_fit ? RESIDE_WORKING : RESIDE_ANYWHERE);
 }
 
 static uint8_t emit_word(Trial *trial, const char *word, int channel_axis, const uint8_t *stack, int *depth) {
     if (word[0] == '@') return (uint8_t)strtol(word + 1, NULL, 10);
-    if (strcmp(word, "channel") == 0) return emit_operand(trial, ANL_FLOAT32, ANL_FLOAT32, ~(1U << channel_axis), RESIDE_CONSTANT);
-    if (strcmp(word, "tensor") == 0 || strcmp(word, "broadcast") == 0) return emit_any_operand(trial, ANL_FLOAT32, word[0] == 'b');
+    if (strcmp(word, "channel") == 0)
+        return emit_operand(trial, ANL_FLOAT32, ANL_FLOAT32, ~(1U << channel_axis), RESIDE_CONSTANT);
+    if (strcmp(word, "tensor") == 0 || strcmp(word, "broadcast") == 0)
+        return emit_any_operand(trial, ANL_FLOAT32, word[0] == 'b');
     for (Opcode opcode = 0; opcode <= OP_SELECT; opcode++) {
         if (strcmp(word, OPCODE_NAMES[opcode]) != 0) continue;
         Instruction instruction = {opcode, ANL_FLOAT32};
@@ -138,7 +152,9 @@ static void emit_random_operation(Trial *trial, anl_dtype type) {
     Random *random = &trial->random;
     uint8_t last = (uint8_t)(trial->step.program.count - 1);
     Opcode opcode;
-    do opcode = random_chance(random, 40) ? random_between(random, OP_ADD, OP_MULTIPLY) : random_between(random, OP_NEGATE, OP_SELECT);
+    do
+        opcode = random_chance(random, 40) ? random_between(random, OP_ADD, OP_MULTIPLY)
+                                           : random_between(random, OP_NEGATE, OP_SELECT);
     while (!opcode_takes(opcode, type) || opcode == OP_POWER || (opcode == OP_REMAINDER && dtype_is_float(type)));
 
     Instruction instruction = {opcode, type, {last}};
@@ -153,7 +169,8 @@ static void emit_random_operation(Trial *trial, anl_dtype type) {
     }
     uint8_t value = emit(trial, instruction);
     // These lose most of what came before them.
-    if (type != ANL_BOOL && opcode >= OP_LESS && opcode != OP_XOR) emit(trial, (Instruction){OP_ADD, type, {value, last}});
+    if (type != ANL_BOOL && opcode >= OP_LESS && opcode != OP_XOR)
+        emit(trial, (Instruction){OP_ADD, type, {value, last}});
 }
 
 static void emit_random_operations(Trial *trial, anl_dtype type, int64_t count) {
@@ -193,7 +210,8 @@ void add_epilogue(Trial *trial, int channel_axis) {
 
 static void add_map_output(Trial *trial, anl_dtype dtype) {
     Random *random = &trial->random;
-    Placement placement = {dtype, random_shape(trial, random_chance(random, 15) ? ANL_MAX_RANK : 4, 40000 * trial->options.scale)};
+    Placement placement = {
+        dtype, random_shape(trial, random_chance(random, 15) ? ANL_MAX_RANK : 4, 40000 * trial->options.scale)};
     int rank = placement.shape.rank;
     placement.blocked = rank > 1 && random_chance(random, 35);
     placement.blocked_axis = trial->tidy || rank < 2 ? 1 : (int)random_between(random, 0, rank - 1);
@@ -234,8 +252,10 @@ void generate_conversion(Trial *trial) {
 void generate_copy(Trial *trial) {
     anl_dtype dtype = random_chance(&trial->random, 50) ? ANL_FLOAT32 : random_dtype(trial);
     add_map_output(trial, dtype);
-    if (random_chance(&trial->random, 10)) emit_constant(trial, dtype, 3);
-    else emit_any_operand(trial, dtype == ANL_FLOAT16 ? ANL_FLOAT32 : dtype, random_chance(&trial->random, 25));
+    if (random_chance(&trial->random, 10))
+        emit_constant(trial, dtype, 3);
+    else
+        emit_any_operand(trial, dtype == ANL_FLOAT16 ? ANL_FLOAT32 : dtype, random_chance(&trial->random, 25));
 }
 
 void generate_map(Trial *trial) {

@@ -34,7 +34,8 @@ static Rows random_rows(Trial *trial, Primitive primitive, int64_t length_limit)
     Random *random = &trial->random;
     trial->step.primitive = primitive;
     Rows rows = {.length = random_size(random, 1, length_limit * trial->options.scale)};
-    rows.leading = random_shape(trial, random_chance(random, 10) ? 6 : 3, 60000 * trial->options.scale / (rows.length + 4));
+    rows.leading =
+        random_shape(trial, random_chance(random, 10) ? 6 : 3, 60000 * trial->options.scale / (rows.length + 4));
     if (random_chance(random, 40)) rows.outer = 1U << rows.leading.rank | (random_chance(random, 50) ? 1 : 0);
     return rows;
 }
@@ -52,8 +53,10 @@ static void fill_combinable(Trial *trial, Tensor *tensor) {
         double reach = 1 / sqrt((double)tensor->view.shape.dims[tensor->view.shape.rank - 1] + 4);
         for (int64_t i = 0; i < tensor->count; i++) {
             double sign = random_chance(random, 50) ? 1 : -1;
-            if (dtype_is_float(tensor->dtype)) tensor_set_real(tensor, i, sign * exp(random_real(random, -reach, reach)));
-            else tensor_set_integer(tensor, i, random_between(random, -9, 9) | 1);
+            if (dtype_is_float(tensor->dtype))
+                tensor_set_real(tensor, i, sign * exp(random_real(random, -reach, reach)));
+            else
+                tensor_set_integer(tensor, i, random_between(random, -9, 9) | 1);
         }
     } else if (combine != COMBINE_SUM && combine != COMBINE_REPLACE && random_chance(random, 40)) {
         fill_whole(trial, tensor, -40, -2);
@@ -71,7 +74,8 @@ void generate_reduce(Trial *trial) {
     Combine combine = trial->step.parameters.combine = combines[trial->seed % COUNT_OF(combines)];
     Rows rows = random_rows(trial, PRIMITIVE_REDUCE, 100000);
     Storage storage = random_storage(trial, 15);
-    fill_combinable(trial, trial_add_input(trial, rows_placement(&rows, storage_dtype(trial, storage, ANL_INT64), rows.length)));
+    fill_combinable(
+        trial, trial_add_input(trial, rows_placement(&rows, storage_dtype(trial, storage, ANL_INT64), rows.length)));
     anl_dtype dtype = combine >= COMBINE_MIN_POSITION ? ANL_INT64 : storage_dtype(trial, storage, ANL_INT64);
     trial_add_output(trial, (Placement){dtype, rows.leading});
     add_epilogue(trial, rows.leading.rank - 1);
@@ -81,7 +85,8 @@ void generate_scan(Trial *trial) {
     trial->step.parameters.combine = trial->seed % 3 == 2 ? COMBINE_PRODUCT : COMBINE_SUM;
     Rows rows = random_rows(trial, PRIMITIVE_SCAN, 20000);
     Storage storage = random_storage(trial, 25);
-    fill_combinable(trial, trial_add_input(trial, rows_placement(&rows, storage_dtype(trial, storage, ANL_INT64), rows.length)));
+    fill_combinable(
+        trial, trial_add_input(trial, rows_placement(&rows, storage_dtype(trial, storage, ANL_INT64), rows.length)));
     trial_add_output(trial, rows_placement(&rows, storage_dtype(trial, storage, ANL_INT64), rows.length));
 }
 
@@ -136,7 +141,8 @@ void generate_scatter(Trial *trial) {
     Combine combine = trial->step.parameters.combine = combines[trial->seed % COUNT_OF(combines)];
     Rows rows = random_rows(trial, PRIMITIVE_SCATTER, 1000);
     int64_t updates = random_size(&trial->random, 1, 2 * rows.length + 3);
-    anl_dtype dtype = combine == COMBINE_REPLACE ? random_dtype(trial) : storage_dtype(trial, random_storage(trial, 25), ANL_INT64);
+    anl_dtype dtype =
+        combine == COMBINE_REPLACE ? random_dtype(trial) : storage_dtype(trial, random_storage(trial, 25), ANL_INT64);
     Placement indices = rows_placement(&rows, ANL_INT64, updates);
     if (random_chance(&trial->random, 40)) indices.broadcast = random_axes(trial, rows.leading.rank);
     fill_combinable(trial, trial_add_input(trial, rows_placement(&rows, dtype, rows.length)));
@@ -152,8 +158,10 @@ void generate_sort(Trial *trial) {
     if (rows.length > 500) rows = (Rows){SHAPE(random_between(random, 1, 2)), rows.length};
     anl_dtype dtype = storage_dtype(trial, random_storage(trial, 25), ANL_INT64);
     Tensor *input = trial_add_input(trial, rows_placement(&rows, dtype, rows.length));
-    if (random_chance(random, 40)) fill_whole(trial, input, -9, 9);
-    else fill_extreme(trial, input);
+    if (random_chance(random, 40))
+        fill_whole(trial, input, -9, 9);
+    else
+        fill_extreme(trial, input);
     int64_t kept = random_chance(random, 30) ? rows.length : random_size(random, 1, rows.length);
     trial_add_output(trial, rows_placement(&rows, ANL_INT64, kept));
 }
@@ -176,8 +184,10 @@ void generate_suppress(Trial *trial) {
     if (random_chance(random, 30)) placement.broadcast = random_axes(trial, rows.leading.rank);
     Tensor *boxes = trial_add_input(trial, placement);
     for (int64_t i = 0, reach = (int64_t)sqrt((double)rows.length); i < boxes->count; i++) {
-        if (i % 4 < 2) tensor_set_integer(boxes, i, random_between(random, -reach, reach));
-        else tensor_set_integer(boxes, i, tensor_integer(boxes, i - 2) + random_between(random, 0, 12));
+        if (i % 4 < 2)
+            tensor_set_integer(boxes, i, random_between(random, -reach, reach));
+        else
+            tensor_set_integer(boxes, i, tensor_integer(boxes, i - 2) + random_between(random, 0, 12));
     }
     fill_flags(trial, trial_add_input(trial, rows_placement(&rows, ANL_BOOL, rows.length)));
     trial_add_output(trial, rows_placement(&rows, ANL_BOOL, rows.length));
@@ -186,6 +196,7 @@ void generate_suppress(Trial *trial) {
 void generate_compact(Trial *trial) {
     Rows rows = random_rows(trial, PRIMITIVE_COMPACT, 50000);
     fill_flags(trial, trial_add_input(trial, rows_placement(&rows, ANL_BOOL, rows.length)));
-    int64_t capacity = random_chance(&trial->random, 40) ? rows.length : random_size(&trial->random, 1, rows.length + 9);
+    int64_t capacity =
+        random_chance(&trial->random, 40) ? rows.length : random_size(&trial->random, 1, rows.length + 9);
     trial_add_output(trial, rows_placement(&rows, ANL_INT64, capacity));
 }

@@ -118,7 +118,9 @@ static void choose_jobs(Campaign *campaign) {
     bool cpu = bench.device->info.kind == ANL_DEVICE_CPU;
     int usual = cpu ? campaign->family->cpu_cases : campaign->family->gpu_cases;
     int cases = options.cases ? options.cases : (int)divide_up(usual * bench.variant->percent, 100);
-    int quota = options.visits ? options.visits : options.cases || cpu ? 0 : (int)divide_up(2 * bench.variant->percent, 100);
+    int quota = options.visits         ? options.visits
+                : options.cases || cpu ? 0
+                                       : (int)divide_up(2 * bench.variant->percent, 100);
     int searched = quota ? SEARCH_FACTOR * cases : cases;
     campaign->jobs = ALLOCATE(Job, (size_t)searched);
     assert_non_null(campaign->jobs);
@@ -151,8 +153,10 @@ static void run_job(void *argument, size_t index, int worker) {
     Judge judge = {.trial = &trial};
     for (int kernel = 0; kernel < count; kernel++) {
         if (!(job->kernels >> kernel & 1)) continue;
-        (void)snprintf(running, sizeof running, "--variant %s --only %s --seed %" PRIu64 " --cases 1 --scale %d%s --kernel '%s'\n",
-                       bench.variant->name, campaign->family->name, job->seed, options.scale, options.bound ? " --bound" : "", names[kernel].text);
+        (void)snprintf(running, sizeof running,
+                       "--variant %s --only %s --seed %" PRIu64 " --cases 1 --scale %d%s --kernel '%.63s'\n",
+                       bench.variant->name, campaign->family->name, job->seed, options.scale,
+                       options.bound ? " --bound" : "", names[kernel].text);
         if (options.verbose) {
             (void)fputs(running, stderr);
             print_trial(stderr, &trial);
@@ -183,10 +187,12 @@ static void check_family(void **state) {
     choose_jobs(&campaign);
     thread_pool_run(bench.pool, campaign.job_count, run_job, &campaign);
     memory_free(campaign.jobs);
-    print_message("             %zu cases, %lld runs of %d kernels, %lld elements compared, %.1f s\n", campaign.job_count,
-                  (long long)campaign.runs, campaign.name_count, (long long)campaign.compared, (clock_milliseconds() - start) / 1000);
+    print_message("             %zu cases, %lld runs of %d kernels, %lld elements compared, %.1f s\n",
+                  campaign.job_count, (long long)campaign.runs, campaign.name_count, (long long)campaign.compared,
+                  (clock_milliseconds() - start) / 1000);
     for (int i = 0; i < campaign.name_count; i++)
-        if (options.verbose || !campaign.visits[i]) print_message("             %s ran in %d cases\n", campaign.names[i].text, campaign.visits[i]);
+        if (options.verbose || !campaign.visits[i])
+            print_message("             %s ran in %d cases\n", campaign.names[i].text, campaign.visits[i]);
     assert_int_equal(campaign.failures, 0);
     if (campaign.runs == 0) skip();
     // A reference that promises little checks little.
@@ -231,8 +237,10 @@ static int run_variant(const Backend *backend, const Variant *variant) {
     if (variant->disable) setenv("ANYLANE_DISABLE", variant->disable, 1);
     if (variant->vector_width) setenv("LP_NATIVE_VECTOR_WIDTH", variant->vector_width, 1);
     anl_device_info devices[8];
-    size_t count = (size_t)smaller((int64_t)backend->list_devices(devices, COUNT_OF(devices)), COUNT_OF(devices)), index = 0;
-    while (index < count && !strstr(devices[index].id, options.device) && !strstr(devices[index].name, options.device)) index++;
+    size_t count = (size_t)smaller((int64_t)backend->list_devices(devices, COUNT_OF(devices)), COUNT_OF(devices)),
+           index = 0;
+    while (index < count && !strstr(devices[index].id, options.device) && !strstr(devices[index].name, options.device))
+        index++;
     if (index == count) return fprintf(stderr, "no such device: %s\n", count ? options.device : anl_error_message()), 1;
     const anl_device_info *info = &devices[index];
     if ((variant->arithmetic && strcmp(variant->arithmetic, info->arithmetic) != 0) ||
@@ -256,17 +264,31 @@ static bool parse_options(int argc, char **argv) {
     const char **texts[] = {&options.device, &options.variant, &options.only, &options.kernel};
     int *numbers[] = {&options.seed, &options.cases, &options.visits, &options.scale, &options.jobs};
     const struct option table[] = {
-        {"device", 1, NULL, 't'},        {"variant", 1, NULL, 't'},           {"only", 1, NULL, 't'},
-        {"kernel", 1, NULL, 't'},        {"seed", 1, NULL, 'n'},              {"cases", 1, NULL, 'n'},
-        {"visits", 1, NULL, 'n'},        {"scale", 1, NULL, 'n'},             {"jobs", 1, NULL, 'n'},
-        {"bound", 0, &options.bound, 1}, {"verbose", 0, &options.verbose, 1}, {"half", 0, &options.half, 1},
-        {"bench", 1, NULL, 'b'},         {"help", 0, NULL, '?'},              {0},
+        {"device", 1, NULL, 't'},
+        {"variant", 1, NULL, 't'},
+        {"only", 1, NULL, 't'},
+        {"kernel", 1, NULL, 't'},
+        {"seed", 1, NULL, 'n'},
+        {"cases", 1, NULL, 'n'},
+        {"visits", 1, NULL, 'n'},
+        {"scale", 1, NULL, 'n'},
+        {"jobs", 1, NULL, 'n'},
+        {"bound", 0, &options.bound, 1},
+        {"verbose", 0, &options.verbose, 1},
+        {"half", 0, &options.half, 1},
+        {"bench", 1, NULL, 'b'},
+        {"help", 0, NULL, '?'},
+        {0},
     };
     for (int kind, index; (kind = getopt_long(argc, argv, "", table, &index)) != -1;) {
-        if (kind == 't') *texts[index] = optarg;
-        else if (kind == 'n') *numbers[(size_t)index - COUNT_OF(texts)] = (int)larger(strtol(optarg, NULL, 10), 0);
-        else if (kind == 'b' && options.bench_count < BENCH_CAPACITY) options.benches[options.bench_count++] = optarg;
-        else if (kind != 0) return false;
+        if (kind == 't')
+            *texts[index] = optarg;
+        else if (kind == 'n')
+            *numbers[(size_t)index - COUNT_OF(texts)] = (int)larger(strtol(optarg, NULL, 10), 0);
+        else if (kind == 'b' && options.bench_count < BENCH_CAPACITY)
+            options.benches[options.bench_count++] = optarg;
+        else if (kind != 0)
+            return false;
     }
     return optind == argc && options.scale > 0;
 }
@@ -278,7 +300,8 @@ int harness_main(const Backend *backend, const Variant *variants, size_t variant
     if (options.bench_count && !options.variant) return run_variant(backend, &(Variant){"timing"}) != 0;
     int failures = 0;
     for (size_t i = 0; i < variant_count; i++) {
-        if (options.variant && strcmp(options.variant, variants[i].name) == 0) return run_variant(backend, &variants[i]) != 0;
+        if (options.variant && strcmp(options.variant, variants[i].name) == 0)
+            return run_variant(backend, &variants[i]) != 0;
         if (options.variant) continue;
         pid_t child = fork();
         if (child == 0) return run_variant(backend, &variants[i]) != 0;
@@ -288,6 +311,7 @@ int harness_main(const Backend *backend, const Variant *variants, size_t variant
         failures++;
     }
     if (!options.variant) return failures != 0;
-    for (size_t i = 0; i < variant_count; i++) (void)fprintf(stderr, "%s %s", i ? "," : "The variants are", variants[i].name);
+    for (size_t i = 0; i < variant_count; i++)
+        (void)fprintf(stderr, "%s %s", i ? "," : "The variants are", variants[i].name);
     return fputs(".\n", stderr), 2;
 }

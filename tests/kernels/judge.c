@@ -42,7 +42,8 @@ static const Value *expected_values(Judge *judge, const char *kernel) {
     Value *values = trial_allocate(trial, count, sizeof(Value));
     for (int64_t i = 0; i < count; i++) {
         Value result = judge->results[i];
-        result.error = ACCURACY_CLASSES[class].own * result.error + ACCURACY_CLASSES[class].shared * total_error / (double)larger(bounded, 1);
+        result.error = ACCURACY_CLASSES[class].own * result.error +
+                       ACCURACY_CLASSES[class].shared * total_error / (double)larger(bounded, 1);
         values[i] = reference_program(trial, i, result);
     }
     return judge->expected[class] = values;
@@ -62,7 +63,8 @@ static Need overflow_need(const Judge *judge, const Value *expected) {
         // Halfway from the largest half to the next power of two.
         const double limit = 65520;
         if (!watched || size + expected[i].error <= HALF_MAX) continue;
-        if (trial->options.abilities.half && isfinite(expected[i].error) && !(size - expected[i].error < limit)) return NEED_REQUIRED;
+        if (trial->options.abilities.half && isfinite(expected[i].error) && !(size - expected[i].error < limit))
+            return NEED_REQUIRED;
         need = NEED_ALLOWED;
     }
     if (!step->half_arithmetic) return need;
@@ -89,20 +91,28 @@ static ShapeText position_text(const Tensor *tensor, int64_t index) {
     return shape_text(&position);
 }
 
-static bool reject_element(Judge *judge, const Tensor *output, const Value *expected, int64_t first, int64_t last, int64_t wrong) {
+static bool reject_element(Judge *judge, const Tensor *output, const Value *expected, int64_t first, int64_t last,
+                           int64_t wrong) {
     const Trial *trial = judge->trial;
     char values[128], operands[160] = "";
     if (dtype_is_float(output->dtype))
-        (void)snprintf(values, sizeof values, "%.9g, not %.9g +- %.2g", tensor_real(output, first), expected[first].real, expected[first].error);
-    else (void)snprintf(values, sizeof values, "%" PRId64 ", not %" PRId64, tensor_integer(output, first), expected[first].integer);
+        (void)snprintf(values, sizeof values, "%.9g, not %.9g +- %.2g", tensor_real(output, first),
+                       expected[first].real, expected[first].error);
+    else
+        (void)snprintf(values, sizeof values, "%" PRId64 ", not %" PRId64, tensor_integer(output, first),
+                       expected[first].integer);
     for (int i = 0; i < trial->step.operand_count; i++) {
         const Tensor *operand = trial_tensor(trial, &trial->step.operands[i]);
         size_t length = strlen(operands);
-        if (dtype_is_float(operand->dtype)) (void)snprintf(operands + length, sizeof operands - length, "; operand %.9g", tensor_real(operand, first));
-        else (void)snprintf(operands + length, sizeof operands - length, "; operand %" PRId64, tensor_integer(operand, first));
+        if (dtype_is_float(operand->dtype))
+            (void)snprintf(operands + length, sizeof operands - length, "; operand %.9g", tensor_real(operand, first));
+        else
+            (void)snprintf(operands + length, sizeof operands - length, "; operand %" PRId64,
+                           tensor_integer(operand, first));
     }
-    return judge_reject(judge, "%" PRId64 " of %" PRId64 " elements are wrong, up to %s; %s is %s%s", wrong, output->count,
-                        position_text(output, last).text, position_text(output, first).text, values, operands);
+    return judge_reject(judge, "%" PRId64 " of %" PRId64 " elements are wrong, up to %s; %s is %s%s", wrong,
+                        output->count, position_text(output, last).text, position_text(output, first).text, values,
+                        operands);
 }
 
 static bool judge_elements(Judge *judge, const Tensor *output, const Value *expected) {
@@ -135,7 +145,8 @@ static bool judge_surroundings(Judge *judge, const Tensor *output, bool whole, b
     const int64_t *padding = trial_padding_offsets(trial, output, &padding_count);
     for (int64_t i = 0; i < padding_count; i++) {
         double lane = element_get_real(output->data, output->dtype, padding[i]);
-        if (lane != 0 && !overflowed) return judge_reject(judge, "the padding lane at offset %" PRId64 " holds %g, not 0", padding[i], lane);
+        if (lane != 0 && !overflowed)
+            return judge_reject(judge, "the padding lane at offset %" PRId64 " holds %g, not 0", padding[i], lane);
         covered[padding[i]] = true;
     }
     for (int64_t i = 0; i < output->count; i++) covered[output->offsets[i]] = true;
@@ -163,9 +174,11 @@ bool judge_output(Judge *judge, const char *kernel, const void *buffer, bool who
 }
 
 static void print_tensor(FILE *stream, const char *role, const Tensor *tensor) {
-    static const char *const kinds[] = {[BUFFER_WORKING] = "working", [BUFFER_CONSTANT] = "constant", [BUFFER_BOUND] = "bound"};
+    static const char *const kinds[] = {
+        [BUFFER_WORKING] = "working", [BUFFER_CONSTANT] = "constant", [BUFFER_BOUND] = "bound"};
     const View *view = &tensor->view;
-    (void)fprintf(stream, "    %-7s %-8s %-8s %s strides", role, kinds[tensor->kind], anl_dtype_name(tensor->dtype), shape_text(&view->shape).text);
+    (void)fprintf(stream, "    %-7s %-8s %-8s %s strides", role, kinds[tensor->kind], anl_dtype_name(tensor->dtype),
+                  shape_text(&view->shape).text);
     for (int axis = 0; axis < view->shape.rank; axis++)
         (void)fprintf(stream, " %" PRId64 "%s", view->strides[axis], axis == view->blocked_axis ? "(blocked)" : "");
     (void)fprintf(stream, " at %" PRId64 " of %" PRId64 "\n", view->offset, tensor->buffer_count);
@@ -174,25 +187,32 @@ static void print_tensor(FILE *stream, const char *role, const Tensor *tensor) {
 static void print_instruction(FILE *stream, int number, const Instruction *instruction) {
     (void)fprintf(stream, "%s @%d=%s", number ? ";" : "    program", number, opcode_name(instruction->opcode));
     if (instruction->type != ANL_FLOAT32) (void)fprintf(stream, ".%s", anl_dtype_name(instruction->type));
-    for (int i = 0; i < opcode_argument_count(instruction->opcode); i++) (void)fprintf(stream, " @%d", instruction->arguments[i]);
-    if (instruction->opcode == OP_CONSTANT && dtype_is_float(instruction->type)) (void)fprintf(stream, " %g", instruction->real);
-    else if (instruction->opcode == OP_CONSTANT || instruction->opcode == OP_OPERAND) (void)fprintf(stream, " %" PRId64, instruction->integer);
+    for (int i = 0; i < opcode_argument_count(instruction->opcode); i++)
+        (void)fprintf(stream, " @%d", instruction->arguments[i]);
+    if (instruction->opcode == OP_CONSTANT && dtype_is_float(instruction->type))
+        (void)fprintf(stream, " %g", instruction->real);
+    else if (instruction->opcode == OP_CONSTANT || instruction->opcode == OP_OPERAND)
+        (void)fprintf(stream, " %" PRId64, instruction->integer);
 }
 
 void print_trial(FILE *stream, const Trial *trial) {
     const Step *step = &trial->step;
     const Parameters *parameters = &step->parameters;
     const Window *window = &parameters->window;
-    (void)fprintf(stream, "    %s %s%s", primitive_name(step->primitive), step_text(step).text, step->half_arithmetic ? ", half arithmetic" : "");
+    (void)fprintf(stream, "    %s %s%s", primitive_name(step->primitive), step_text(step).text,
+                  step->half_arithmetic ? ", half arithmetic" : "");
     if (window->size[0])
-        (void)fprintf(stream, ", stride %d %d, dilation %d %d, pad %d %d", window->stride[0], window->stride[1], window->dilation[0],
-                      window->dilation[1], window->pad[0], window->pad[1]);
+        (void)fprintf(stream, ", stride %d %d, dilation %d %d, pad %d %d", window->stride[0], window->stride[1],
+                      window->dilation[0], window->dilation[1], window->pad[0], window->pad[1]);
     const struct {
         const char *name;
         double value;
-    } others[] = {{"combine", parameters->combine},       {"normalization", parameters->normalization},
-                  {"epsilon", parameters->epsilon},       {"scale", parameters->scale},
-                  {"descending", parameters->descending}, {"threshold", parameters->threshold},
+    } others[] = {{"combine", parameters->combine},
+                  {"normalization", parameters->normalization},
+                  {"epsilon", parameters->epsilon},
+                  {"scale", parameters->scale},
+                  {"descending", parameters->descending},
+                  {"threshold", parameters->threshold},
                   {"limit", parameters->limit}};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (others[i].value != 0) (void)fprintf(stream, ", %s %g", others[i].name, others[i].value);

@@ -60,8 +60,10 @@ static Value fold_next(const Reference *reference, Fold *fold, Value next) {
     if (position == 0 || combine == COMBINE_REPLACE) {
         *value = next;
     } else if (combine == COMBINE_SUM) {
-        if (reference->integral) value->integer = (int64_t)((uint64_t)value->integer + (uint64_t)next.integer);
-        else *value = sum_value(reference, fold->sum);
+        if (reference->integral)
+            value->integer = (int64_t)((uint64_t)value->integer + (uint64_t)next.integer);
+        else
+            *value = sum_value(reference, fold->sum);
     } else if (combine == COMBINE_PRODUCT) {
         value->integer = (int64_t)((uint64_t)value->integer * (uint64_t)next.integer);
         value->real *= next.real;
@@ -70,7 +72,8 @@ static Value fold_next(const Reference *reference, Fold *fold, Value next) {
         *value = next;
         fold->position = position;
     }
-    return combine == COMBINE_MIN_POSITION || combine == COMBINE_MAX_POSITION ? (Value){.integer = fold->position} : *value;
+    return combine == COMBINE_MIN_POSITION || combine == COMBINE_MAX_POSITION ? (Value){.integer = fold->position}
+                                                                              : *value;
 }
 
 static void reduce_row(Reference *reference, int64_t row, Value *output) {
@@ -94,9 +97,12 @@ static void softmax(const Reference *reference, Value *scores, int64_t count, bo
     double shared_error = spread / total + epsilon * (8 + 2 * sqrt((double)count));
     for (int64_t i = 0; i < count; i++) {
         double real = scores[i].real - peak - log(total), error = scores[i].error + shared_error;
-        if (!isfinite(peak)) scores[i] = ANY_VALUE;
-        else if (logarithm) scores[i] = (Value){.real = real, .error = isfinite(real) ? error : 0};
-        else scores[i] = (Value){.real = exp(real), .error = exp(real) * error + 4 * FLT_MIN};
+        if (!isfinite(peak))
+            scores[i] = ANY_VALUE;
+        else if (logarithm)
+            scores[i] = (Value){.real = real, .error = isfinite(real) ? error : 0};
+        else
+            scores[i] = (Value){.real = exp(real), .error = exp(real) * error + 4 * FLT_MIN};
     }
 }
 
@@ -110,7 +116,8 @@ static void normalize_row(Reference *reference, int64_t row, Value *output) {
         return;
     }
     Sum sum = {0}, squares = {0};
-    for (int64_t i = 0; i < reference->length && normalization == NORMALIZE_STANDARD; i++) sum_add(&sum, input[i] / count);
+    for (int64_t i = 0; i < reference->length && normalization == NORMALIZE_STANDARD; i++)
+        sum_add(&sum, input[i] / count);
     Value mean = sum_value(reference, sum);
     for (int64_t i = 0; i < reference->length; i++) sum_add(&squares, pow(input[i] - mean.real, 2) / count);
     Value variance = sum_value(reference, squares);
@@ -160,7 +167,8 @@ static Value pool_at(Reference *reference, const int64_t *at) {
     Value value = reference->parameters->combine == COMBINE_SUM ? (Value){0} : ANY_VALUE;
     Fold fold = {0};
     for (int tap = 0; tap < size[0] * size[1]; tap++) {
-        int64_t y = window_source(reference, 0, at[2], tap / size[1]), x = window_source(reference, 1, at[3], tap % size[1]);
+        int64_t y = window_source(reference, 0, at[2], tap / size[1]),
+                x = window_source(reference, 1, at[3], tap % size[1]);
         int64_t source = ((at[0] * input[1] + at[1]) * input[2] + y) * input[3] + x;
         if (y >= 0 && x >= 0) value = fold_next(reference, &fold, input_value(reference, 0, source));
     }
@@ -262,7 +270,8 @@ static double box_overlap(const double *a, const double *b) {
 
 static void suppress_row(Reference *reference, int64_t row, Value *output) {
     const double *boxes = reference->reals[0] + row * reference->length;
-    for (int64_t i = 0, count = reference->length / 4, kept = 0; i < count && kept < reference->parameters->limit; i++) {
+    for (int64_t i = 0, count = reference->length / 4, kept = 0; i < count && kept < reference->parameters->limit;
+         i++) {
         bool keep = reference->reals[1][row * count + i] != 0;
         for (int64_t earlier = 0; keep && earlier < i; earlier++)
             keep = !output[earlier].integer ||
@@ -282,12 +291,18 @@ static const struct {
     void (*row)(Reference *reference, int64_t row, Value *output);
     Value (*at)(Reference *reference, const int64_t *at);
 } METHODS[PRIMITIVE_COUNT] = {
-    [PRIMITIVE_REDUCE] = {reduce_row},        [PRIMITIVE_SCAN] = {reduce_row},
-    [PRIMITIVE_NORMALIZE] = {normalize_row},  [PRIMITIVE_ATTEND] = {attend_row},
-    [PRIMITIVE_GATHER] = {gather_row},        [PRIMITIVE_SCATTER] = {scatter_row},
-    [PRIMITIVE_SORT] = {sort_row},            [PRIMITIVE_SUPPRESS] = {suppress_row},
-    [PRIMITIVE_COMPACT] = {compact_row},      [PRIMITIVE_CONVOLVE] = {.at = convolve_at},
-    [PRIMITIVE_MATMUL] = {.at = matmul_at},   [PRIMITIVE_POOL] = {.at = pool_at},
+    [PRIMITIVE_REDUCE] = {reduce_row},
+    [PRIMITIVE_SCAN] = {reduce_row},
+    [PRIMITIVE_NORMALIZE] = {normalize_row},
+    [PRIMITIVE_ATTEND] = {attend_row},
+    [PRIMITIVE_GATHER] = {gather_row},
+    [PRIMITIVE_SCATTER] = {scatter_row},
+    [PRIMITIVE_SORT] = {sort_row},
+    [PRIMITIVE_SUPPRESS] = {suppress_row},
+    [PRIMITIVE_COMPACT] = {compact_row},
+    [PRIMITIVE_CONVOLVE] = {.at = convolve_at},
+    [PRIMITIVE_MATMUL] = {.at = matmul_at},
+    [PRIMITIVE_POOL] = {.at = pool_at},
     [PRIMITIVE_RESAMPLE] = {.at = resample_at},
 };
 
@@ -297,7 +312,8 @@ static void compute_elements(Reference *reference) {
     const uint64_t affordable = 200000000;
     Random sampler = {0};
     for (int64_t i = 0; i < reference->output_count; i++) {
-        int64_t at[] = {i / dims[3] / dims[2] / dims[1], i / dims[3] / dims[2] % dims[1], i / dims[3] % dims[2], i % dims[3]};
+        int64_t at[] = {i / dims[3] / dims[2] / dims[1], i / dims[3] / dims[2] % dims[1], i / dims[3] % dims[2],
+                        i % dims[3]};
         bool sampled = random_bits(&sampler) % step_operations(step) < affordable;
         reference->output[i] = sampled ? METHODS[step->primitive].at(reference, at) : ANY_VALUE;
     }
@@ -326,7 +342,8 @@ Value *reference_results(Trial *trial, unsigned *faults) {
 
     if (METHODS[step->primitive].at) compute_elements(&reference);
     for (int64_t row = 0; METHODS[step->primitive].row && row < reference.rows; row++)
-        METHODS[step->primitive].row(&reference, row, reference.output + row * (reference.output_count / reference.rows));
+        METHODS[step->primitive].row(&reference, row,
+                                     reference.output + row * (reference.output_count / reference.rows));
     *faults = reference.faults;
     return reference.output;
 }

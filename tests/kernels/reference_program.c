@@ -152,7 +152,8 @@ static Value convert(Value a, anl_dtype from, anl_dtype to) {
     if (dtype_is_float(from)) return convert_real(a, to);
     if (!dtype_is_float(to)) return (Value){.integer = wrap_to_type(a.integer, to)};
     double real = from == ANL_UINT64 ? (double)(uint64_t)a.integer : (double)a.integer;
-    return convert_real((Value){.real = real, .error = fabs(real) > 0x1p24 ? fabs(real) * arithmetic_epsilon(to) : 0}, to);
+    return convert_real((Value){.real = real, .error = fabs(real) > 0x1p24 ? fabs(real) * arithmetic_epsilon(to) : 0},
+                        to);
 }
 
 static Value select_value(anl_dtype type, Value condition, Value chosen, Value otherwise) {
@@ -188,7 +189,8 @@ Value reference_program(const Trial *trial, int64_t index, Value result) {
             value = real ? (Value){.real = instruction->real} : (Value){.integer = instruction->integer};
         } else if (instruction->opcode == OP_OPERAND) {
             const Tensor *operand = trial_tensor(trial, &trial->step.operands[instruction->integer]);
-            value = real ? (Value){.real = tensor_real(operand, index)} : (Value){.integer = tensor_integer(operand, index)};
+            value = real ? (Value){.real = tensor_real(operand, index)}
+                         : (Value){.integer = tensor_integer(operand, index)};
         } else {
             value = evaluate(program, instruction, values);
         }

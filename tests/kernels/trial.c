@@ -142,8 +142,9 @@ void fill_whole(Trial *trial, Tensor *tensor, int64_t low, int64_t high) {
 }
 
 static double extreme_real(Random *random, anl_dtype dtype) {
-    static const double landmarks[] = {0,  0,  1,  1,   0.5, 1.5,   2,     2.5,    3,      6,      M_PI,     M_PI_2, 20,
-                                       87, 89, 255, 256, 1e4, 65504, 65520, 0x1p23, 0x1p31, 0x1p63, INFINITY, NAN};
+    static const double landmarks[] = {0,     0,     1,      1,      0.5,    1.5,      2,   2.5, 3,
+                                       6,     M_PI,  M_PI_2, 20,     87,     89,       255, 256, 1e4,
+                                       65504, 65520, 0x1p23, 0x1p31, 0x1p63, INFINITY, NAN};
     double sign = random_chance(random, 50) ? 1 : -1, reach = dtype == ANL_FLOAT16 ? 13 : 66;
     switch (random_between(random, 0, 5)) {
     case 0: return sign * RANDOM_ITEM(random, landmarks);
@@ -170,7 +171,9 @@ static int64_t extreme_integer(Random *random, anl_dtype dtype) {
 
 void fill_extreme(Trial *trial, Tensor *tensor) {
     for (int64_t i = 0; i < tensor->count; i++) {
-        if (dtype_is_float(tensor->dtype)) tensor_set_real(tensor, i, extreme_real(&trial->random, tensor->dtype));
-        else tensor_set_integer(tensor, i, extreme_integer(&trial->random, tensor->dtype));
+        if (dtype_is_float(tensor->dtype))
+            tensor_set_real(tensor, i, extreme_real(&trial->random, tensor->dtype));
+        else
+            tensor_set_integer(tensor, i, extreme_integer(&trial->random, tensor->dtype));
     }
 }
