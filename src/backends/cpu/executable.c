@@ -12,7 +12,6 @@ typedef struct CpuExecutable {
     Workspace workspace;
     Job *jobs;
     char **arenas;
-    char *scratch;
 } CpuExecutable;
 
 static int rank_kernels(Job job, const Kernel *ranked[KERNEL_CANDIDATE_CAPACITY]) {
@@ -82,20 +81,7 @@ static anl_status prepare_job(Job *job) {
     if (job->kernel->prepare) TRY(job->kernel->prepare(job));
     for (int i = 0; i < step_read_count(step); i++)
         if (job_reads_constant(job, i) && !job->weights[i]) TRY(keep_constant(job, i));
-    return ANL_OK;
-}
-
-static anl_status allocate_scratch(CpuExecutable *self, int threads) {
-    int64_t each = 0, shared = 0;
-    for (int i = 0; i < self->plan->step_count; i++) {
-        each = larger(each, round_up(self->jobs[i].scratch_bytes, MEMORY_ALIGNMENT));
-        shared = larger(shared, self->jobs[i].shared_bytes);
-    }
-    self->scratch = tensor_memory_allocate(each * threads + shared);
-    if (!self->scratch) return FAIL_OUT_OF_MEMORY();
-    for (int i = 0; i < threads; i++) self->workspace.workers[i].scratch = self->scratch + each * i;
-    self->workspace.shared = self->scratch + each * threads;
-    return ANL_OK;
+    return job_reserve_scratch(job);
 }
 
 static anl_status build(CpuExecutable *self, const Processor *processor) {
@@ -109,11 +95,14 @@ static anl_status build(CpuExecutable *self, const Processor *processor) {
 
     for (int i = 0; i < plan->arena_count; i++)
         if (!(self->arenas[i] = tensor_memory_allocate(plan->arena_bytes[i]))) return FAIL_OUT_OF_MEMORY();
+    int64_t shared_bytes = 0;
     for (int i = 0; i < plan->step_count; i++) {
         self->jobs[i] = (Job){.processor = processor, .plan = plan, .step = &plan->steps[i], .workspace = workspace};
         TRY(prepare_job(&self->jobs[i]));
+        shared_bytes = larger(shared_bytes, self->jobs[i].shared_bytes);
     }
-    return allocate_scratch(self, processor->threads);
+    workspace->shared = tensor_memory_allocate(shared_bytes);
+    return workspace->shared ? ANL_OK : FAIL_OUT_OF_MEMORY();
 }
 
 anl_status cpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **executable) {
@@ -137,7 +126,8 @@ void cpu_release(Executable *executable) {
         for (int read = 0; read < READ_CAPACITY; read++)
             if (self->jobs[i].weights[read]) weight_store_release(self->workspace.store, self->jobs[i].weights[read]);
     for (int i = 0; self->arenas && i < self->plan->arena_count; i++) memory_free_aligned(self->arenas[i]);
-    memory_free_aligned(self->scratch);
+    memory_free_aligned(self->workspace.scratch);
+    memory_free_aligned(self->workspace.shared);
     memory_free_aligned(self->workspace.workers);
     region_free(&self->workspace.region);
     memory_free(self->arenas);

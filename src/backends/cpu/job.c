@@ -58,6 +58,18 @@ void *tensor_memory_allocate(int64_t bytes) {
     return memory;
 }
 
+anl_status job_reserve_scratch(const Job *job) {
+    Workspace *workspace = job->workspace;
+    int64_t bytes = round_up(job->scratch_bytes, MEMORY_ALIGNMENT);
+    if (workspace->scratch && bytes <= workspace->scratch_bytes) return ANL_OK;
+    memory_free_aligned(workspace->scratch);
+    workspace->scratch = tensor_memory_allocate(bytes * job->processor->threads);
+    if (!workspace->scratch) return FAIL_OUT_OF_MEMORY();
+    workspace->scratch_bytes = bytes;
+    for (int i = 0; i < job->processor->threads; i++) workspace->workers[i].scratch = workspace->scratch + bytes * i;
+    return ANL_OK;
+}
+
 typedef struct HostWeights {
     Weights weights;
     alignas(MEMORY_ALIGNMENT) char data[];

@@ -22,7 +22,9 @@ typedef struct Workspace {
     Region region;
     WeightStore *store;
     Worker *workers;
-    void *shared; // scratch that lasts for a whole job
+    char *scratch;         // of all the workers
+    int64_t scratch_bytes; // for each of them
+    void *shared;          // scratch that lasts for a whole job
     uint64_t launches;
     atomic_uint faults;
 } Workspace;
@@ -77,6 +79,9 @@ typedef void JobTask(const Job *job, int64_t index, Worker *worker);
 
 // Runs tasks that each take roughly `cycles`, on as many threads as they are worth.
 void job_run(const Job *job, int64_t count, int64_t cycles, JobTask *task);
+
+// Makes the workers' scratch as large as the job asks. Only a kernel that runs tasks while preparing need call it.
+anl_status job_reserve_scratch(const Job *job);
 
 // Points reads[read] at the constant as `form` arranges it. If no plan has done so before, *fresh is the memory that
 // the caller must fill in, and otherwise NULL.

@@ -51,7 +51,7 @@ static void read_name(char *name, size_t capacity) {
 // The sizes here stand where the system does not say.
 static Processor facts = {
     .device.info = {.id = "cpu", .kind = ANL_DEVICE_CPU},
-    .device.abilities = {.fp64 = true, .buffer_limit = PTRDIFF_MAX / 2},
+    .device.abilities = {.fp64 = true, .attend = true, .buffer_limit = PTRDIFF_MAX / 2},
     .level1_bytes = 32 << 10,
     .level2_bytes = 512 << 10,
 };

@@ -1,4 +1,23 @@
-#include "backends/cpu/job.h"
-#include "backends/cpu/vector/vector.h"
+// The table of one instruction set's kernels.
+#include "backends/cpu/vector/kernels.h"
+
 extern const Kernel *const kernels[] PER_SET(kernels);
-const Kernel *const kernels[] = {NULL};
+const Kernel *const kernels[] = {
+    &vector_map,
+    &vector_reduce,
+    &vector_normalize,
+    &vector_convolve,
+    &vector_matmul,
+    &vector_winograd[0],
+    &vector_winograd[1],
+    &vector_winograd[2],
+    &vector_depthwise,
+    &vector_pool,
+    &vector_resample,
+    &vector_attend,
+    NULL,
+};
+
+double cost_if_float32(const Job *job) {
+    return job_is_float32(job) ? 0 : CANNOT_RUN;
+}

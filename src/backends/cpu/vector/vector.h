@@ -36,7 +36,8 @@ enum { REGISTERS = 16 };
 
 // Kernels are written over arrays of vectors with constant bounds, which these turn into registers.
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED(index, count) _Pragma("GCC unroll 32") for (int index = 0; index < (count); index++)
+#define UNROLLED(index, count) \
+    _Pragma("GCC unroll 32") for (int index = 0, index##_end = (count); index < index##_end; index++)
 
 // A block is the 16 channels that lie together.
 enum { BLOCK = CHANNEL_BLOCK, BLOCK_VECTORS = BLOCK / LANES, BLOCK_BYTES = BLOCK * sizeof(float) };

@@ -1,0 +1,149 @@
+// Compiles FLOAT32 programs, and runs them an operation at a time over rows that stay in the first cache.
+#include "backends/cpu/vector/code.h"
+
+#include "backends/cpu/vector/functions.h"
+
+enum { OP_SILU = OP_SELECT + 1, OP_CLAMP };
+enum { SCRATCH_ROWS = 192 };
+
+static int argument_count(int opcode) {
+    return opcode == OP_SILU ? 1 : opcode == OP_CLAMP ? 3 : opcode_argument_count(opcode);
+}
+
+static Operation fuse(const Program *program, int number) {
+    const Instruction *all = program->instructions, *self = &all[number];
+    const uint8_t *arguments = self->arguments;
+    for (int side = 0; self->opcode == OP_MULTIPLY && side < 2; side++) {
+        const Instruction *gate = &all[arguments[!side]];
+        if (gate->opcode == OP_SIGMOID && gate->arguments[0] == arguments[side])
+            return (Operation){OP_SILU, .arguments = {arguments[side]}};
+    }
+    const Instruction *first = &all[arguments[0]];
+    if (self->opcode == OP_MIN && first->opcode == OP_MAX)
+        return (Operation){OP_CLAMP, .arguments = {first->arguments[0], first->arguments[1], arguments[1]}};
+    if (self->opcode == OP_OPERAND) return (Operation){OP_OPERAND, .operand = (uint8_t)self->integer};
+    if (self->opcode == OP_CONSTANT) return (Operation){OP_CONSTANT, .constant = (float)self->real};
+    return (Operation){self->opcode, .arguments = {arguments[0], arguments[1], arguments[2]}};
+}
+
+void code_compile(Code *code, const Program *program) {
+    static const Program identity = {1, {{OP_RESULT}}};
+    if (program->count == 0) program = &identity;
+    Operation fused[PROGRAM_CAPACITY] = {0};
+    int last = program->count - 1, last_use[PROGRAM_CAPACITY] = {0};
+    for (int i = last; i >= 0; i--) {
+        fused[i] = fuse(program, i);
+        for (int a = 0; (i == last || last_use[i]) && a < argument_count(fused[i].opcode); a++)
+            if (!last_use[fused[i].arguments[a]]) last_use[fused[i].arguments[a]] = i;
+    }
+
+    int renumbered[PROGRAM_CAPACITY] = {0}, busy_until[PROGRAM_CAPACITY] = {0}, slots = 1;
+    *code = (Code){.is_identity = fused[last].opcode == OP_RESULT};
+    for (int i = 0; i <= last; i++) {
+        if (i < last && !last_use[i]) continue;
+        Operation operation = fused[i];
+        for (int a = 0; a < 3; a++) operation.arguments[a] = (uint8_t)renumbered[operation.arguments[a]];
+        // An operation may not take over an argument's slot, which could be one row that stands for them all.
+        while (i > 0 && busy_until[operation.slot] >= i) operation.slot++;
+        if (operation.opcode != OP_RESULT) busy_until[operation.slot] = last_use[i];
+        slots = (int)larger(slots, operation.slot + 1);
+        renumbered[i] = code->count;
+        code->operations[code->count++] = operation;
+        bool slow = operation.opcode == OP_SILU || (operation.opcode >= OP_SQRT && operation.opcode < OP_ADD);
+        code->cycles += (slow ? 8 : 1) * BLOCK_VECTORS;
+    }
+    code->slot_rows = SCRATCH_ROWS / slots;
+}
+
+typedef struct Rows {
+    float *data;
+    ptrdiff_t stride;
+} Rows;
+
+static void compute_by_lane(int opcode, Rows to, Rows a, Rows b, int64_t rows) {
+    static float (*const functions[OP_ADD])(float) = {
+        [OP_EXPM1] = expm1f, [OP_LOG] = logf, [OP_LOG1P] = log1pf, [OP_SIN] = sinf, [OP_COS] = cosf, [OP_ATAN] = atanf,
+    };
+    for (; rows > 0; rows--, to.data += to.stride, a.data += a.stride, b.data += b.stride)
+        for (int i = 0; i < BLOCK; i++)
+            to.data[i] = opcode < OP_ADD ? functions[opcode](a.data[i])
+                                         : (opcode == OP_POWER ? powf : fmodf)(a.data[i], b.data[i]);
+}
+
+INLINE Vector truth(Integers mask) {
+    return vector_select(mask, vector_splat(1), vector_splat(0));
+}
+
+static void compute(int opcode, Rows to, Rows a, Rows b, Rows c, int64_t rows) {
+#define A vector_load(a.data + row * a.stride + v * LANES)
+#define B vector_load(b.data + row * b.stride + v * LANES)
+#define C vector_load(c.data + row * c.stride + v * LANES)
+#define EACH(value)                          \
+    for (int64_t row = 0; row < rows; row++) \
+    UNROLLED(v, BLOCK_VECTORS) vector_store(to.data + row * to.stride + v * LANES, value)
+    switch (opcode) {
+    case OP_NEGATE: EACH(-A); break;
+    case OP_ABS: EACH(vector_abs(A)); break;
+    case OP_FLOOR: EACH(vector_floor(A)); break;
+    case OP_ROUND: EACH(vector_round(A)); break;
+    case OP_SQRT: EACH(vector_sqrt(A)); break;
+    case OP_EXP: EACH(vector_exp(A)); break;
+    case OP_SIGMOID: EACH(1 / sigmoid_denominator(A)); break;
+    case OP_SILU: EACH(A / sigmoid_denominator(A)); break;
+    case OP_TANH: EACH(vector_tanh(A)); break;
+    case OP_ERF: EACH(vector_erf(A)); break;
+    case OP_ADD: EACH(A + B); break;
+    case OP_SUBTRACT: EACH(A - B); break;
+    case OP_MULTIPLY: EACH((A) * (B)); break;
+    case OP_DIVIDE: EACH(A / B); break;
+    case OP_MIN: EACH(vector_min(A, B)); break;
+    case OP_MAX: EACH(vector_max(A, B)); break;
+    case OP_CLAMP: EACH(vector_min(vector_max(A, B), C)); break;
+    case OP_LESS: EACH(truth(A < B)); break;
+    case OP_LESS_EQUAL: EACH(truth(A <= B)); break;
+    case OP_EQUAL: EACH(truth(A == B)); break;
+    case OP_SELECT: EACH(vector_select(A != 0, B, C)); break;
+    default: compute_by_lane(opcode, to, a, b, rows); break;
+    }
+#undef A
+#undef B
+#undef C
+#undef EACH
+}
+
+static Rows fetch(Tile tile, float *slot, int64_t rows, int lanes) {
+    if (tile_has_whole_rows(tile, lanes)) return (Rows){tile.data, tile.row_stride};
+    bool uniform = tile.row_stride == 0 || (tile.lane_stride == 0 && rows == 1);
+    tile_load(slot, BLOCK, tile, uniform ? 1 : rows, lanes);
+    return (Rows){slot, uniform ? 0 : BLOCK};
+}
+
+void code_run(const Code *code, Tile result, const Tile *operands, Tile output, int64_t rows, int lanes) {
+    alignas(BLOCK_BYTES) float scratch[SCRATCH_ROWS][BLOCK];
+    Rows values[PROGRAM_CAPACITY];
+    bool writes_output = output.lane_stride == 1 && lanes == BLOCK;
+    int last = code->count - 1;
+    for (int64_t first = 0; first < rows; first += code->slot_rows) {
+        int64_t count = smaller(code->slot_rows, rows - first);
+        Tile to = tile_skip_rows(output, first);
+        for (int i = 0; i <= last; i++) {
+            const Operation *operation = &code->operations[i];
+            const uint8_t *arguments = operation->arguments;
+            float *slot = scratch[operation->slot * code->slot_rows];
+            if (operation->opcode == OP_RESULT) {
+                values[i] = (Rows){tile_skip_rows(result, first).data, result.row_stride};
+            } else if (operation->opcode == OP_OPERAND) {
+                values[i] = fetch(tile_skip_rows(operands[operation->operand], first), slot, count, lanes);
+            } else if (operation->opcode == OP_CONSTANT) {
+                block_fill(slot, operation->constant);
+                values[i] = (Rows){slot, 0};
+            } else {
+                values[i] = i == last && writes_output ? (Rows){to.data, to.row_stride} : (Rows){slot, BLOCK};
+                compute(operation->opcode, values[i], values[arguments[0]], values[arguments[1]], values[arguments[2]],
+                        count);
+            }
+        }
+        if (values[last].data != to.data || !writes_output)
+            tile_store(to, values[last].data, values[last].stride, count, lanes);
+    }
+}

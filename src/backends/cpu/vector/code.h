@@ -1,0 +1,32 @@
+// Code is a FLOAT32 program made ready for tiles: common patterns fused, dead instructions gone, scratch rows assigned.
+#pragma once
+
+#include "backends/cpu/vector/tile.h"
+
+typedef struct Operation {
+    uint8_t opcode; // an Opcode, or one of the fused ones
+    uint8_t slot, operand, arguments[3];
+    float constant;
+} Operation;
+
+typedef struct Code {
+    int count;
+    Operation operations[PROGRAM_CAPACITY];
+    int slot_rows;
+    bool is_identity; // it stores the result as it is
+    int cycles;       // a rough figure for one row
+} Code;
+
+void code_compile(Code *code, const Program *program) PER_SET(code_compile);
+
+// The result has whole rows, and may be the output itself.
+void code_run(const Code *code, Tile result, const Tile *operands, Tile output, int64_t rows, int lanes)
+    PER_SET(code_run);
+
+// If instruction `number` is the opcode applied to `value` and something else, in either order, gives that, or else -1.
+static inline int program_other_argument(const Program *program, int number, Opcode opcode, int value) {
+    const Instruction *instruction = &program->instructions[number];
+    if (instruction->opcode != opcode) return -1;
+    const uint8_t *arguments = instruction->arguments;
+    return arguments[0] == value ? arguments[1] : arguments[1] == value ? arguments[0] : -1;
+}

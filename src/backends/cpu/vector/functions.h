@@ -1,0 +1,94 @@
+// Transcendental functions of vectors, to a few units in the last place. The polynomials are minimax fits.
+#pragma once
+
+#include "backends/cpu/vector/vector.h"
+#include "base/arithmetic.h"
+
+// The highest power comes first.
+#define POLYNOMIAL(x, ...) vector_polynomial(x, (const float[]){__VA_ARGS__}, COUNT_OF(((const float[]){__VA_ARGS__})))
+
+INLINE Vector vector_polynomial(Vector x, const float *coefficients, int count) {
+    Vector sum = vector_splat(coefficients[0]);
+    UNROLLED(i, count - 1) sum = sum * x + coefficients[i + 1];
+    return sum;
+}
+
+INLINE Vector vector_abs(Vector x) {
+    return (Vector)((Integers)x & INT32_MAX);
+}
+
+INLINE Vector vector_with_sign(Vector magnitude, Vector sign) {
+    return (Vector)((Integers)magnitude | ((Integers)sign & INT32_MIN));
+}
+
+INLINE Vector vector_clamp(Vector x, float low, float high) {
+    return vector_min(vector_max(x, vector_splat(low)), vector_splat(high));
+}
+
+// From 2^23 on every float is whole, so adding it rounds.
+INLINE Vector vector_round(Vector x) {
+    Vector size = vector_abs(x);
+    return vector_select(size < 0x1p23F, vector_with_sign(size + 0x1p23F - 0x1p23F, x), x);
+}
+
+INLINE Vector vector_floor(Vector x) {
+    Vector nearest = vector_round(x);
+    return vector_select(nearest > x, nearest - 1, nearest);
+}
+
+// x = n * log(2) + rest. The low bits of `exponent` hold n + 127, as a float's exponent field would.
+typedef struct Reduced {
+    Vector rest;
+    Bits exponent;
+} Reduced;
+
+INLINE Reduced reduce_by_log2(Vector x) {
+    const float shifter = 0x1.8p23F + 127;
+    Vector shifted = x * 1.44269504F + shifter, n = shifted - shifter;
+    return (Reduced){x - n * 0.693359375F + n * 2.12194440e-4F, (Bits)shifted};
+}
+
+INLINE Vector power_of_two(Bits exponent) {
+    return (Vector)(exponent << 23);
+}
+
+INLINE Vector exp_near_zero(Vector x) {
+    return POLYNOMIAL(x, 0.00829031265F, 0.0418979303F, 0.166676362F, 0.499991495F, 0.999999707F, 1);
+}
+
+// Scaling in two halves reaches both the denormals and the largest floats.
+INLINE Vector vector_exp(Vector x) {
+    Reduced reduced = reduce_by_log2(vector_clamp(x, -105, 89));
+    Bits both = reduced.exponent + 127, half = both >> 1;
+    return exp_near_zero(reduced.rest) * power_of_two(half) * power_of_two(both - half);
+}
+
+// For x <= 0. Denormal results become zero.
+INLINE Vector vector_exp_of_negative(Vector x) {
+    Reduced reduced = reduce_by_log2(vector_max(x, vector_splat(-88)));
+    return exp_near_zero(reduced.rest) * power_of_two(reduced.exponent);
+}
+
+// 1 + exp(-x). The clamp's ends give scales of zero and infinity.
+INLINE Vector sigmoid_denominator(Vector x) {
+    Reduced reduced = reduce_by_log2(vector_clamp(-x, -88, 88.7F));
+    return exp_near_zero(reduced.rest) * power_of_two(reduced.exponent) + 1;
+}
+
+INLINE Vector vector_tanh(Vector x) {
+    Reduced reduced = reduce_by_log2(vector_min(2 * vector_abs(x), vector_splat(20)));
+    Vector r = reduced.rest, scale = power_of_two(reduced.exponent);
+    Vector rest = r + r * r * POLYNOMIAL(r, 0.00139464365F, 0.00836657743F, 0.0416662822F, 0.16666543F, 0.5F);
+    Vector exp_minus_one = scale * rest + (scale - 1);
+    return vector_with_sign(exp_minus_one / (exp_minus_one + 2), x);
+}
+
+// Beyond 1 the fit is of log(1 - erf).
+INLINE Vector vector_erf(Vector x) {
+    Vector size = vector_min(vector_abs(x), vector_splat(4));
+    Vector near = size * POLYNOMIAL(size * size, 7.85385782e-05F, -0.000801019255F, 0.00518832756F, -0.0268538119F,
+                                    0.112835851F, -0.376126258F, 1.12837917F);
+    Vector tail = POLYNOMIAL(size, 0.00015424171F, -0.00263911258F, 0.0206313392F, -0.100643645F, -0.640914962F,
+                             -1.12545993F, -0.000733457604F);
+    return vector_with_sign(vector_select(size < 1, near, 1 - vector_exp_of_negative(tail)), x);
+}

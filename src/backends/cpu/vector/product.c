@@ -1,0 +1,126 @@
+// The micro-kernel, instantiated for every count of rows and blocks that fits in the registers.
+#include "backends/cpu/vector/product.h"
+
+// How far a run has come.
+typedef struct Cursor {
+    int64_t row;
+    const char *upcoming;
+    ptrdiff_t upcoming_step;
+} Cursor;
+
+INLINE ptrdiff_t vector_offset(int v, ptrdiff_t block_stride) {
+    return v / BLOCK_VECTORS * block_stride + v % BLOCK_VECTORS * LANES;
+}
+
+INLINE void finish_tile(const Product *product, int64_t first_row, Vector *sums, int rows, int width) {
+    ptrdiff_t row_stride = product->row_stride, block_stride = product->addend_block_stride;
+    if (product->addend) {
+        const float *addend = product->addend + first_row * row_stride;
+        UNROLLED(r, rows) {
+            UNROLLED(v, width) sums[r * width + v] += vector_load(addend + vector_offset(v, block_stride));
+            addend += row_stride;
+        }
+    }
+    activation_apply(&product->activation, sums, rows * width);
+    float *output = product->output + first_row * row_stride;
+    block_stride = product->block_stride;
+    UNROLLED(r, rows) {
+        UNROLLED(v, width) vector_store(output + vector_offset(v, block_stride), sums[r * width + v]);
+        output += row_stride;
+    }
+}
+
+INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles, int rows, int blocks, bool planar) {
+    const int width = blocks * BLOCK_VECTORS, depth = planar ? 1 : QUAD, pitch = planar ? 1 : BLOCK;
+    const ptrdiff_t upcoming_step = cursor->upcoming_step;
+    const char *upcoming = cursor->upcoming;
+    for (; tiles > 0; tiles--, cursor->row += rows) {
+        Vector sums[PRODUCT_ROWS * PANEL_VECTORS];
+        UNROLLED(v, width) sums[v] = product->bias ? vector_load(product->bias + v * LANES) : (Vector){0};
+        UNROLLED(i, rows * width) sums[i] = sums[i % width];
+
+        const float *first = product->input + cursor->row * pitch, *weights = product->weights;
+        const ptrdiff_t *offset = product->offsets, *end = offset + product->steps;
+        do {
+            const float *input = first + *offset;
+            UNROLLED(b, planar ? 0 : blocks) __builtin_prefetch(upcoming + b * BLOCK_BYTES, 0, 2);
+            upcoming += upcoming_step;
+            UNROLLED(term, depth) {
+                Vector row[PANEL_VECTORS];
+                UNROLLED(v, width) row[v] = vector_load(weights + v * LANES);
+                UNROLLED(r, rows) UNROLLED(v, width) sums[r * width + v] += input[r * pitch + term] * row[v];
+                weights += blocks * BLOCK;
+            }
+        } while (++offset < end);
+        finish_tile(product, cursor->row, sums, rows, width);
+    }
+    cursor->upcoming = upcoming;
+}
+
+typedef void Multiply(const Product *product, Cursor *cursor, int64_t tiles);
+
+#define EACH_ROW_COUNT(f) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14)
+#define DEFINE_MULTIPLY(rows)                                                            \
+    static void multiply_##rows(const Product *product, Cursor *cursor, int64_t tiles) { \
+        if ((rows) > PRODUCT_ROWS) return;                                               \
+        bool whole = PANEL_BLOCKS == 1 || product->blocks == PANEL_BLOCKS;               \
+        if (product->planar && whole)                                                    \
+            multiply_tiles(product, cursor, tiles, rows, PANEL_BLOCKS, true);            \
+        else if (product->planar)                                                        \
+            multiply_tiles(product, cursor, tiles, rows, 1, true);                       \
+        else if (whole)                                                                  \
+            multiply_tiles(product, cursor, tiles, rows, PANEL_BLOCKS, false);           \
+        else                                                                             \
+            multiply_tiles(product, cursor, tiles, rows, 1, false);                      \
+    }
+#define NAME_MULTIPLY(rows) multiply_##rows,
+EACH_ROW_COUNT(DEFINE_MULTIPLY)
+
+// Tiles of nearly equal height, since a short last one could not hide the latency of its sums.
+void product_run(const Product *product) {
+    static Multiply *const multiplies[] = {NULL, EACH_ROW_COUNT(NAME_MULTIPLY)};
+    uint32_t rows = (uint32_t)product->rows, tiles = (rows + PRODUCT_ROWS - 1) / PRODUCT_ROWS;
+    uint32_t height = rows / tiles, taller = rows % tiles;
+    Cursor cursor = {0, (const char *)product->upcoming,
+                     QUAD * BLOCK_BYTES * product->blocks / (tiles > QUAD ? tiles : QUAD)};
+    if (taller) multiplies[height + 1](product, &cursor, taller);
+    multiplies[height](product, &cursor, tiles - taller);
+}
+
+void product_run_sliced(const Product *product, const Processor *processor) {
+    int64_t step_floats = (product->planar ? 1 : QUAD) * product->blocks * BLOCK;
+    int64_t slices = divide_up(product->steps * step_floats * (int64_t)sizeof(float), processor->level1_bytes / 2);
+    if (slices == 1 || product->rows <= PRODUCT_ROWS) {
+        product_run(product);
+        return;
+    }
+    Product slice = *product;
+    int64_t steps = round_up(divide_up(product->steps, slices), BLOCK / QUAD);
+    for (int64_t done = 0; done < product->steps; done += steps) {
+        bool last = done + steps >= product->steps;
+        slice.offsets = product->offsets + done;
+        slice.steps = smaller(steps, product->steps - done);
+        slice.weights = product->weights + done * step_floats;
+        slice.upcoming = last ? product->upcoming : slice.weights + steps * step_floats;
+        slice.activation = last ? product->activation : (Activation){ACTIVATION_NONE};
+        product_run(&slice);
+        slice.bias = NULL;
+        slice.addend = slice.output;
+        slice.addend_block_stride = slice.block_stride;
+    }
+}
+
+const ptrdiff_t *product_offsets(Job *job, int64_t channels, int64_t rows) {
+    ptrdiff_t *offsets = region_allocate(&job->workspace->region, (size_t)divide_up(channels, QUAD), sizeof *offsets);
+    for (int64_t c = 0; offsets && c < channels; c += QUAD) offsets[c / QUAD] = c / BLOCK * rows * BLOCK + c % BLOCK;
+    return offsets;
+}
+
+void panel_pack(float *to, Tile matrix, int64_t terms, int64_t columns, int64_t panel) {
+    int blocks = panel_blocks(columns, panel);
+    matrix.data += panel * PANEL * matrix.lane_stride;
+    for (int i = 0; i < blocks; i++, to += BLOCK, matrix.data += BLOCK * matrix.lane_stride) {
+        tile_load(to, blocks * BLOCK, matrix, terms, block_lanes(columns, panel * PANEL_BLOCKS + i));
+        for (int64_t term = terms; term % QUAD; term++) block_fill(to + term * blocks * BLOCK, 0);
+    }
+}

@@ -1,0 +1,53 @@
+// The micro-kernel under convolve, matmul and attend: rows of inputs times one panel of weights.
+#pragma once
+
+#include "backends/cpu/vector/epilogue.h"
+
+enum {
+    // The sums fill the registers, less one row of weights and one input.
+    PRODUCT_ROWS = (REGISTERS - PANEL_VECTORS - 1) / PANEL_VECTORS,
+    QUAD = 4,
+    // For estimates: two vector multiply-adds start in each cycle.
+    PRODUCTS_PER_CYCLE = 2 * LANES,
+};
+
+// An estimate for using each of some weights in `rows` rows. The weights come from memory while the sums go on.
+static inline double product_cycles(double weights, double rows) {
+    const double weights_per_cycle = 0.75;
+    double arithmetic = weights * rows / PRODUCTS_PER_CYCLE, memory = weights / weights_per_cycle;
+    return fmax(arithmetic, memory) + 0.25 * fmin(arithmetic, memory);
+}
+
+// The sum goes in steps, and step s starts at input + offsets[s]. There, either rows are 16 floats apart and each has a
+// quad of terms or, if the input is planar, rows are neighbours and each has one term.
+typedef struct Product {
+    const float *input;
+    const ptrdiff_t *offsets;
+    int64_t rows, steps;
+    bool planar;
+
+    const float *weights; // [terms][blocks][16]
+    int blocks;
+    const float *upcoming; // as many weights again, to be fetched into the cache meanwhile
+
+    // output = activation(bias + addend + sum). The bias and the addend may be NULL.
+    float *output;
+    const float *bias, *addend;
+    ptrdiff_t row_stride, block_stride, addend_block_stride;
+    Activation activation;
+} Product;
+
+void product_run(const Product *product) PER_SET(product_run);
+// The same in slices of the sum whose weights fit in the first cache.
+void product_run_sliced(const Product *product, const Processor *processor) PER_SET(product_run_sliced);
+
+// The offsets of the quads of `channels` in an input of [channels / 16][rows][16], or NULL if memory ran out.
+const ptrdiff_t *product_offsets(Job *job, int64_t channels, int64_t rows) PER_SET(product_offsets);
+
+static inline int panel_blocks(int64_t channels, int64_t panel) {
+    return (int)smaller(PANEL_BLOCKS, divide_up(channels, BLOCK) - panel * PANEL_BLOCKS);
+}
+
+// Packs one panel of a matrix whose rows are terms and whose lanes are all its `columns`, with zeros up to a whole
+// quad.
+void panel_pack(float *to, Tile matrix, int64_t terms, int64_t columns, int64_t panel) PER_SET(panel_pack);
