@@ -9,6 +9,7 @@ typedef struct Abilities {
     bool half;            // it gains from FLOAT16 storage and half arithmetic
     bool fp64;            // without it, no buffer is FLOAT64
     bool attend;          // it has PRIMITIVE_ATTEND
+    bool shuffled_store;  // it has the shuffled form of convolve
     bool parallel_steps;  // independent steps overlap, so fewer stages beat a smaller arena
     int64_t buffer_limit; // in bytes, for one buffer or arena
 } Abilities;
@@ -75,8 +76,8 @@ struct Backend {
     // How many of the steps, from the first, it will run as one kernel. Each one's output is the next one's first
     // input and nothing else's. The last step of a chain chooses the kernel, so `list_kernels` gives 1 for the others.
     int (*chain_length)(Device *device, const Plan *plan, const Step *steps, int count);
-    // Whether it will run this convolve, which has a third input.
-    bool (*takes_coarse_input)(Device *device, const Plan *plan, const Step *step);
+    // Whether it will run this upsampled convolve, of which only the parameters and shapes are settled.
+    bool (*takes_upsampled)(Device *device, const Step *step);
 
     // The plan and the store outlive the executable, but the data of the plan's constants does not.
     anl_status (*prepare)(Device *device, const Plan *plan, WeightStore *store, Executable **executable);

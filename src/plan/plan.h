@@ -20,8 +20,11 @@ typedef enum Primitive {
     PRIMITIVE_NORMALIZE,
     // [N, C, H, W] and weights [O, C / groups, KH, KW] -> [N, O, OH, OW], float with an epilogue, or INT32.
     // Outside the input are zeros. The weights are never blocked, and need not be constant.
-    // Where the backend takes it, a third input [N, C0, H / 2, W / 2], with each pixel repeated 2x2, supplies the first
-    // C0 channels, a multiple of 16 unless the first input, which supplies the rest, has none. There is then one group.
+    // Two more forms, each with one group, go only to backends that take them:
+    // - Upsampled: the first input has half the height and width, and each pixel counts 2x2 times. A third input of
+    //   full size may supply further channels; the first then has a multiple of 16.
+    // - Shuffled: the weights have a set of O filters, a multiple of 16, for each (py, px) within `shuffle`, row-major.
+    //   What that set gives at (y, x) is output (y, x) * shuffle + (py, px) - crop, or dropped if that is outside.
     PRIMITIVE_CONVOLVE,
     // [A, B, M, K] and [A, B, K, N] -> [A, B, M, N], float with an epilogue, or INT32.
     PRIMITIVE_MATMUL,
@@ -76,6 +79,8 @@ typedef struct Window {
 typedef struct Parameters {
     Window window;               // convolve, pool
     int32_t groups;              // convolve
+    int32_t upsampled;           // convolve
+    int32_t shuffle[2], crop[2]; // convolve; a shuffle of 0 means none
     Combine combine;             // reduce, scan, pool, scatter
     Normalization normalization; // normalize
     float epsilon;               // normalize
