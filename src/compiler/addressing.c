@@ -53,20 +53,20 @@ void step_tidy_axes(Step *step) {
     for (int i = 0; i < count; i++) settle_unit_strides(views[i]);
 }
 
+void step_address(const Compiler *compiler, Step *step) {
+    View *views[STEP_VIEW_CAPACITY];
+    int count = step_views(step, views);
+    for (int i = 0; i < count; i++) {
+        const View *layout = &storage_of(compiler, views[i])->layout;
+        if (layout->blocked_axis != NOT_BLOCKED) view_compose(views[i], layout, views[i]); // checked with the layout
+    }
+    step_tidy_axes(step);
+}
+
 void pass_address(Compiler *compiler) {
     for (int i = 0; i < compiler->storage_count; i++) {
         Storage *storage = compiler->storages[i];
         if (storage->layout.blocked_axis != NOT_BLOCKED) storage->buffer.count = view_span(&storage->layout).end;
     }
-    for (int i = 0; i < compiler->operations.count; i++) {
-        Step *step = &compiler->operations.items[i]->step;
-        View *views[STEP_VIEW_CAPACITY];
-        int count = step_views(step, views);
-        for (int j = 0; j < count; j++) {
-            const View *layout = &storage_of(compiler, views[j])->layout;
-            if (layout->blocked_axis != NOT_BLOCKED)
-                view_compose(views[j], layout, views[j]); // checked with the layout
-        }
-        step_tidy_axes(step);
-    }
+    for (int i = 0; i < compiler->operations.count; i++) step_address(compiler, &compiler->operations.items[i]->step);
 }

@@ -6,8 +6,11 @@
 
 static void run_passes(Compiler *compiler) {
     static void (*const passes[])(Compiler *) = {
-        pass_connect_ports,    pass_prune,    pass_fuse,    pass_elide_copies, pass_choose_layouts,
-        pass_choose_precision, pass_schedule, pass_address, pass_export,       pass_plan_memory,
+        pass_connect_ports,    pass_prune,        pass_simplify_convolutions,
+        pass_hoist_scales,     pass_prune,        pass_fuse,
+        pass_find_attention,   pass_elide_copies, pass_choose_layouts,
+        pass_choose_precision, pass_offer_chains, pass_schedule,
+        pass_address,          pass_export,       pass_plan_memory,
     };
     compiler->node = NULL;
     for (size_t i = 0; i < COUNT_OF(passes); i++) passes[i](compiler);

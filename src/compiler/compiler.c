@@ -114,6 +114,47 @@ Operation *operation_add(Compiler *compiler, const Step *step) {
     return operation;
 }
 
+void operation_replace(Compiler *compiler, Operation *operation, const Tensor *result) {
+    View source = tensor_view(result);
+    Step copy = step_copying(compiler, &source, &operation->step.output);
+    operation->removed = true;
+    operation_add(compiler, &copy);
+}
+
+Operation *private_writer(const Compiler *compiler, const Operation *reader, const View *view) {
+    Storage *storage = storage_of(compiler, view);
+    if (storage->buffer.kind != BUFFER_WORKING || storage_only_reader(storage) != reader) return NULL;
+    int uses = 0;
+    for (int i = 0; i < step_read_count(&reader->step); i++)
+        uses += step_read(&reader->step, i)->buffer == view->buffer;
+    return uses == 1 ? storage_only_writer(storage) : NULL;
+}
+
+static bool view_lies_within(const View *view, const View *solid, const anl_shape *shape) {
+    if (shape_count(&solid->shape) == shape_count(shape)) return true;
+    Placement inside, around;
+    if (!view_place(view, shape, &inside) || !view_place(solid, shape, &around)) return false;
+    int64_t volume = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (inside.low[axis] < around.low[axis] || inside.high[axis] > around.high[axis]) return false;
+        volume *= around.high[axis] - around.low[axis] + 1;
+    }
+    return volume == shape_count(&solid->shape);
+}
+
+bool view_before_copy(const Compiler *compiler, const View *view, View *source) {
+    Storage *storage = storage_of(compiler, view);
+    OperationList writers = storage_writers(storage);
+    for (int i = 0; i < writers.count; i++) {
+        const Step *copy = &writers.items[i]->step;
+        View stand_in;
+        if (step_is_copy(compiler, copy) && view_lies_within(view, &copy->output, &storage->shape))
+            return view_extend_copy(&storage->shape, &copy->output, &copy->operands[0], &stand_in) &&
+                   view_compose(view, &stand_in, source);
+    }
+    return false;
+}
+
 void operations_reindex(Compiler *compiler) {
     for (int i = 0; i < compiler->storage_count; i++)
         compiler->storages[i]->readers = compiler->storages[i]->writers = (OperationList){0};

@@ -105,6 +105,13 @@ int step_views(Step *step, View *views[STEP_VIEW_CAPACITY]);
 typedef void Visit(Compiler *compiler, Operation *operation);
 void operations_rewrite(Compiler *compiler, Visit *visit);
 
+// Removes the operation, and has `result` copied to its output instead; fusion then takes that copy away.
+void operation_replace(Compiler *compiler, Operation *operation, const Tensor *result);
+// The one operation that makes all of a working buffer for this reader alone, or NULL.
+Operation *private_writer(const Compiler *compiler, const Operation *reader, const View *view);
+// Where the view's elements were copied from, if that is one view.
+bool view_before_copy(const Compiler *compiler, const View *view, View *source);
+
 // ---- Tensors, for emit.h's own files and for passes that use it ----
 
 View tensor_view(const Tensor *tensor);
@@ -113,6 +120,10 @@ const Tensor *tensor_from_view(Compiler *compiler, anl_dtype dtype, const View *
 anl_dtype working_dtype(anl_dtype dtype);
 void require_shape(Compiler *compiler, const anl_shape *shape);
 void require_same_type(Compiler *compiler, const Tensor *a, const Tensor *b);
+void require_window(Compiler *compiler, const Window *window, const anl_shape *output);
+// A convolve or matmul whose shapes have been checked.
+const Tensor *emit_product(Compiler *compiler, Primitive primitive, const Parameters *parameters, const Tensor *a,
+                           const Tensor *b, anl_shape shape);
 const Tensor *emit_empty(Compiler *compiler, anl_dtype dtype, anl_shape shape);
 // A constant whose buffer has exactly the type given.
 const Tensor *emit_raw_constant(Compiler *compiler, anl_dtype dtype, anl_shape shape, const void *data);
@@ -134,14 +145,19 @@ void pass_lower(Compiler *compiler);
 void pass_connect_ports(Compiler *compiler);
 // Drops the operations whose results nothing uses.
 void pass_prune(Compiler *compiler);
+void pass_simplify_convolutions(Compiler *compiler);
+void pass_hoist_scales(Compiler *compiler);
 void pass_fuse(Compiler *compiler);
+void pass_find_attention(Compiler *compiler);
 void pass_elide_copies(Compiler *compiler);
 void pass_choose_layouts(Compiler *compiler);
 // The blocked layout that suits a spatial step's view of the buffer, if that view can be had in it.
 bool find_blocked_layout(const Storage *storage, const View *view, View *layout);
 void pass_choose_precision(Compiler *compiler);
+void pass_offer_chains(Compiler *compiler);
 void pass_schedule(Compiler *compiler);
 void pass_address(Compiler *compiler);
+void step_address(const Compiler *compiler, Step *step);
 // These two work on the segment's plan.
 void pass_export(Compiler *compiler);
 void pass_plan_memory(Compiler *compiler);

@@ -22,23 +22,6 @@ static bool step_copies_between(const Compiler *compiler, const Step *step, int 
     return inner->buffer == guest && outer->buffer == host;
 }
 
-// Extends the copy from its part of the guest to the whole.
-static bool guess_place(const Storage *guest, View inner, View outer, View *place) {
-    View whole_inner = inner;
-    *place = outer;
-    if (views_align((View *[]){&whole_inner, place}, 2, &whole_inner, guest->buffer.count)) return true;
-
-    Placement placement;
-    if (!view_place(&inner, &guest->shape, &placement)) return false;
-    *place = (View){.buffer = outer.buffer, .blocked_axis = NOT_BLOCKED, .offset = outer.offset, .shape = guest->shape};
-    for (int axis = 0; axis < guest->shape.rank; axis++) {
-        for (int view_axis = 0; view_axis < inner.shape.rank; view_axis++)
-            if (placement.moves[view_axis][axis] == 1) place->strides[axis] = outer.strides[view_axis];
-        place->offset -= placement.start[axis] * place->strides[axis];
-    }
-    return true;
-}
-
 static bool is_made_idle(const Compiler *compiler, const Step *step, const Embedding *embedding) {
     View inner, outer;
     return step_copies_between(compiler, step, embedding->guest, embedding->place.buffer, &inner, &outer) &&
@@ -94,7 +77,8 @@ static bool try_embed(Compiler *compiler, const View *inner, const View *outer, 
     if (guest == host || guest->buffer.kind != BUFFER_WORKING || host->buffer.kind != BUFFER_WORKING) return false;
     if (guest->readers.count + guest->writers.count > USER_LIMIT || host->readers.count > USER_LIMIT) return false;
     Embedding embedding = {.guest = inner->buffer};
-    if (!guess_place(guest, *inner, *outer, &embedding.place) || view_broadcasts(&embedding.place)) return false;
+    if (!view_extend_copy(&guest->shape, inner, outer, &embedding.place) || view_broadcasts(&embedding.place))
+        return false;
     OperationList readers = storage_readers(guest), writers = storage_writers(guest);
     if (!can_embed(compiler, &embedding, guest_is_read ? readers : writers, guest_is_read ? writers : readers))
         return false;

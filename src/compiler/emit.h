@@ -93,6 +93,22 @@ const Tensor *emit_normalize(Compiler *compiler, Normalization normalization, fl
 // The window's size is taken from the weights.
 const Tensor *emit_convolve(Compiler *compiler, const Tensor *x, const Tensor *weights, Window window, int64_t groups,
                             int64_t height, int64_t width);
+
+// The outputs of one residue of row and column: the jth of them along an axis reads inputs j - pad + tap * dilation.
+typedef struct PhaseFilter {
+    const Tensor *weights; // NULL where no tap falls, which gives zeros
+    int32_t pad[2];
+} PhaseFilter;
+
+typedef struct PhasedWindow {
+    const PhaseFilter *phases; // row-major, and not all without weights
+    int32_t count[2], dilation[2];
+} PhasedWindow;
+
+// A convolution whose weights depend on the output's position: a transposed one, or one of an upsampled input.
+const Tensor *emit_phased_convolve(Compiler *compiler, const Tensor *x, const PhasedWindow *window, int64_t groups,
+                                   int64_t height, int64_t width);
+
 // Both have rank 2 or more, and their leading axes broadcast.
 const Tensor *emit_matmul(Compiler *compiler, const Tensor *a, const Tensor *b);
 const Tensor *emit_pool(Compiler *compiler, Combine combine, const Tensor *x, Window window, int64_t height,

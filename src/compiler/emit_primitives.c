@@ -106,7 +106,7 @@ const Tensor *emit_normalize(Compiler *compiler, Normalization normalization, fl
     return emit_result(compiler, &step, x->dtype, x->shape);
 }
 
-static void require_window(Compiler *compiler, const Window *window, const anl_shape *output) {
+void require_window(Compiler *compiler, const Window *window, const anl_shape *output) {
     require_shape(compiler, output);
     for (int axis = 0; axis < 2; axis++) {
         int64_t size = window->size[axis], stride = window->stride[axis], dilation = window->dilation[axis];
@@ -125,9 +125,8 @@ static bool uses_half(const Compiler *compiler, anl_dtype dtype) {
     return policy == HALF_WHERE_DECLARED && dtype == ANL_FLOAT16;
 }
 
-// Convolve and matmul.
-static const Tensor *emit_product(Compiler *compiler, Primitive primitive, const Parameters *parameters,
-                                  const Tensor *a, const Tensor *b, anl_shape shape) {
+const Tensor *emit_product(Compiler *compiler, Primitive primitive, const Parameters *parameters, const Tensor *a,
+                           const Tensor *b, anl_shape shape) {
     if (is_empty(a) || is_empty(b)) return emit_filled(compiler, a->dtype, 0, shape);
     anl_dtype dtype = dtype_is_float(a->dtype) ? a->dtype : ANL_INT32;
     Step step = step_reading(primitive,

@@ -127,7 +127,8 @@ static void require_device_types(Compiler *compiler, const Step *step) {
     bool fp64 = storage_of(compiler, &step->output)->buffer.dtype == ANL_FLOAT64;
     for (int i = 0; i < step_read_count(step); i++)
         fp64 |= storage_of(compiler, step_read(step, i))->buffer.dtype == ANL_FLOAT64;
-    if (fp64 && !compiler->target->device->abilities.fp64) refuse(compiler, "float64 does not run on a GPU; use the CPU");
+    if (fp64 && !compiler->target->device->abilities.fp64)
+        refuse(compiler, "float64 does not run on a GPU; use the CPU");
 }
 
 void emit_step(Compiler *compiler, const Step *step) {

@@ -6,6 +6,7 @@
 
 // Pushing repeats the program for each writer.
 enum { PUSHED_WRITER_LIMIT = 16 };
+enum { REPEATED_ELEMENT_LIMIT = 1 << 19, REPEATED_READER_LIMIT = 4 };
 
 static bool suits_primitives(const Compiler *compiler, const View *view) {
     anl_dtype dtype = storage_of(compiler, view)->buffer.dtype;
@@ -45,6 +46,18 @@ static bool align_map(const Compiler *compiler, Step *map, const View *pivot) {
     return views_align(views, count, pivot, storage_of(compiler, pivot)->buffer.count);
 }
 
+// Nothing else reads the operand's buffer, not even another view of the same step.
+static bool is_private(const Compiler *compiler, const Operation *operation, int operand) {
+    const View *view = &operation->step.operands[operand];
+    Storage *storage = storage_of(compiler, view);
+    if (storage->buffer.kind != BUFFER_WORKING || storage_only_reader(storage) != operation) return false;
+    for (int i = 0; i < step_read_count(&operation->step); i++) {
+        const View *other = step_read(&operation->step, i);
+        if (other != view && other->buffer == view->buffer) return false;
+    }
+    return true;
+}
+
 static bool push_map(Compiler *compiler, Operation *map, int operand) {
     OperationList writers = storage_writers(storage_of(compiler, &map->step.operands[operand]));
     Step aligned = map->step, fused[PUSHED_WRITER_LIMIT];
@@ -78,21 +91,10 @@ static bool pull_map(Compiler *compiler, Operation *reader, int operand) {
     if (!step_substitute(compiler, &reader->step, operand, &head, &fused) ||
         !is_runnable(compiler, &reader->step, &fused))
         return false;
-    map->removed = reader->removed = true;
+    map->removed = is_private(compiler, reader, operand);
+    reader->removed = true;
     fused.nodes = origins_joined(compiler, map->step.nodes, fused.nodes);
     operation_add(compiler, &fused);
-    return true;
-}
-
-// Nothing else reads the operand's buffer, not even another view of the same step.
-static bool is_private(const Compiler *compiler, const Operation *operation, int operand) {
-    const View *view = &operation->step.operands[operand];
-    Storage *storage = storage_of(compiler, view);
-    if (storage->buffer.kind != BUFFER_WORKING || storage_only_reader(storage) != operation) return false;
-    for (int i = 0; i < step_read_count(&operation->step); i++) {
-        const View *other = step_read(&operation->step, i);
-        if (other != view && other->buffer == view->buffer) return false;
-    }
     return true;
 }
 
@@ -115,6 +117,23 @@ static void fuse_operation(Compiler *compiler, Operation *operation) {
     }
 }
 
+static bool is_worth_repeating(Storage *storage) {
+    OperationList readers = storage_readers(storage);
+    if (storage->buffer.count > REPEATED_ELEMENT_LIMIT || readers.count > REPEATED_READER_LIMIT) return false;
+    for (int i = 0; i < readers.count; i++)
+        if (readers.items[i]->step.primitive != PRIMITIVE_MAP) return false;
+    return storage->buffer.kind == BUFFER_WORKING;
+}
+
+// A small map is cheaper computed by each of its readers than waited for at a barrier.
+static void repeat_small_maps(Compiler *compiler, Operation *operation) {
+    for (int i = 0; i < operation->step.operand_count; i++)
+        if (is_worth_repeating(storage_of(compiler, &operation->step.operands[i])) && pull_map(compiler, operation, i))
+            return;
+}
+
 void pass_fuse(Compiler *compiler) {
     operations_rewrite(compiler, fuse_operation);
+    if (compiler->target->device->abilities.parallel_steps) operations_rewrite(compiler, repeat_small_maps);
+    pass_prune(compiler);
 }

@@ -31,13 +31,18 @@ bool find_blocked_layout(const Storage *storage, const View *view, View *layout)
     return view_compose(view, layout, &composed);
 }
 
+// As against weights and tables.
+static bool is_image_input(const Step *step, int index) {
+    return index == 0 || (step->primitive == PRIMITIVE_CONVOLVE && index == 2);
+}
+
 static bool can_follow(Step *step, const View *layout) {
     View *views[STEP_VIEW_CAPACITY], composed;
     int count = step_views(step, views);
     for (int i = 0; i < count; i++) {
         if (views[i]->buffer != layout->buffer) continue;
         if (!view_compose(views[i], layout, &composed)) return false;
-        bool is_weights = i >= 2 && i <= step->input_count;
+        bool is_weights = i >= 1 && i <= step->input_count && !is_image_input(step, i - 1);
         if (step->primitive != PRIMITIVE_MAP && (!step_is_spatial(step) || is_weights || composed.blocked_axis != 1))
             return false;
     }
@@ -76,11 +81,14 @@ static View blocked_copy_of(Compiler *compiler, const View *source) {
     return copy;
 }
 
-static bool wants_blocked_copy(const Compiler *compiler, const Step *step) {
-    if (step->primitive != PRIMITIVE_CONVOLVE) return false;
-    const Storage *input = storage_of(compiler, &step->inputs[0]);
+// A copy pays only if each element is then used many times.
+static bool wants_blocked_copy(const Compiler *compiler, const Step *step, int index) {
+    if (step->primitive != PRIMITIVE_CONVOLVE || !is_image_input(step, index)) return false;
+    const Storage *input = storage_of(compiler, &step->inputs[index]);
+    const int64_t *weights = step->inputs[1].shape.dims;
     return input->buffer.dtype == ANL_FLOAT32 && !is_blocked(input) &&
-           step->inputs[0].shape.dims[1] > PLAIN_CHANNEL_LIMIT;
+           step->inputs[index].shape.dims[1] > PLAIN_CHANNEL_LIMIT &&
+           weights[0] * weights[2] * weights[3] > PLAIN_CHANNEL_LIMIT;
 }
 
 void pass_choose_layouts(Compiler *compiler) {
@@ -89,7 +97,8 @@ void pass_choose_layouts(Compiler *compiler) {
     for (int i = 0; i < old.count; i++) {
         const Step *step = &old.items[i]->step;
         if (!step_is_spatial(step)) continue;
-        try_blocking(compiler, &step->inputs[0], tried);
+        for (int j = 0; j < step->input_count; j++)
+            if (is_image_input(step, j)) try_blocking(compiler, &step->inputs[j], tried);
         try_blocking(compiler, &step->output, tried);
         for (int j = 0; j < step->operand_count; j++)
             if (!view_broadcasts(&step->operands[j])) try_blocking(compiler, &step->operands[j], tried);
@@ -98,7 +107,8 @@ void pass_choose_layouts(Compiler *compiler) {
     for (int i = 0; i < old.count; i++) {
         Step *step = &old.items[i]->step;
         compiler->origin = step->nodes;
-        if (wants_blocked_copy(compiler, step)) step->inputs[0] = blocked_copy_of(compiler, &step->inputs[0]);
+        for (int j = 0; j < step->input_count; j++)
+            if (wants_blocked_copy(compiler, step, j)) step->inputs[j] = blocked_copy_of(compiler, &step->inputs[j]);
         list_append(compiler, &compiler->operations, old.items[i]);
     }
     operations_reindex(compiler);

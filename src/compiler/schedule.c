@@ -18,6 +18,7 @@ static bool may_overlap(const Storage *storage, const View *a, const View *b) {
 // cannot have made any of it.
 static int stage_when_ready(const Compiler *compiler, const View *view, const int *last_written) {
     const Storage *storage = storage_of(compiler, view);
+    if (storage->buffer.kind == BUFFER_CHAINED) return 0;
     if (storage->writers.count == 1 || storage->writers.count > DISTINCT_WRITER_LIMIT)
         return last_written[view->buffer];
     int ready = 0;
@@ -37,7 +38,10 @@ static void schedule_early(Compiler *compiler) {
         int stage = 0;
         for (int j = 0; j < step_read_count(step); j++)
             stage = (int)larger(stage, stage_when_ready(compiler, step_read(step, j), last_written));
+        if (i > 0 && operations.items[i - 1]->step.chained)
+            stage = (int)larger(stage, operations.items[i - 1]->step.stage);
         step->stage = stage;
+        for (int j = i - 1; j >= 0 && operations.items[j]->step.chained; j--) operations.items[j]->step.stage = stage;
         last_written[step->output.buffer] = (int)larger(last_written[step->output.buffer], stage + 1);
     }
 }
@@ -53,7 +57,8 @@ static void delay_sources(Compiler *compiler) {
     }
     for (int i = 0; i < compiler->operations.count; i++) {
         Step *step = &compiler->operations.items[i]->step;
-        if (step->stage == 0) step->stage = (int)larger(0, first_read[step->output.buffer] - 1);
+        bool in_chain = step->chained || (i > 0 && compiler->operations.items[i - 1]->step.chained);
+        if (step->stage == 0 && !in_chain) step->stage = (int)larger(0, first_read[step->output.buffer] - 1);
     }
 }
 
@@ -70,7 +75,10 @@ static void sort_by_stage(Compiler *compiler) {
 
 void pass_schedule(Compiler *compiler) {
     if (!compiler->target->device->abilities.parallel_steps) {
-        for (int i = 0; i < compiler->operations.count; i++) compiler->operations.items[i]->step.stage = i;
+        for (int i = 0, stage = 0; i < compiler->operations.count; i++) {
+            compiler->operations.items[i]->step.stage = stage;
+            stage += !compiler->operations.items[i]->step.chained;
+        }
         return;
     }
     schedule_early(compiler);

@@ -104,6 +104,30 @@ bool views_align(View *const *views, int count, const View *pivot, int64_t eleme
     return view_is_dense(pivot);
 }
 
+bool view_extend_copy(const anl_shape *shape, const View *inner, const View *outer, View *stand_in) {
+    View whole = *inner;
+    *stand_in = *outer;
+    if (views_align((View *[]){&whole, stand_in}, 2, &whole, shape_count(shape))) return true;
+
+    Placement placement;
+    if (!view_place(inner, shape, &placement)) return false;
+    *stand_in = (View){.buffer = outer->buffer, .blocked_axis = NOT_BLOCKED, .offset = outer->offset, .shape = *shape};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        for (int view_axis = 0; view_axis < inner->shape.rank; view_axis++)
+            if (placement.moves[view_axis][axis] == 1) stand_in->strides[axis] = outer->strides[view_axis];
+        stand_in->offset -= placement.start[axis] * stand_in->strides[axis];
+    }
+    View continued;
+    return view_compose(inner, stand_in, &continued) && view_equal(&continued, outer);
+}
+
+View view_sliced(const View *view, int axis, int64_t start, int64_t count) {
+    View slice = *view;
+    slice.offset += start * view->strides[axis];
+    slice.shape.dims[axis] = count;
+    return slice;
+}
+
 bool view_broadcasts(const View *view) {
     for (int axis = 0; axis < view->shape.rank; axis++)
         if (view->strides[axis] == 0 && view->shape.dims[axis] > 1) return true;

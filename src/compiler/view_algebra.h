@@ -27,5 +27,12 @@ View view_transposed(const View *view, const int *order);
 // False unless it covers its buffer of `element_count` elements exactly once.
 bool views_align(View *const *views, int count, const View *pivot, int64_t element_count);
 
+// For a copy between `inner`, a part of a dense buffer of this shape, and `outer`: the stand-in for the whole buffer
+// that would continue it. It is a guess outside that part, where it may even leave the outer buffer.
+bool view_extend_copy(const anl_shape *shape, const View *inner, const View *outer, View *stand_in);
+
+// `count` elements of one axis, from `start`.
+View view_sliced(const View *view, int axis, int64_t start, int64_t count);
+
 // Some element is seen more than once.
 bool view_broadcasts(const View *view);
