@@ -19,6 +19,7 @@ INLINE void finish_tile(const Product *product, int64_t first_row, Vector *sums,
         UNROLLED(r, rows) {
             UNROLLED(v, width) sums[r * width + v] += vector_load(addend + vector_offset(v, block_stride));
             addend += row_stride;
+OPAQUE(addend);
         }
     }
     activation_apply(&product->activation, sums, rows * width);
@@ -27,6 +28,7 @@ INLINE void finish_tile(const Product *product, int64_t first_row, Vector *sums,
     UNROLLED(r, rows) {
         UNROLLED(v, width) vector_store(output + vector_offset(v, block_stride), sums[r * width + v]);
         output += row_stride;
+OPAQUE(output);
     }
 }
 
@@ -43,12 +45,13 @@ INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles
         const ptrdiff_t *offset = product->offsets, *end = offset + product->steps;
         do {
             const float *input = first + *offset;
+OPAQUE(input);
             UNROLLED(b, planar ? 0 : blocks) __builtin_prefetch(upcoming + b * BLOCK_BYTES, 0, 2);
             upcoming += upcoming_step;
             UNROLLED(term, depth) {
                 Vector row[PANEL_VECTORS];
                 UNROLLED(v, width) row[v] = vector_load(weights + v * LANES);
-                UNROLLED(r, rows) UNROLLED(v, width) sums[r * width + v] += input[r * pitch + term] * row[v];
+                UNROLLED(r, rows) UNROLLED(v, width) sums[r * width + v] = vector_accumulate(sums[r * width + v], vector_splat(input[r * pitch + term]), row[v]);
                 weights += blocks * BLOCK;
             }
         } while (++offset < end);

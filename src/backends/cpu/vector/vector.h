@@ -39,6 +39,9 @@ enum { REGISTERS = 16 };
 #define UNROLLED(index, count) \
     _Pragma("GCC unroll 32") for (int index = 0, index##_end = (count); index < index##_end; index++)
 
+// Hides how a pointer came about, so that the compiler keeps it as one register rather than a sum for each use.
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
 // A block is the 16 channels that lie together.
 enum { BLOCK = CHANNEL_BLOCK, BLOCK_VECTORS = BLOCK / LANES, BLOCK_BYTES = BLOCK * sizeof(float) };
 
@@ -57,6 +60,16 @@ INLINE void vector_store(float *to, Vector value) {
 
 INLINE Vector vector_splat(float value) {
     return value - (Vector){0};
+}
+
+// sum + a * b, in the register that held the sum: left to itself the compiler moves sums about, and runs out of room.
+INLINE Vector vector_accumulate(Vector sum, Vector a, Vector b) {
+#ifdef INTRINSIC
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return sum + a * b;
+#endif
 }
 
 // The mask is a comparison's result.
