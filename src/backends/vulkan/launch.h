@@ -57,6 +57,7 @@ typedef struct Launch {
     const GpuTraits *traits;
     const Plan *plan;
     const Step *step;
+    struct Preparation *preparation; // the backend's own
 } Launch;
 
 // The view's first element. A constant is uploaded as it is.

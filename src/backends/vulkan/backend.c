@@ -1,0 +1,96 @@
+// The Vulkan backend's function table, and a device's life from opening to closing.
+#include "backends/vulkan/executable.h"
+
+#include "base/error.h"
+
+static size_t list_devices(anl_device_info *devices, size_t capacity) {
+    Adapter *adapters;
+    size_t count;
+    if (adapters_find(&adapters, &count) != ANL_OK) return 0;
+    for (size_t i = 0; i < count && i < capacity; i++) devices[i] = adapters[i].info;
+    memory_free(adapters);
+    return count;
+}
+
+static anl_status find_adapter(size_t index, Adapter *adapter) {
+    Adapter *adapters;
+    size_t count;
+    TRY(adapters_find(&adapters, &count));
+    if (index < count) *adapter = adapters[index];
+    memory_free(adapters);
+    return index < count ? ANL_OK : FAIL(ANL_ERROR_NO_DEVICE, "there is no device vulkan:%zu", index);
+}
+
+static Digest identify_driver(const Adapter *adapter) {
+    const VkPhysicalDeviceProperties *properties = &adapter->properties;
+    uint32_t numbers[] = {properties->vendorID,           properties->deviceID,          properties->driverVersion,
+                          adapter->properties12.driverID, adapter->traits.subgroup_size, sizeof(void *)};
+    return digest_extend(digest_of(numbers, sizeof numbers), properties->pipelineCacheUUID, VK_UUID_SIZE);
+}
+
+static anl_status initialize(Gpu *gpu, const DeviceOptions *options) {
+    Adapter *adapter = &gpu->adapter;
+    TRY(find_adapter(options->index, adapter));
+    gpu->driver_identity = identify_driver(adapter);
+    gpu->avoids_unified_memory = adapter_avoids(adapter, "unified-memory");
+    gpu->avoids_coherence = adapter_avoids(adapter, "coherent-memory");
+    TRY(thread_pool_create(options->threads, &gpu->threads));
+
+    VkDevice device;
+    TRY(adapter_create_device(adapter, &device));
+    gpu->device = device;
+    device_functions_load(adapter->instance, device, &gpu->vk);
+    gpu->vk.GetDeviceQueue(device, adapter->queue_family, 0, &gpu->queue);
+    TRY(pipelines_create(gpu, options->cache_directory));
+    TRY(gpu_examine(gpu));
+
+    gpu->base.info = adapter->info;
+    gpu->base.abilities = (Abilities){
+        .half = adapter->traits.half_storage, .parallel_steps = true, .buffer_limit = adapter->allocation_limit};
+    return ANL_OK;
+}
+
+static void close_device(Device *device) {
+    if (!device) return;
+    Gpu *gpu = (Gpu *)device;
+    if (gpu->device) {
+        batch_destroy(gpu, &gpu->errand);
+        pipelines_destroy(gpu);
+        heap_destroy(gpu);
+        if (!gpu_is_hung(gpu)) gpu->vk.DestroyDevice(gpu->device, NULL);
+    }
+    if (gpu->threads) thread_pool_destroy(gpu->threads);
+    memory_free(gpu);
+}
+
+static anl_status open_device(const DeviceOptions *options, Device **device) {
+    Gpu *gpu = ALLOCATE(Gpu, 1);
+    if (!gpu) return FAIL_OUT_OF_MEMORY();
+    gpu->base.backend = &vulkan_backend;
+    lock_initialize(&gpu->queue_lock);
+    lock_initialize(&gpu->errand_lock);
+    lock_initialize(&gpu->heap.lock);
+    lock_initialize(&gpu->pipelines.lock);
+    anl_status status = initialize(gpu, options);
+    if (status == ANL_OK)
+        *device = &gpu->base;
+    else
+        close_device(&gpu->base);
+    return status;
+}
+
+const Backend vulkan_backend = {
+    .list_devices = list_devices,
+    .open = open_device,
+    .close = close_device,
+    .memory_create = gpu_memory_create,
+    .memory_destroy = gpu_memory_destroy,
+    .memory_map = gpu_memory_map,
+    .memory_unmap = gpu_memory_unmap,
+    .list_kernels = gpu_list_kernels,
+    .prepare = gpu_prepare,
+    .release = gpu_release,
+    .submit = gpu_submit,
+    .wait = gpu_wait,
+    .profile = gpu_profile,
+};

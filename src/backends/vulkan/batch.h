@@ -1,0 +1,33 @@
+// Command buffers that are submitted one after another and waited for together.
+#pragma once
+
+#include "backends/vulkan/heap.h"
+
+// A zeroed batch is an empty one.
+typedef struct Batch {
+    VkCommandPool pool;
+    VkFence fence;
+    VkCommandBuffer *buffers;
+    int count, capacity;
+    double submitted_at, last_duration; // in milliseconds
+    bool is_running;
+} Batch;
+
+// Forgets what was recorded, and opens the first command buffer.
+anl_status batch_begin(Gpu *gpu, Batch *batch, VkCommandBuffer *commands);
+// Closes the open command buffer and opens another, which will be a submission of its own.
+anl_status batch_split(Gpu *gpu, Batch *batch, VkCommandBuffer *commands);
+// What the batch wrote is then visible to the host and to later batches.
+anl_status batch_end(Gpu *gpu, Batch *batch);
+
+anl_status batch_submit(Gpu *gpu, Batch *batch);
+anl_status batch_wait(Gpu *gpu, Batch *batch);
+void batch_destroy(Gpu *gpu, Batch *batch);
+
+// Records a batch, runs it and waits.
+typedef void Recorder(Gpu *gpu, VkCommandBuffer commands, const void *argument);
+anl_status batch_run_once(Gpu *gpu, Recorder *recorder, const void *argument);
+
+// Later commands of the second stages wait for earlier ones of the first, and see their writes.
+void record_barrier(Gpu *gpu, VkCommandBuffer commands, VkPipelineStageFlags before, VkPipelineStageFlags after);
+void record_copy(Gpu *gpu, VkCommandBuffer commands, const Allocation *from, const Allocation *to);

@@ -1,0 +1,74 @@
+// A plan made ready for one device: its dispatches in order, their memory, and recordings of them.
+#pragma once
+
+#include "backends/vulkan/tensor_memory.h"
+#include "backends/vulkan/weights.h"
+#include "base/memory.h"
+
+// A dispatch, or one slice of a long one.
+typedef struct Command {
+    Pipeline *pipeline;
+    uint32_t first_group[3], group_count[3];
+    Location locations[DISPATCH_LOCATION_CAPACITY];
+    int location_count;
+    uint32_t push[DISPATCH_PUSH_WORDS]; // with the addresses left blank
+    int stage, phase, step, sequence;
+    double cost; // as a share of what one submission may hold
+} Command;
+
+// One of the plan's bindings.
+typedef struct Port {
+    int64_t bytes;
+    bool is_uploaded, is_downloaded; // when it is on the host
+    GpuMemory *stand_in;             // for host memory, made when first needed
+    const Allocation *window;        // onto the stand-in
+    void *host;                      // in the current run, or NULL
+    VkDeviceAddress address;         // in the current run
+} Port;
+
+typedef struct Recording {
+    Batch batch;
+    VkDeviceAddress *addresses; // of the ports; commands depend on nothing else
+    uint64_t last_run;          // 0 if it holds nothing
+} Recording;
+
+enum { RECORDING_CAPACITY = 4, FAULT_WORD_COUNT = 2 };
+enum { SCRATCH_TEMPORARY, SCRATCH_COUNTERS, SCRATCH_KIND_COUNT };
+
+typedef struct GpuExecutable {
+    Executable base;
+    Gpu *gpu;
+    const Plan *plan;
+    WeightStore *store;
+    Region region; // holds the arrays below
+
+    Command *commands; // by stage and then phase
+    int command_count;
+    GpuWeights **weights;
+    int weights_count;
+    Port *ports;
+    Allocation *arenas, scratch[SCRATCH_KIND_COUNT], faults;
+
+    Recording recordings[RECORDING_CAPACITY], *running;
+    uint64_t run_count;
+} GpuExecutable;
+
+// What lasts only while an executable is being prepared.
+typedef struct Preparation {
+    GpuExecutable *executable;
+    Region region;
+    Packing *packings;
+    size_t packing_count;
+    int64_t scratch_used[SCRATCH_KIND_COUNT], scratch_bytes[SCRATCH_KIND_COUNT];
+} Preparation;
+
+int gpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
+anl_status gpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **executable);
+void gpu_release(Executable *executable);
+
+anl_status gpu_submit(Executable *executable, const Binding *bindings);
+anl_status gpu_wait(Executable *executable, unsigned *faults);
+anl_status gpu_profile(Executable *executable, const Binding *bindings, StepTiming *timings);
+
+// For the ports' current addresses. With a query pool, time is stamped before the first command and after each.
+anl_status executable_record(GpuExecutable *executable, Batch *batch, VkQueryPool timestamps);

@@ -1,0 +1,39 @@
+// Device memory, handed out as ranges of a few large buffers.
+#pragma once
+
+#include "backends/vulkan/loader.h"
+#include "base/thread.h"
+
+typedef struct Gpu Gpu;
+
+typedef enum HeapKind {
+    HEAP_DEVICE, // the fastest for kernels; mapped too where the host reads it at full speed
+    HEAP_HOST,   // always mapped
+    HEAP_KIND_COUNT,
+} HeapKind;
+
+typedef struct Heap {
+    Lock lock;
+    struct Block *blocks[HEAP_KIND_COUNT];
+    uint32_t block_count;
+} Heap;
+
+// Aligned to ARENA_ALIGNMENT, and rounded up to it. It must not move while it holds memory; a zeroed one holds none.
+typedef struct Allocation {
+    VkBuffer buffer;
+    int64_t offset, bytes;
+    VkDeviceAddress address;
+    uint8_t *mapped; // or NULL
+    struct Block *block;
+    struct Allocation *next;
+} Allocation;
+
+anl_status allocation_create(Gpu *gpu, HeapKind kind, int64_t bytes, Allocation *allocation);
+void allocation_destroy(Gpu *gpu, Allocation *allocation);
+
+// After the host writes mapped memory, and before it reads what the device wrote.
+anl_status allocation_flush(Gpu *gpu, const Allocation *allocation);
+anl_status allocation_invalidate(Gpu *gpu, const Allocation *allocation);
+
+// Once every allocation is destroyed.
+void heap_destroy(Gpu *gpu);

@@ -1,0 +1,178 @@
+// Finds, compiles and forgets pipelines.
+#include "backends/vulkan/disk_cache.h"
+#include "backends/vulkan/gpu.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+// Pipelines that nobody uses are kept, up to this many, for the next shape or model.
+enum { IDLE_PIPELINE_LIMIT = 256 };
+
+anl_status pipelines_create(Gpu *gpu, const char *cache_directory) {
+    PipelineSet *set = &gpu->pipelines;
+    if (cache_directory) {
+        set->folder = ALLOCATE(char, strlen(cache_directory) + 1);
+        if (!set->folder) return FAIL_OUT_OF_MEMORY();
+        memcpy(set->folder, cache_directory, strlen(cache_directory));
+    }
+    VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, DISPATCH_PUSH_WORDS * sizeof(uint32_t)};
+    VkPipelineLayoutCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .pushConstantRangeCount = 1,
+                                       .pPushConstantRanges = &range};
+    return vulkan_check(gpu->vk.CreatePipelineLayout(gpu->device, &info, NULL, &set->layout),
+                        "create a pipeline layout");
+}
+
+static void forget_idle(Gpu *gpu, int kept) {
+    for (Pipeline **link = &gpu->pipelines.first; *link;) {
+        Pipeline *pipeline = *link;
+        if (pipeline->users > 0 || (pipeline->handle && kept-- > 0)) {
+            link = &pipeline->next;
+            continue;
+        }
+        *link = pipeline->next;
+        if (!gpu_is_hung(gpu)) gpu->vk.DestroyPipeline(gpu->device, pipeline->handle, NULL);
+        memory_free(pipeline);
+    }
+}
+
+void pipelines_destroy(Gpu *gpu) {
+    forget_idle(gpu, 0);
+    gpu->vk.DestroyPipelineLayout(gpu->device, gpu->pipelines.layout, NULL);
+    memory_free(gpu->pipelines.folder);
+}
+
+static Pipeline *take_or_create(PipelineSet *set, const Dispatch *dispatch, bool is_split) {
+    uint64_t rest[] = {(uintptr_t)dispatch->shader, dispatch->subgroup_size, is_split};
+    Digest key = digest_extend(digest_of(dispatch->constants, sizeof dispatch->constants), rest, sizeof rest);
+    for (Pipeline **link = &set->first; *link; link = &(*link)->next) {
+        Pipeline *found = *link;
+        if (!digest_equal(found->key, key)) continue;
+        *link = found->next;
+        return found;
+    }
+    Pipeline *pipeline = ALLOCATE(Pipeline, 1);
+    if (!pipeline) return NULL;
+    *pipeline =
+        (Pipeline){dispatch->shader, .subgroup_size = dispatch->subgroup_size, .is_split = is_split, .key = key};
+    memcpy(pipeline->constants, dispatch->constants, sizeof pipeline->constants);
+    return pipeline;
+}
+
+anl_status pipeline_acquire(Gpu *gpu, const Dispatch *dispatch, bool is_split, Pipeline **acquired) {
+    PipelineSet *set = &gpu->pipelines;
+    lock_acquire(&set->lock);
+    Pipeline *pipeline = *acquired = take_or_create(set, dispatch, is_split);
+    if (pipeline) {
+        pipeline->users++;
+        pipeline->next = set->first;
+        set->first = pipeline;
+    }
+    lock_release(&set->lock);
+    return pipeline ? ANL_OK : FAIL_OUT_OF_MEMORY();
+}
+
+void pipeline_release(Gpu *gpu, Pipeline *pipeline) {
+    lock_acquire(&gpu->pipelines.lock);
+    pipeline->users--;
+    lock_release(&gpu->pipelines.lock);
+}
+
+static VkResult create_pipeline(Gpu *gpu, Pipeline *pipeline, const Spirv *code, VkPipelineCache cache) {
+    VkShaderModuleCreateInfo module_info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code->bytes,
+                                            .pCode = code->words};
+    VkShaderModule module;
+    VkResult result = gpu->vk.CreateShaderModule(gpu->device, &module_info, NULL, &module);
+    if (result != VK_SUCCESS) return result;
+
+    VkSpecializationMapEntry entries[DISPATCH_CONSTANT_CAPACITY];
+    for (uint32_t id = 0; id < DISPATCH_CONSTANT_CAPACITY; id++)
+        entries[id] = (VkSpecializationMapEntry){id, id * sizeof(uint32_t), sizeof(uint32_t)};
+    VkSpecializationInfo constants = {DISPATCH_CONSTANT_CAPACITY, entries, sizeof pipeline->constants,
+                                      pipeline->constants};
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup = {
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, pipeline->subgroup_size};
+    VkComputePipelineCreateInfo info = {
+        VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .flags = pipeline->is_split ? VK_PIPELINE_CREATE_DISPATCH_BASE_BIT : 0,
+        .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, pipeline->subgroup_size ? &subgroup : NULL,
+                  pipeline->subgroup_size ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
+                  VK_SHADER_STAGE_COMPUTE_BIT, module, "main", &constants},
+        .layout = gpu->pipelines.layout,
+    };
+    result = gpu->vk.CreateComputePipelines(gpu->device, cache, 1, &info, NULL, &pipeline->handle);
+    gpu->vk.DestroyShaderModule(gpu->device, module, NULL);
+    return result;
+}
+
+static void save_cache(Gpu *gpu, VkPipelineCache cache, Digest key) {
+    size_t size = 0;
+    if (gpu->vk.GetPipelineCacheData(gpu->device, cache, &size, NULL) != VK_SUCCESS) return;
+    void *data = memory_allocate(size, 1);
+    if (data && gpu->vk.GetPipelineCacheData(gpu->device, cache, &size, data) == VK_SUCCESS)
+        disk_cache_write(gpu->pipelines.folder, key, data, size);
+    memory_free(data);
+}
+
+// The key covers the driver, so no driver is ever handed another's data.
+static VkResult compile(Gpu *gpu, Pipeline *pipeline) {
+    const Spirv *code = gpu->adapter.traits.half_storage ? &pipeline->shader->narrow : &pipeline->shader->baseline;
+    if (!code->words) return VK_ERROR_FEATURE_NOT_PRESENT;
+    if (!gpu->pipelines.folder) return create_pipeline(gpu, pipeline, code, VK_NULL_HANDLE);
+
+    uint32_t options[] = {pipeline->subgroup_size, pipeline->is_split};
+    Digest key = digest_extend(gpu->driver_identity, code->words, code->bytes);
+    key = digest_extend(digest_extend(key, pipeline->constants, sizeof pipeline->constants), options, sizeof options);
+    CacheEntry entry = disk_cache_read(gpu->pipelines.folder, key);
+    VkPipelineCacheCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, .initialDataSize = entry.size,
+                                      .pInitialData = entry.bytes};
+    VkPipelineCache cache;
+    VkResult result = gpu->vk.CreatePipelineCache(gpu->device, &info, NULL, &cache);
+    if (result == VK_SUCCESS) {
+        result = create_pipeline(gpu, pipeline, code, cache);
+        if (result == VK_SUCCESS && entry.size == 0) save_cache(gpu, cache, key);
+        gpu->vk.DestroyPipelineCache(gpu->device, cache, NULL);
+    }
+    disk_cache_close(&entry);
+    return result;
+}
+
+typedef struct Compilation {
+    Gpu *gpu;
+    Pipeline *pipeline;
+    VkResult result;
+} Compilation;
+
+static void compile_task(void *argument, size_t index, int worker) {
+    (void)worker;
+    Compilation *compilation = (Compilation *)argument + index;
+    compilation->result = compile(compilation->gpu, compilation->pipeline);
+}
+
+static anl_status compile_missing(Gpu *gpu) {
+    size_t count = 0;
+    for (Pipeline *pipeline = gpu->pipelines.first; pipeline; pipeline = pipeline->next) count++;
+    Compilation *compilations = ALLOCATE(Compilation, count);
+    if (!compilations) return FAIL_OUT_OF_MEMORY();
+    count = 0;
+    for (Pipeline *pipeline = gpu->pipelines.first; pipeline; pipeline = pipeline->next)
+        if (!pipeline->handle) compilations[count++] = (Compilation){gpu, pipeline};
+    thread_pool_run(gpu->threads, count, compile_task, compilations);
+
+    anl_status status = ANL_OK;
+    for (size_t i = 0; i < count && status == ANL_OK; i++) {
+        status = vulkan_check(compilations[i].result, "compile it");
+        if (status != ANL_OK) error_prefix("shader %s", compilations[i].pipeline->shader->name);
+    }
+    memory_free(compilations);
+    return status;
+}
+
+anl_status pipelines_compile(Gpu *gpu) {
+    lock_acquire(&gpu->pipelines.lock);
+    forget_idle(gpu, IDLE_PIPELINE_LIMIT);
+    anl_status status = compile_missing(gpu);
+    lock_release(&gpu->pipelines.lock);
+    return status;
+}

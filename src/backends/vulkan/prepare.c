@@ -1,0 +1,156 @@
+// Turns a plan into an executable: a kernel for each step, then pipelines, weights and memory for them all.
+#include "backends/vulkan/executable.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#pragma weak convolve_family
+#pragma weak matmul_family
+#pragma weak attend_family
+#pragma weak map_family
+#pragma weak reduce_family
+#pragma weak scan_family
+#pragma weak normalize_family
+#pragma weak pool_family
+#pragma weak resample_family
+#pragma weak gather_family
+#pragma weak scatter_family
+#pragma weak sort_family
+#pragma weak suppress_family
+#pragma weak compact_family
+
+static const KernelFamily *const families[PRIMITIVE_COUNT] = {
+    [PRIMITIVE_MAP] = &map_family,           [PRIMITIVE_REDUCE] = &reduce_family,
+    [PRIMITIVE_SCAN] = &scan_family,         [PRIMITIVE_NORMALIZE] = &normalize_family,
+    [PRIMITIVE_CONVOLVE] = &convolve_family, [PRIMITIVE_MATMUL] = &matmul_family,
+    [PRIMITIVE_ATTEND] = &attend_family,     [PRIMITIVE_POOL] = &pool_family,
+    [PRIMITIVE_RESAMPLE] = &resample_family, [PRIMITIVE_GATHER] = &gather_family,
+    [PRIMITIVE_SCATTER] = &scatter_family,   [PRIMITIVE_SORT] = &sort_family,
+    [PRIMITIVE_SUPPRESS] = &suppress_family, [PRIMITIVE_COMPACT] = &compact_family,
+};
+
+int gpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]) {
+    if (!families[step->primitive]) return 0;
+    return families[step->primitive]->list(&(Launch){&((Gpu *)device)->adapter.traits, plan, step}, names);
+}
+
+static anl_status launch_step(Preparation *preparation, const Step *step) {
+    GpuExecutable *executable = preparation->executable;
+    if (!families[step->primitive]) return FAIL(ANL_ERROR_UNSUPPORTED, "no Vulkan kernel");
+    KernelName names[KERNEL_CANDIDATE_CAPACITY];
+    if (step->kernel > 0 && step->kernel > gpu_list_kernels(&executable->gpu->base, executable->plan, step, names))
+        return FAIL(ANL_ERROR_ARGUMENT, "there is no kernel %d", step->kernel);
+    Launch launch = {&executable->gpu->adapter.traits, executable->plan, step, preparation};
+    return families[step->primitive]->launch(&launch, step->kernel > 0 ? step->kernel - 1 : 0);
+}
+
+static int compare_commands(const void *first, const void *second) {
+    const Command *a = first, *b = second;
+    return a->stage != b->stage   ? a->stage - b->stage
+           : a->phase != b->phase ? a->phase - b->phase
+                                  : a->sequence - b->sequence;
+}
+
+static anl_status launch_steps(Preparation *preparation) {
+    GpuExecutable *executable = preparation->executable;
+    const Plan *plan = executable->plan;
+    for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step > plan->steps && step->stage != step[-1].stage) preparation->scratch_used[SCRATCH_TEMPORARY] = 0;
+        anl_status status = launch_step(preparation, step);
+        if (status != ANL_OK)
+            return FAIL_WITHIN(status, "%s %s", primitive_name(step->primitive), step_text(step).text);
+    }
+    if (executable->commands) qsort(executable->commands, executable->command_count, sizeof(Command), compare_commands);
+    return ANL_OK;
+}
+
+// Where steps write only part of a buffer on the host, the rest must make the round trip.
+static void describe_port(const Plan *plan, int buffer, Port *port) {
+    int64_t written = 0;
+    bool is_read = false;
+    for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->output.buffer == buffer) written += shape_count(&step->output.shape);
+        for (int i = 0; i < step_read_count(step); i++) is_read |= step_read(step, i)->buffer == buffer;
+    }
+    port->bytes = buffer_bytes(&plan->buffers[buffer]);
+    port->is_downloaded = written > 0;
+    port->is_uploaded = written > 0 ? written != plan->buffers[buffer].count : is_read;
+}
+
+static anl_status create_arrays(GpuExecutable *executable) {
+    const Plan *plan = executable->plan;
+    executable->ports = region_allocate(&executable->region, plan->binding_count, sizeof(Port));
+    executable->arenas = region_allocate(&executable->region, plan->arena_count, sizeof(Allocation));
+    VkDeviceAddress *addresses =
+        region_allocate(&executable->region, RECORDING_CAPACITY * plan->binding_count, sizeof(VkDeviceAddress));
+    if (!executable->ports || !executable->arenas || !addresses) return FAIL_OUT_OF_MEMORY();
+    for (int i = 0; i < RECORDING_CAPACITY; i++)
+        executable->recordings[i].addresses = addresses + i * plan->binding_count;
+    for (int i = 0; i < plan->buffer_count; i++)
+        if (plan->buffers[i].kind == BUFFER_BOUND) describe_port(plan, i, &executable->ports[plan->buffers[i].binding]);
+    return ANL_OK;
+}
+
+static void record_clearing(Gpu *gpu, VkCommandBuffer commands, const void *argument) {
+    const Allocation *allocation = argument;
+    gpu->vk.CmdFillBuffer(commands, allocation->buffer, allocation->offset, allocation->bytes, 0);
+}
+
+static anl_status allocate_working_memory(Preparation *preparation) {
+    GpuExecutable *executable = preparation->executable;
+    Gpu *gpu = executable->gpu;
+    for (int i = 0; i < executable->plan->arena_count; i++)
+        TRY(allocation_create(gpu, HEAP_DEVICE, executable->plan->arena_bytes[i], &executable->arenas[i]));
+    for (int kind = 0; kind < SCRATCH_KIND_COUNT; kind++)
+        if (preparation->scratch_bytes[kind])
+            TRY(allocation_create(gpu, HEAP_DEVICE, preparation->scratch_bytes[kind], &executable->scratch[kind]));
+    if (preparation->scratch_bytes[SCRATCH_COUNTERS])
+        TRY(batch_run_once(gpu, record_clearing, &executable->scratch[SCRATCH_COUNTERS]));
+
+    TRY(allocation_create(gpu, HEAP_HOST, FAULT_WORD_COUNT * sizeof(uint32_t), &executable->faults));
+    memset(executable->faults.mapped, 0, executable->faults.bytes);
+    return allocation_flush(gpu, &executable->faults);
+}
+
+static anl_status build(Preparation *preparation) {
+    Gpu *gpu = preparation->executable->gpu;
+    TRY(create_arrays(preparation->executable));
+    TRY(launch_steps(preparation));
+    TRY(allocate_working_memory(preparation));
+    TRY(pipelines_compile(gpu));
+    return gpu_weights_fill(gpu, preparation->packings, preparation->packing_count);
+}
+
+anl_status gpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **prepared) {
+    GpuExecutable *executable = ALLOCATE(GpuExecutable, 1);
+    if (!executable) return FAIL_OUT_OF_MEMORY();
+    *executable = (GpuExecutable){{device}, (Gpu *)device, plan, store};
+    Preparation preparation = {executable};
+    anl_status status = build(&preparation);
+    region_free(&preparation.region);
+    if (status == ANL_OK)
+        *prepared = &executable->base;
+    else
+        gpu_release(&executable->base);
+    return status;
+}
+
+void gpu_release(Executable *base) {
+    if (!base) return;
+    GpuExecutable *executable = (GpuExecutable *)base;
+    Gpu *gpu = executable->gpu;
+    for (int i = 0; i < RECORDING_CAPACITY; i++) batch_destroy(gpu, &executable->recordings[i].batch);
+    for (int i = 0; i < executable->command_count; i++) pipeline_release(gpu, executable->commands[i].pipeline);
+    for (int i = 0; i < executable->weights_count; i++)
+        weight_store_release(executable->store, &executable->weights[i]->base);
+    for (int i = 0; executable->ports && i < executable->plan->binding_count; i++)
+        gpu_memory_destroy((Memory *)executable->ports[i].stand_in);
+    for (int i = 0; executable->arenas && i < executable->plan->arena_count; i++)
+        allocation_destroy(gpu, &executable->arenas[i]);
+    for (int kind = 0; kind < SCRATCH_KIND_COUNT; kind++) allocation_destroy(gpu, &executable->scratch[kind]);
+    allocation_destroy(gpu, &executable->faults);
+    region_free(&executable->region);
+    memory_free(executable);
+}
