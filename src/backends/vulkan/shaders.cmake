@@ -2,6 +2,7 @@
 shader(pool pool.comp)
 shader(matrix_layout matrix_layout.comp NARROW_STORAGE)
 shader(product_matrix product.comp MATRIX NARROW_STORAGE)
+shader(product_paired product.comp PAIRED NARROW_STORAGE)
 shader(product_packed product.comp PACKED NARROW_STORAGE)
 shader(product_float product.comp FLOAT)
 shader(product_integer product.comp INTEGER)

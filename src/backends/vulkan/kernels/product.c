@@ -17,6 +17,7 @@ static const struct {
     const Shader *shader;
 } arithmetics[ARITHMETIC_COUNT] = {
     [ARITHMETIC_MATRIX] = {"matrix", &shader_product_matrix},
+    [ARITHMETIC_PAIRED] = {"paired", &shader_product_paired},
     [ARITHMETIC_PACKED] = {"packed", &shader_product_packed},
     [ARITHMETIC_FLOAT] = {"float", &shader_product_float},
     [ARITHMETIC_INTEGER] = {"integer", &shader_product_integer},
@@ -110,7 +111,7 @@ static anl_status launch_tile(Launch *launch, int kernel) {
     Lanes lanes;
     lanes_for(launch->traits, product.arithmetic, tile->pixel_lanes, &lanes);
     Dispatch dispatch = {.shader = arithmetics[product.arithmetic].shader,
-                         .subgroup_size = product.arithmetic == ARITHMETIC_MATRIX ? lanes.team : 0};
+                         .subgroup_size = arithmetic_uses_matrices(product.arithmetic) ? lanes.team : 0};
     Location weights;
     TRY(product_pack(launch, &product, &lanes, &weights, &dispatch.phase));
     TRY(dispatch_set_epilogue(&dispatch, launch, &product.step, 1));

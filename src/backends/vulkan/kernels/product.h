@@ -10,8 +10,9 @@ enum { QUAD = 4, FRAGMENT_CAPACITY = 1024 };
 
 // Each is a build of the shader.
 typedef enum Arithmetic {
-    ARITHMETIC_MATRIX,
-    ARITHMETIC_PACKED,
+    ARITHMETIC_MATRIX, // of half
+    ARITHMETIC_PAIRED, // matrices again, with each float as two bfloat16
+    ARITHMETIC_PACKED, // half, two at a time
     ARITHMETIC_FLOAT,
     ARITHMETIC_INTEGER,
     ARITHMETIC_DEPTHWISE,
@@ -75,6 +76,10 @@ int product_tiles(const GpuTraits *traits, const Product *product, Tile tiles[KE
 static inline int tile_tap_rows(const Tile *tile, const Product *product, const Reduction *reduction) {
     bool by_taps = !reduction->gathered || product->arithmetic == ARITHMETIC_DEPTHWISE;
     return tile->rows > 1 && by_taps ? product->step.parameters.window.size[0] : 1;
+}
+
+static inline bool arithmetic_uses_matrices(Arithmetic arithmetic) {
+    return arithmetic == ARITHMETIC_MATRIX || arithmetic == ARITHMETIC_PAIRED;
 }
 
 static inline bool arithmetic_is_half(Arithmetic arithmetic) {

@@ -104,7 +104,7 @@ bool lanes_for_matrices(const GpuTraits *traits, Lanes *lanes) {
 }
 
 void lanes_for(const GpuTraits *traits, Arithmetic arithmetic, int pixel_lanes, Lanes *lanes) {
-    if (arithmetic == ARITHMETIC_MATRIX && lanes_for_matrices(traits, lanes)) return;
+    if (arithmetic_uses_matrices(arithmetic) && lanes_for_matrices(traits, lanes)) return;
     // A lane has one pixel and a quad of outputs, and loads 16 bytes of input at a time.
     int quads = CHANNEL_BLOCK / QUAD;
     int depth = arithmetic == ARITHMETIC_DEPTHWISE ? 1 : arithmetic == ARITHMETIC_PACKED ? 2 * QUAD : QUAD;

@@ -64,9 +64,11 @@ static Arithmetic choose_arithmetic(const Launch *launch, const Step *step) {
     if (step->parameters.groups > 1 && weights[0] == step->parameters.groups && weights[1] == 1)
         return ARITHMETIC_DEPTHWISE;
     const GpuTraits *traits = launch->traits;
-    if (!step->half_arithmetic || !traits->half_arithmetic || !traits->half_storage) return ARITHMETIC_FLOAT;
+    if (!traits->half_arithmetic || !traits->half_storage) return ARITHMETIC_FLOAT;
     Lanes lanes;
-    return lanes_for_matrices(traits, &lanes) ? ARITHMETIC_MATRIX : ARITHMETIC_PACKED;
+    bool has_matrices = lanes_for_matrices(traits, &lanes);
+    if (step->half_arithmetic) return has_matrices ? ARITHMETIC_MATRIX : ARITHMETIC_PACKED;
+    return has_matrices && traits->matrix_bfloat16 ? ARITHMETIC_PAIRED : ARITHMETIC_FLOAT;
 }
 
 Product product_of(const Launch *launch) {

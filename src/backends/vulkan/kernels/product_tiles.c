@@ -51,7 +51,7 @@ static Work work_of(const Search *search, const Tile *tile) {
 // In cycles.
 static double tile_cost(const Search *search, const Tile *tile, const Work *work) {
     const Lanes *lanes = &search->lanes;
-    bool matrix = search->product->arithmetic == ARITHMETIC_MATRIX;
+    bool matrix = arithmetic_uses_matrices(search->product->arithmetic);
     double units = search->traits->compute_units ? search->traits->compute_units : ASSUMED_UNITS;
     Line line = tile_line(tile, search->product, lanes);
     double groups = (double)divide_up(line.positions, (int64_t)lanes->pixels * tile->columns * tile->pixel_teams) *
@@ -63,7 +63,7 @@ static double tile_cost(const Search *search, const Tile *tile, const Work *work
     double half = arithmetic_is_half(search->product->arithmetic) ? 2 : 1;
     double input_cycles = lanes->slots * lanes->depth_run / half * (search->reduction.gathered ? 6 : 1.25);
     double loading = work->input_fragments * input_cycles + work->weight_fragments * lanes->weight_count / half;
-    double multiplying = work->products * (matrix ? 3.4 : lanes->weight_count / half / 4);
+    double multiplying = work->products * (matrix ? (half == 2 ? 3.4 : 10.2) : lanes->weight_count / half / 4);
     double cached = (work->input_fragments * input_cycles / tile->output_teams / search->product->step.parameters.window.size[1] +
                      (double)work->weight_fragments * lanes->weight_count / half * lanes->weight_lanes / lanes->team / tile->pixel_teams) * 3;
     double finishing = 30 + work->pieces * (tile->split > 1 ? 8 + 12.0 / tile->split : 12);
@@ -149,6 +149,6 @@ int product_tiles(const GpuTraits *traits, const Product *product, Tile tiles[KE
     try_shapes(&search, 8);
     // With a single row to a matmul, lanes do better to split the sum than to repeat its one pixel.
     const anl_shape *output = &product->step.output.shape;
-    if (product->arithmetic != ARITHMETIC_MATRIX && shape_count(output) / output->dims[1] <= 8) try_shapes(&search, 1);
+    if (!arithmetic_uses_matrices(product->arithmetic) && shape_count(output) / output->dims[1] <= 8) try_shapes(&search, 1);
     return search.count;
 }

@@ -1,4 +1,4 @@
-// Convolve and matmul: see kernels/product.h. One of MATRIX, PACKED, FLOAT, INTEGER and DEPTHWISE is defined.
+// Convolve and matmul: see kernels/product.h. One Arithmetic is defined, as MATRIX or FLOAT.
 //
 // Pixels are numbered along a line that runs through images, bands of ROWS rows, and columns. A team takes COLUMNS
 // fragments of that line, each ROWS deep, so that no picture's width leaves lanes idle.

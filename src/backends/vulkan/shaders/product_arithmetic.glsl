@@ -24,7 +24,7 @@ uint weights[STAGES][TAP_ROWS][OUTPUTS][WEIGHT_WORDS];
 
 #define EACH(name, count) [[unroll]] for (int name = 0; name < (count); name++)
 
-#ifdef MATRIX
+#ifdef USES_MATRICES
 
 #define Matrix(type, use) coopmat<type, gl_ScopeSubgroup, FRAGMENT_DEPTH, FRAGMENT_DEPTH, use>
 
@@ -45,29 +45,44 @@ vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
     return value;
 }
 
+#ifdef PAIRED
+// A float is the sum of two bfloat16 to 16 bits, and the product of the two small parts is below that.
+#define Factor bfloat16_t
+const int PARTS = 2, WEIGHT_COUNT = WEIGHT_WORDS;
+#define FACTOR(words, i, part) part_of(uintBitsToFloat(words[i]), part)
+
+Factor part_of(float value, int part) {
+    return Factor(part == 0 ? value : value - float(Factor(value)));
+}
+#else
+#define Factor float16_t
+const int PARTS = 1, WEIGHT_COUNT = 2 * WEIGHT_WORDS;
+#define FACTOR(words, i, part) unpackFloat2x16(words[i / 2])[i % 2]
+#endif
+
 #define MULTIPLY(input_use, weight_use, left, right) \
-    Matrix(float16_t, weight_use) taps[TAP_ROWS][OUTPUTS]; \
-    EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) { \
-        Matrix(float16_t, weight_use) built = Matrix(float16_t, weight_use)(0); \
-        EACH(i, 2 * WEIGHT_WORDS) built[i] = unpackFloat2x16(weights[stage][tap][fragment][i / 2])[i % 2]; \
-        taps[tap][fragment] = built; \
+    Matrix(Factor, weight_use) taps[TAP_ROWS][OUTPUTS][PARTS]; \
+    EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) EACH(part, PARTS) { \
+        Matrix(Factor, weight_use) built = Matrix(Factor, weight_use)(Factor(0.0)); \
+        EACH(i, WEIGHT_COUNT) built[i] = FACTOR(weights[stage][tap][fragment], i, part); \
+        taps[tap][fragment][part] = built; \
     } \
-    EACH(column, COLUMNS) EACH(line, INPUT_ROWS) { \
-        Matrix(float16_t, input_use) pixels = Matrix(float16_t, input_use)(0); \
+    EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(input_part, PARTS) { \
+        Matrix(Factor, input_use) pixels = Matrix(Factor, input_use)(Factor(0.0)); \
         EACH(slot, SLOTS) EACH(i, DEPTH_RUN) \
-            pixels[element_of(slot, i, INPUT_SLOT_STEP)] = unpackFloat2x16(inputs[stage][column][line][slot][i / 2])[i % 2]; \
-        EACH(tap, TAP_ROWS) { \
+            pixels[element_of(slot, i, INPUT_SLOT_STEP)] = FACTOR(inputs[stage][column][line][slot], i, input_part); \
+        EACH(part, PARTS) EACH(tap, TAP_ROWS) { \
             int reach = line - tap * DILATION_Y, row = clamp(reach / STRIDE_Y, 0, ROWS - 1); \
-            if (row * STRIDE_Y == reach) EACH(fragment, OUTPUTS) \
+            if (row * STRIDE_Y == reach && part + input_part < PARTS) EACH(fragment, OUTPUTS) \
                 sums[column][row][fragment] = coopMatMulAdd(left, right, sums[column][row][fragment]); \
         } \
     }
 
 void multiply(int stage) {
     if (INPUT_FIRST) {
-        MULTIPLY(gl_MatrixUseA, gl_MatrixUseB, pixels, taps[tap][fragment])
+        MULTIPLY(gl_MatrixUseA, gl_MatrixUseB, pixels, taps[tap][fragment][part])
     } else {
-        MULTIPLY(gl_MatrixUseB, gl_MatrixUseA, taps[tap][fragment], pixels)
+        MULTIPLY(gl_MatrixUseB, gl_MatrixUseA, taps[tap][fragment][part], pixels)
     }
 }
 

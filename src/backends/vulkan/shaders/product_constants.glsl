@@ -3,7 +3,11 @@
 #define HALF_ARITHMETIC
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #endif
-#ifdef MATRIX
+#ifdef PAIRED
+#extension GL_EXT_bfloat16 : require
+#endif
+#if defined(MATRIX) || defined(PAIRED)
+#define USES_MATRICES
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require

@@ -11,7 +11,7 @@ int lane, team, share; // the last is the team's number among those that split t
 int first_position, first_fragment;
 
 void take_tile() {
-#ifdef MATRIX
+#ifdef USES_MATRICES
     lane = int(gl_SubgroupInvocationID), team = int(gl_SubgroupID);
 #else
     lane = int(gl_LocalInvocationID.x % TEAM), team = int(gl_LocalInvocationID.x / TEAM);
@@ -194,8 +194,8 @@ void load_run(int stage, int column, int line, int slot, int step) {
     }
 #else
     if (INPUT_IS_HALF) {
-        uvec4 words = floatBitsToUint(unpack_halves(uvec2(values[0], values[1])));
-        EACH(i, 4) values[i] = words[i];
+        EACH(i, DEPTH_RUN) HELD(i) = floatBitsToUint(unpackHalf2x16(values[i / 2])[i % 2]);
+        return;
     }
 #endif
     hold_values(stage, column, line, slot);
