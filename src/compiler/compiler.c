@@ -86,8 +86,12 @@ Operation *storage_only_reader(Storage *storage) {
 }
 
 void list_append(Compiler *compiler, OperationList *list, Operation *operation) {
-    list->items =
-        allocated(compiler, region_grow(compiler->region, list->items, (size_t)list->count, sizeof(Operation *)));
+    if (list->count == list->capacity) {
+        list->capacity = 2 * list->capacity + 2;
+        Operation **items = SCRATCH(compiler, Operation *, list->capacity);
+        for (int i = 0; i < list->count; i++) items[i] = list->items[i];
+        list->items = items;
+    }
     list->items[list->count++] = operation;
 }
 
@@ -161,17 +165,25 @@ void operations_reindex(Compiler *compiler) {
     for (int i = 0; i < compiler->operations.count; i++) operation_register(compiler, compiler->operations.items[i]);
 }
 
+// Moves the operations after the first `kept` onto a stack, from which they come off in order.
+static void put_back(Compiler *compiler, OperationList *waiting, int kept) {
+    OperationList *operations = &compiler->operations;
+    while (operations->count > kept) list_append(compiler, waiting, operations->items[--operations->count]);
+}
+
 void operations_rewrite(Compiler *compiler, Visit *visit) {
-    OperationList old = compiler->operations, *new = &compiler->operations;
-    *new = (OperationList){0};
-    for (int i = 0; i < old.count; i++) {
-        list_append(compiler, new, old.items[i]);
-        for (int next = new->count - 1; next < new->count; next++) {
-            compiler->origin = new->items[next]->step.nodes;
-            if (!new->items[next]->removed) visit(compiler, new->items[next]);
-        }
+    OperationList waiting = {0};
+    put_back(compiler, &waiting, 0);
+    while (waiting.count) {
+        Operation *operation = waiting.items[--waiting.count];
+        if (operation->removed) continue;
+        list_append(compiler, &compiler->operations, operation);
+        int kept = compiler->operations.count;
+        compiler->origin = operation->step.nodes;
+        visit(compiler, operation);
+        put_back(compiler, &waiting, kept);
     }
-    list_drop_removed(new);
+    list_drop_removed(&compiler->operations);
 }
 
 void pass_prune(Compiler *compiler) {

@@ -20,7 +20,7 @@ typedef struct Operation {
 
 typedef struct OperationList {
     Operation **items;
-    int count;
+    int count, capacity;
 } OperationList;
 
 // A buffer, with what the passes know of it.
@@ -100,8 +100,8 @@ enum { STEP_VIEW_CAPACITY = 1 + STEP_INPUT_CAPACITY + PROGRAM_OPERAND_CAPACITY }
 // The output, then all that the step reads. Returns their number.
 int step_views(Step *step, View *views[STEP_VIEW_CAPACITY]);
 
-// Visits the operations in order, each as the last of a new list, and then whatever the visit appended to that list.
-// A visit rewrites by adding operations and marking others as removed.
+// Visits the operations in order. A visit rewrites by marking operations as removed and adding others, which take the
+// place after the visited one and are visited next.
 typedef void Visit(Compiler *compiler, Operation *operation);
 void operations_rewrite(Compiler *compiler, Visit *visit);
 
