@@ -22,7 +22,7 @@ PYTHON_FILES = $(call sources,%.py %.pyi)
 # $(call each,COMMAND,FILES) does nothing when there are no files.
 each = $(if $2,@echo $(firstword $1); echo $2 | tools/test-env xargs $3 $1)
 
-.PHONY: all develop demo bench test format lint clean
+.PHONY: all develop demo bench families test format lint clean
 
 all:
 	@$(INSTALL) build
@@ -49,7 +49,11 @@ demo: all $(DEMO_MODEL)
 
 bench: develop
 	@$(INSTALL) bench
-	PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench $(ARGUMENTS)
+	PYTHONPATH=$(BUILD)/python .deps/bench/bin/python -m bench $(ARGUMENTS)
+
+families: develop
+	@$(INSTALL) families
+	VALIDATE=0 tools/test-env .deps/families/bin/python -m bench.families $(ARGUMENTS)
 
 test: develop
 	$(TOOLS)/ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)

@@ -64,10 +64,13 @@ def group_pins(name: str) -> list[str]:
 
 
 def install_group(name: str) -> None:
-    def install(pins: list[str]) -> None:
-        subprocess.run([DEPENDENCIES / "python/bin/python", "-m", "pip", "install", "--quiet", *pins], check=True)
+    """Into the set's own Python if it has one, and otherwise into the shared one."""
+    environment = name if any(pin.startswith("python=") for pin in PACKAGES.get(name, [])) else "python"
 
-    install_packages("python")
+    def install(pins: list[str]) -> None:
+        subprocess.run([DEPENDENCIES / environment / "bin/python", "-m", "pip", "install", "--quiet", *pins], check=True)
+
+    install_packages(environment)
     install_once(f"python-{name}", group_pins(name), install)
 
 

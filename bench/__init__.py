@@ -1,0 +1,8 @@
+"""The benchmark suite and the whole-network checks. Only building a network needs PyTorch or TensorFlow."""
+
+import os
+import sys
+
+# Several peers call home or install packages when imported, unless told not to.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
