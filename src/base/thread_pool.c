@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NEIGHBOURS_ROBBED = 8, SPINS_BETWEEN_YIELDS = 256, SIZE_LIMIT = 1024 };
+enum { NEIGHBOURS_ROBBED = 8, SHORT_SPIN = 1 << 6, LONG_SPIN = 1 << 16, SIZE_LIMIT = 1024 };
 static const double SPIN_MILLISECONDS = 0.5;
 
 // The caller withdraws an offer that was not taken, so it never waits for a thread that has yet to be scheduled.
@@ -31,6 +31,7 @@ typedef struct Seat {
 
 struct ThreadPool {
     int size;
+    bool crowded;
     int started;        // seats with a thread, counting the caller's
     unsigned lifetime;  // the process in which they were started
     atomic_uint holder; // the process of the run in progress, or 0
@@ -105,9 +106,9 @@ int usable_core_count(void) {
     return (int)smaller(larger(sysconf(_SC_NPROCESSORS_ONLN), 1), quota_cores);
 }
 
-// Yielding now and then lets the thread that is waited for run, where there are more threads than cores.
-static void spin(unsigned round) {
-    if (round % SPINS_BETWEEN_YIELDS == 0) sched_yield();
+// Yielding lets the awaited thread run where threads outnumber cores. Elsewhere it only loses the core to strangers.
+static void spin(const ThreadPool *pool, unsigned round) {
+    if (round % (pool->crowded ? SHORT_SPIN : LONG_SPIN) == 0) sched_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -128,9 +129,9 @@ static void work(ThreadPool *pool, int worker, int seat_count) {
 static void await_offer(Seat *seat) {
     ThreadPool *pool = seat->pool;
     double deadline = clock_milliseconds() + SPIN_MILLISECONDS;
-    for (unsigned round = 1; round % SPINS_BETWEEN_YIELDS || clock_milliseconds() < deadline; round++) {
+    for (unsigned round = 1; round % SHORT_SPIN || clock_milliseconds() < deadline; round++) {
         if (seat->state != SEAT_IDLE) return;
-        spin(round);
+        spin(pool, round);
     }
     // One wait only: a worker that wakes too late for a short run should be spinning when the next one comes.
     lock_acquire(&pool->lock);
@@ -189,6 +190,7 @@ anl_status thread_pool_create(int size, ThreadPool **pool) {
         return FAIL_OUT_OF_MEMORY();
     }
     created->size = size;
+    created->crowded = size > cores;
     *pool = created;
     return ANL_OK;
 }
@@ -224,7 +226,7 @@ static void await_workers(ThreadPool *pool) {
         atomic_int *state = &pool->seats[i].state;
         int offered = SEAT_OFFERED;
         if (*state == SEAT_OFFERED) atomic_compare_exchange_strong(state, &offered, SEAT_IDLE);
-        for (unsigned round = 1; *state != SEAT_IDLE; round++) spin(round);
+        for (unsigned round = 1; *state != SEAT_IDLE; round++) spin(pool, round);
     }
 }
 
