@@ -57,8 +57,13 @@ void step_address(const Compiler *compiler, Step *step) {
     View *views[STEP_VIEW_CAPACITY];
     int count = step_views(step, views);
     for (int i = 0; i < count; i++) {
-        const View *layout = &storage_of(compiler, views[i])->layout;
-        if (layout->blocked_axis != NOT_BLOCKED) view_compose(views[i], layout, views[i]); // checked with the layout
+        const Storage *storage = storage_of(compiler, views[i]);
+        view_compose(views[i], &storage->layout, views[i]); // checked when the layout was chosen
+        bool is_input = i >= 1 && i <= step->input_count;
+        bool is_image =
+            is_input ? step_input_is_image(step, i - 1) : step_is_spatial(step) && !view_broadcasts(views[i]);
+        if (is_image && storage->buffer.kind == BUFFER_WORKING && working_dtype(storage->buffer.dtype) == ANL_FLOAT32)
+            view_show_blocks(views[i]);
     }
     step_tidy_axes(step);
 }

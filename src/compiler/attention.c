@@ -58,12 +58,9 @@ static void hoist_scale(Compiler *compiler, Operation *matmul) {
         if (!map || map->step.primitive != PRIMITIVE_MAP || map->step.operand_count != 1) continue;
         Affine affine = affine_program(&map->step);
         const Storage *source = storage_of(compiler, &map->step.operands[0]);
-        View stand_in;
         if (!affine.valid || affine.scale == 1 || fabs(affine.scale) < smallest_scale ||
             source->buffer.dtype != ANL_FLOAT32 ||
-            !view_extend_copy(&storage_of(compiler, &step.inputs[i])->shape, &map->step.output, &map->step.operands[0],
-                              &stand_in) ||
-            !view_compose(&step.inputs[i], &stand_in, &step.inputs[i]))
+            !view_through_step(compiler, &step.inputs[i], &map->step, &map->step.operands[0], &step.inputs[i]))
             continue;
         step.output = view_dense(0, &step.output.shape);
         emit_steps(compiler, ANL_FLOAT32, &step.output.shape, &step, 1);
@@ -78,10 +75,9 @@ void pass_hoist_scales(Compiler *compiler) {
     operations_rewrite(compiler, hoist_scale);
 }
 
-// The private writer of the reader's first input, if both see that buffer in order, as rows of this length.
-static Operation *writer_of_rows(const Compiler *compiler, const Operation *reader, Primitive primitive,
-                                 int64_t length) {
-    const View *read = &reader->step.inputs[0];
+// The private writer of what the reader reads, if both see that buffer in order, as rows of this length.
+static Operation *writer_of_rows(const Compiler *compiler, const Operation *reader, const View *read,
+                                 Primitive primitive, int64_t length) {
     Operation *writer = private_writer(compiler, reader, read);
     if (!writer || writer->step.primitive != primitive) return NULL;
     const View *written = &writer->step.output;
@@ -103,13 +99,37 @@ static bool rebatch(Step *attend, const anl_shape *batch) {
     return true;
 }
 
+static View transposed_matrices(const View *view) {
+    return view_transposed(view, (int[]){0, 1, 3, 2});
+}
+
+static bool is_softmax_result(const Compiler *compiler, const View *view) {
+    const Operation *writer = storage_only_writer(storage_of(compiler, view));
+    return writer && writer->step.primitive == PRIMITIVE_NORMALIZE &&
+           writer->step.parameters.normalization == NORMALIZE_SOFTMAX;
+}
+
+bool step_may_end_attention(const Compiler *compiler, const Step *step) {
+    return compiler->target->device->abilities.attend && step->primitive == PRIMITIVE_MATMUL &&
+           (is_softmax_result(compiler, &step->inputs[0]) || is_softmax_result(compiler, &step->inputs[1]));
+}
+
+// With channels first, the softmax is the right-hand side; the transposed product is the usual one.
+static Step with_softmax_first(const Compiler *compiler, const Step *matmul) {
+    Step step = *matmul;
+    if (is_softmax_result(compiler, &matmul->inputs[0])) return step;
+    step.output = transposed_matrices(&matmul->output);
+    for (int i = 0; i < 2; i++) step.inputs[i] = transposed_matrices(&matmul->inputs[1 - i]);
+    return step;
+}
+
 static void find_attention(Compiler *compiler, Operation *mixing) {
-    const Step *second = &mixing->step;
-    if (second->primitive != PRIMITIVE_MATMUL || second->program.count) return;
+    if (!step_may_end_attention(compiler, &mixing->step) || mixing->step.program.count) return;
+    const Step product = with_softmax_first(compiler, &mixing->step), *second = &product;
     int64_t keys = second->inputs[0].shape.dims[3];
-    Operation *softmax = writer_of_rows(compiler, mixing, PRIMITIVE_NORMALIZE, keys);
-    if (!softmax || softmax->step.parameters.normalization != NORMALIZE_SOFTMAX || softmax->step.program.count) return;
-    Operation *scoring = writer_of_rows(compiler, softmax, PRIMITIVE_MATMUL, keys);
+    Operation *softmax = writer_of_rows(compiler, mixing, &second->inputs[0], PRIMITIVE_NORMALIZE, keys);
+    if (!softmax || softmax->step.program.count) return;
+    Operation *scoring = writer_of_rows(compiler, softmax, &softmax->step.inputs[0], PRIMITIVE_MATMUL, keys);
     if (!scoring || storage_of(compiler, &scoring->step.output)->buffer.dtype != ANL_FLOAT32) return;
     const Step *first = &scoring->step;
     Affine affine = affine_program(first);
@@ -120,7 +140,7 @@ static void find_attention(Compiler *compiler, Operation *mixing) {
         .parameters.scale = (float)affine.scale,
         .output = second->output,
         .input_count = 3,
-        .inputs = {first->inputs[0], view_transposed(&first->inputs[1], (int[]){0, 1, 3, 2}), second->inputs[1]},
+        .inputs = {first->inputs[0], transposed_matrices(&first->inputs[1]), second->inputs[1]},
         .half_arithmetic = first->half_arithmetic && second->half_arithmetic,
         .nodes = origins_joined(compiler, origins_joined(compiler, first->nodes, softmax->step.nodes), second->nodes),
     };
@@ -135,5 +155,5 @@ static void find_attention(Compiler *compiler, Operation *mixing) {
 }
 
 void pass_find_attention(Compiler *compiler) {
-    if (compiler->target->device->abilities.attend) operations_rewrite(compiler, find_attention);
+    operations_rewrite(compiler, find_attention);
 }

@@ -5,13 +5,26 @@
 #define FOLDING_BUDGET_BYTES ((int64_t)256 << 20)
 
 static void run_passes(Compiler *compiler) {
+    // clang-format off
     static void (*const passes[])(Compiler *) = {
-        pass_connect_ports,    pass_prune,        pass_simplify_convolutions,
-        pass_hoist_scales,     pass_prune,        pass_fuse,
-        pass_find_attention,   pass_elide_copies, pass_choose_layouts,
-        pass_choose_precision, pass_offer_chains, pass_schedule,
-        pass_address,          pass_export,       pass_plan_memory,
+        pass_connect_ports,
+        pass_prune,
+        pass_simplify_convolutions,
+        pass_find_normalizations,
+        pass_hoist_scales,
+        pass_prune,
+        pass_fuse,
+        pass_find_attention,
+        pass_elide_copies,
+        pass_choose_layouts,
+        pass_choose_precision,
+        pass_offer_chains,
+        pass_schedule,
+        pass_address,
+        pass_export,
+        pass_plan_memory,
     };
+    // clang-format on
     compiler->node = NULL;
     for (size_t i = 0; i < COUNT_OF(passes); i++) passes[i](compiler);
 }

@@ -146,15 +146,19 @@ static bool view_lies_within(const View *view, const View *solid, const anl_shap
     return volume == shape_count(&solid->shape);
 }
 
+bool view_through_step(const Compiler *compiler, const View *view, const Step *writer, const View *read, View *source) {
+    View stand_in;
+    return view_extend_copy(&storage_of(compiler, view)->shape, &writer->output, read, &stand_in) &&
+           view_compose(view, &stand_in, source);
+}
+
 bool view_before_copy(const Compiler *compiler, const View *view, View *source) {
     Storage *storage = storage_of(compiler, view);
     OperationList writers = storage_writers(storage);
     for (int i = 0; i < writers.count; i++) {
         const Step *copy = &writers.items[i]->step;
-        View stand_in;
         if (step_is_copy(compiler, copy) && view_lies_within(view, &copy->output, &storage->shape))
-            return view_extend_copy(&storage->shape, &copy->output, &copy->operands[0], &stand_in) &&
-                   view_compose(view, &stand_in, source);
+            return view_through_step(compiler, view, copy, &copy->operands[0], source);
     }
     return false;
 }
@@ -228,6 +232,10 @@ bool step_is_copy(const Compiler *compiler, const Step *step) {
 bool step_is_spatial(const Step *step) {
     return step->primitive == PRIMITIVE_CONVOLVE || step->primitive == PRIMITIVE_POOL ||
            step->primitive == PRIMITIVE_RESAMPLE;
+}
+
+bool step_input_is_image(const Step *step, int index) {
+    return step_is_spatial(step) && (index == 0 || (step->primitive == PRIMITIVE_CONVOLVE && index == 2));
 }
 
 int step_views(Step *step, View *views[STEP_VIEW_CAPACITY]) {

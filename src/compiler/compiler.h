@@ -92,6 +92,8 @@ Step step_copying(const Compiler *compiler, const View *source, const View *dest
 bool step_is_copy(const Compiler *compiler, const Step *step);
 // Convolve, pool and resample: those that like blocked layouts.
 bool step_is_spatial(const Step *step);
+// As against weights and tables.
+bool step_input_is_image(const Step *step, int index);
 // Gives the views the fewest and plainest axes that mean the same, which is how backends like them.
 void step_tidy_axes(Step *step);
 const char *origins_joined(Compiler *compiler, const char *first, const char *second);
@@ -109,6 +111,8 @@ void operations_rewrite(Compiler *compiler, Visit *visit);
 void operation_replace(Compiler *compiler, Operation *operation, const Tensor *result);
 // The one operation that makes all of a working buffer for this reader alone, or NULL.
 Operation *private_writer(const Compiler *compiler, const Operation *reader, const View *view);
+// For a view of what `writer` wrote: the matching elements of `read`, a view with the shape of the writer's output.
+bool view_through_step(const Compiler *compiler, const View *view, const Step *writer, const View *read, View *source);
 // Where the view's elements were copied from, if that is one view.
 bool view_before_copy(const Compiler *compiler, const View *view, View *source);
 
@@ -146,9 +150,12 @@ void pass_connect_ports(Compiler *compiler);
 // Drops the operations whose results nothing uses.
 void pass_prune(Compiler *compiler);
 void pass_simplify_convolutions(Compiler *compiler);
+void pass_find_normalizations(Compiler *compiler);
 void pass_hoist_scales(Compiler *compiler);
 void pass_fuse(Compiler *compiler);
 void pass_find_attention(Compiler *compiler);
+// Such a matmul is given no epilogue, since attend has none.
+bool step_may_end_attention(const Compiler *compiler, const Step *step);
 void pass_elide_copies(Compiler *compiler);
 void pass_choose_layouts(Compiler *compiler);
 // The blocked layout that suits a spatial step's view of the buffer, if that view can be had in it.

@@ -197,6 +197,10 @@ const Tensor *emit_pool(Compiler *compiler, Combine combine, const Tensor *x, Wi
     anl_shape shape = SHAPE(x->shape.dims[0], x->shape.dims[1], height, width);
     require_window(compiler, &window, &shape);
     if (is_empty(x)) return emit_broadcast(compiler, emit_identity_of(compiler, combine, x->dtype), shape);
+    bool changes_nothing = shape_equal(&shape, &x->shape);
+    for (int axis = 0; axis < 2; axis++)
+        changes_nothing &= window.size[axis] == 1 && window.stride[axis] == 1 && window.pad[axis] == 0;
+    if (changes_nothing) return x;
     Step step = step_reading(PRIMITIVE_POOL, &x, 1);
     step.parameters = (Parameters){.window = window, .combine = combine};
     return emit_result(compiler, &step, x->dtype, shape);

@@ -16,7 +16,7 @@ static bool suits_primitives(const Compiler *compiler, const View *view) {
 static bool takes_epilogue(const Compiler *compiler, const Step *step) {
     bool has_epilogue = step_is_spatial(step) || step->primitive == PRIMITIVE_MATMUL ||
                         step->primitive == PRIMITIVE_NORMALIZE || step->primitive == PRIMITIVE_REDUCE;
-    return has_epilogue && suits_primitives(compiler, &step->inputs[0]);
+    return has_epilogue && suits_primitives(compiler, &step->inputs[0]) && !step_may_end_attention(compiler, step);
 }
 
 // Whether `fused`, which is `original` with another program and output, is something that a backend runs.

@@ -128,6 +128,16 @@ View view_sliced(const View *view, int axis, int64_t start, int64_t count) {
     return slice;
 }
 
+bool view_show_blocks(View *view) {
+    bool aligned = view->blocked_axis == NOT_BLOCKED && view->strides[1] == 1 && view->offset % CHANNEL_BLOCK == 0;
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        aligned &= (axis == 1 ? view->shape.dims[axis] : view->strides[axis]) % CHANNEL_BLOCK == 0;
+    if (!aligned) return false;
+    view->blocked_axis = 1;
+    view->strides[1] = CHANNEL_BLOCK;
+    return true;
+}
+
 bool view_broadcasts(const View *view) {
     for (int axis = 0; axis < view->shape.rank; axis++)
         if (view->strides[axis] == 0 && view->shape.dims[axis] > 1) return true;

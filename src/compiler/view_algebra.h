@@ -34,5 +34,8 @@ bool view_extend_copy(const anl_shape *shape, const View *inner, const View *out
 // `count` elements of one axis, from `start`.
 View view_sliced(const View *view, int axis, int64_t start, int64_t count);
 
+// Rewrites a plain view as blocked on axis 1, if its channels lie side by side in whole, aligned blocks.
+bool view_show_blocks(View *view);
+
 // Some element is seen more than once.
 bool view_broadcasts(const View *view);
