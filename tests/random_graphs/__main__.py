@@ -1,0 +1,63 @@
+"""Tries many seeds, and shrinks each failure, crashes included.
+
+tools/test-env env PYTHONPATH=build/python:tests python -m random_graphs --count 5000
+"""
+
+import argparse
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+
+import numpy as np
+import onnx
+from random_graphs.compare import describe, disagreement, shrink
+from random_graphs.generator import generate
+
+
+class Worker:
+    """Compares in another process, which is replaced when it dies."""
+
+    def __init__(self, device, precision):
+        self.settings, self.pool = (device, precision), None
+
+    def __call__(self, model, feeds):
+        self.pool = self.pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        try:
+            return self.pool.submit(disagreement, model, feeds, *self.settings).result()
+        except BrokenProcessPool:
+            self.pool = None
+            return "the process died"
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Compares random graphs with ONNX Runtime.")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", choices=["fp16"])
+    parser.add_argument("--seed", type=int, default=0, help="the first one")
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--layers", type=int, default=14, help="at most, in one graph")
+    parser.add_argument("--failures", type=int, default=5, help="stop after so many")
+    parser.add_argument("--keep", type=Path, help="a folder for the shrunk models and their inputs")
+    options = parser.parse_args()
+    worker, failures, tried = Worker(options.device, options.precision), 0, 0
+    while tried < options.count and failures < options.failures:
+        seed, tried = options.seed + tried, tried + 1
+        model, feeds = generate(seed, options.layers)
+        if not worker(model, feeds):
+            continue
+        failures += 1
+        model, feeds = shrink(model, feeds, worker)
+        print(f"seed {seed}: {worker(model, feeds)}\n{describe(model, feeds)}\n", flush=True)
+        if options.keep:
+            options.keep.mkdir(parents=True, exist_ok=True)
+            onnx.save(model, options.keep / f"{seed}.onnx")
+            for name, array in feeds[0].items():
+                np.save(options.keep / f"{seed}-{name}.npy", array)
+    print(f"{failures} of {tried} graphs failed")
+    return failures > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
