@@ -161,10 +161,11 @@ static const Tensor *emit_wide_integer_matmul(Compiler *compiler, const Tensor *
 }
 
 // Two batch axes that both sides can view without a copy, or else one that they are copied to.
+// Two that are given stay apart, so that an operand such as a mask can broadcast along either.
 static anl_shape choose_batch_axes(const Tensor *a, const Tensor *b) {
     View left = tensor_view(a), right = tensor_view(b);
     left.shape.rank = right.shape.rank = a->shape.rank - 2;
-    views_coalesce((View *[]){&left, &right}, 2);
+    if (left.shape.rank != 2) views_coalesce((View *[]){&left, &right}, 2);
     return left.shape.rank == 2 ? left.shape : SHAPE(1, shape_count(&left.shape));
 }
 
