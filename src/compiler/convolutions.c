@@ -1,4 +1,4 @@
-// Takes the copies before a convolution into it: zero padding and 2x nearest upsampling.
+// Cheaper ways to feed a convolution: zero padding and 2x nearest upsampling go into it, and an average pool after it.
 #include "compiler/compiler.h"
 
 // The type that makes emit.h give new steps this one's arithmetic.
@@ -168,11 +168,57 @@ static bool absorb_upsampling(Compiler *compiler, Operation *convolve) {
     return true;
 }
 
+// ---- Average pooling ----
+
+// The private writer of exactly this view.
+static const Operation *sole_source(const Compiler *compiler, const Operation *reader, const View *view) {
+    const Operation *writer = private_writer(compiler, reader, view);
+    return writer && view_equal(&writer->step.output, view) ? writer : NULL;
+}
+
+// By a constant, or by a count for each pixel.
+static bool scales_channels_alike(const Step *map) {
+    if (map->primitive != PRIMITIVE_MAP || map->program.count != 3) return false;
+    const Instruction *last = &map->program.instructions[2];
+    return (last->opcode == OP_MULTIPLY || last->opcode == OP_DIVIDE) && last->arguments[0] == 0 &&
+           last->arguments[1] == 1 && map->program.instructions[0].opcode == OP_OPERAND &&
+           (map->operand_count == 1 || map->operands[1].strides[1] == 0);
+}
+
+// Both are linear, so a 1x1 convolution that drops channels can go first and leave the pool less to do.
+static bool precede_pool(Compiler *compiler, Operation *convolve) {
+    const Step *step = &convolve->step;
+    const Window *window = &step->parameters.window;
+    const int64_t *input = step->inputs[0].shape.dims, *output = step->output.shape.dims;
+    if (!has_unit_steps(step) || window->size[0] > 1 || window->size[1] > 1 || window->pad[0] || window->pad[1] ||
+        output[1] >= input[1] || output[2] != input[2] || output[3] != input[3])
+        return false;
+    const Operation *scaling = sole_source(compiler, convolve, &step->inputs[0]);
+    const Operation *pool = scaling && scales_channels_alike(&scaling->step)
+                                ? sole_source(compiler, scaling, &scaling->step.operands[0])
+                                : NULL;
+    if (!pool || pool->step.primitive != PRIMITIVE_POOL || pool->step.parameters.combine != COMBINE_SUM ||
+        !shape_equal(&pool->step.inputs[0].shape, &pool->step.output.shape))
+        return false;
+    const Tensor *narrow = emit_convolve(compiler, tensor_for(compiler, step, &pool->step.inputs[0]),
+                                         tensor_for(compiler, step, &step->inputs[1]), *window, step->parameters.groups,
+                                         output[2], output[3]);
+    Step last = scaling->step;
+    last.operands[0] =
+        tensor_view(emit_pool(compiler, COMBINE_SUM, narrow, pool->step.parameters.window, output[2], output[3]));
+    last.operands[1].shape = step->output.shape;
+    last.output = step->output;
+    convolve->removed = true;
+    operation_add(compiler, &last);
+    return true;
+}
+
 static void simplify_convolution(Compiler *compiler, Operation *operation) {
     const Step *step = &operation->step;
     if (step->primitive != PRIMITIVE_CONVOLVE || step->parameters.upsampled || step->parameters.shuffle[0]) return;
     if (absorb_padding(compiler, operation)) return;
-    if (storage_of(compiler, &step->output)->buffer.dtype == ANL_FLOAT32) absorb_upsampling(compiler, operation);
+    if (storage_of(compiler, &step->output)->buffer.dtype == ANL_FLOAT32 && !precede_pool(compiler, operation))
+        absorb_upsampling(compiler, operation);
 }
 
 void pass_simplify_convolutions(Compiler *compiler) {

@@ -112,6 +112,14 @@ def test_a_transposed_convolution_takes_an_epilogue(device, size, stride, pad):
     assert net.steps(net.Tanh(y), device)["map"] == 0 or size < stride
 
 
+@pytest.mark.parametrize("count_include_pad", [0, 1])
+def test_an_average_pool_goes_after_a_convolution_that_drops_channels(device, count_include_pad):
+    net = Net()
+    pooled = net.AveragePool(stem(net, 32), kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=count_include_pad)
+    steps = net.compile(net.Relu(net.conv(pooled, 32, 8, 1)), device).profile()
+    assert [step.primitive for step in steps] == ["convolve", "convolve", "pool"]
+
+
 @pytest.mark.parametrize("axis", [-1, 1])
 @pytest.mark.parametrize("centred", [True, False])
 def test_a_spelled_out_normalization_is_one_step(device, axis, centred):
