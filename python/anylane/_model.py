@@ -1,5 +1,7 @@
 """Loading a model, and running it from arrays to arrays."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Running with the tensors kept on the device: for timing, profiling and tuning."""
 
+from __future__ import annotations
+
 import threading
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """Whole jobs on pictures. Each is made once from a model and then called; threads that share one take turns."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
