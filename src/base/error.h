@@ -11,7 +11,7 @@ void text_make_printable(char *text);
 
 // The message is made printable.
 void error_set(const char *format, ...) PRINTF_LIKE(1);
-void error_set_list(const char *format, va_list arguments);
+void error_set_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 // Puts "<text>: " in front of the current message.
 void error_prefix(const char *format, ...) PRINTF_LIKE(1);
 

@@ -125,13 +125,16 @@ void operation_replace(Compiler *compiler, Operation *operation, const Tensor *r
     operation_add(compiler, &copy);
 }
 
-Operation *private_writer(const Compiler *compiler, const Operation *reader, const View *view) {
+bool view_is_private(const Compiler *compiler, const Operation *reader, const View *view) {
     Storage *storage = storage_of(compiler, view);
-    if (storage->buffer.kind != BUFFER_WORKING || storage_only_reader(storage) != reader) return NULL;
     int uses = 0;
     for (int i = 0; i < step_read_count(&reader->step); i++)
         uses += step_read(&reader->step, i)->buffer == view->buffer;
-    return uses == 1 ? storage_only_writer(storage) : NULL;
+    return uses == 1 && storage->buffer.kind == BUFFER_WORKING && storage_only_reader(storage) == reader;
+}
+
+Operation *private_writer(const Compiler *compiler, const Operation *reader, const View *view) {
+    return view_is_private(compiler, reader, view) ? storage_only_writer(storage_of(compiler, view)) : NULL;
 }
 
 static bool view_lies_within(const View *view, const View *solid, const anl_shape *shape) {

@@ -109,7 +109,9 @@ void operations_rewrite(Compiler *compiler, Visit *visit);
 
 // Removes the operation, and has `result` copied to its output instead; fusion then takes that copy away.
 void operation_replace(Compiler *compiler, Operation *operation, const Tensor *result);
-// The one operation that makes all of a working buffer for this reader alone, or NULL.
+// Nothing else reads the view's working buffer, not even another view of the same step.
+bool view_is_private(const Compiler *compiler, const Operation *reader, const View *view);
+// The one operation that makes all of a private view's buffer, or NULL.
 Operation *private_writer(const Compiler *compiler, const Operation *reader, const View *view);
 // For a view of what `writer` wrote: the matching elements of `read`, a view with the shape of the writer's output.
 bool view_through_step(const Compiler *compiler, const View *view, const Step *writer, const View *read, View *source);

@@ -64,7 +64,7 @@ static int add_operand(Expression *expression, const View *view) {
 // Returns the instruction with the program's value.
 static int add_program(const Compiler *compiler, Expression *expression, const Step *step, int replaced,
                        int replacement) {
-    if (step->program.count == 0)
+    if (step->program.count <= 0)
         return add_instruction(expression, (Instruction){.opcode = OP_RESULT, .type = ANL_FLOAT32});
     int moved[PROGRAM_CAPACITY] = {0};
     for (int i = 0; i < step->program.count; i++) {

@@ -46,18 +46,6 @@ static bool align_map(const Compiler *compiler, Step *map, const View *pivot) {
     return views_align(views, count, pivot, storage_of(compiler, pivot)->buffer.count);
 }
 
-// Nothing else reads the operand's buffer, not even another view of the same step.
-static bool is_private(const Compiler *compiler, const Operation *operation, int operand) {
-    const View *view = &operation->step.operands[operand];
-    Storage *storage = storage_of(compiler, view);
-    if (storage->buffer.kind != BUFFER_WORKING || storage_only_reader(storage) != operation) return false;
-    for (int i = 0; i < step_read_count(&operation->step); i++) {
-        const View *other = step_read(&operation->step, i);
-        if (other != view && other->buffer == view->buffer) return false;
-    }
-    return true;
-}
-
 static bool push_map(Compiler *compiler, Operation *map, int operand) {
     OperationList writers = storage_writers(storage_of(compiler, &map->step.operands[operand]));
     Step aligned = map->step, fused[PUSHED_WRITER_LIMIT];
@@ -91,7 +79,7 @@ static bool pull_map(Compiler *compiler, Operation *reader, int operand) {
     if (!step_substitute(compiler, &reader->step, operand, &head, &fused) ||
         !is_runnable(compiler, &reader->step, &fused))
         return false;
-    map->removed = is_private(compiler, reader, operand);
+    map->removed = view_is_private(compiler, reader, view);
     reader->removed = true;
     fused.nodes = origins_joined(compiler, map->step.nodes, fused.nodes);
     operation_add(compiler, &fused);
@@ -111,7 +99,7 @@ static void fuse_operation(Compiler *compiler, Operation *operation) {
                 deepest = i;
         }
         tried[deepest] = true;
-        if (!is_private(compiler, operation, deepest)) continue;
+        if (!view_is_private(compiler, operation, &step->operands[deepest])) continue;
         if (step->primitive == PRIMITIVE_MAP && push_map(compiler, operation, deepest)) return;
         if (pull_map(compiler, operation, deepest)) return;
     }
