@@ -100,7 +100,7 @@ void lower_prelu(const Call *call) {
 void lower_shrink(const Call *call) {
     Compiler *compiler = call->compiler;
     double bias = attribute_real(call, "bias", 0), limit = attribute_real(call, "lambd", 0.5);
-    const Tensor *x = widened(compiler, call->inputs[0]);
+    const Tensor *x = as_float(compiler, call->inputs[0]);
     const Tensor *upper = keep_where(compiler, number_with(compiler, OP_LESS, limit, x), plus(compiler, x, -bias), 0);
     const Tensor *result =
         emit_select(compiler, with_number(compiler, OP_LESS, x, -limit), plus(compiler, x, bias), upper);

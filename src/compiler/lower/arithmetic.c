@@ -64,7 +64,7 @@ void lower_variadic(const Call *call) {
 
 // Whole exponents stay in integers, where the result is exact.
 static const Tensor *integer_to_float_power(Compiler *compiler, const Tensor *base, const Tensor *exponent) {
-    exponent = widened(compiler, exponent);
+    exponent = emit_convert(compiler, exponent, wide_float_type(exponent));
     const Tensor *is_whole = equal(compiler, emit_unary(compiler, OP_FLOOR, exponent), exponent);
     const Tensor *exact = emit_binary(compiler, OP_POWER, base, emit_convert(compiler, exponent, base->dtype));
     const Tensor *real = emit_binary(compiler, OP_POWER, emit_convert(compiler, base, exponent->dtype), exponent);
@@ -119,8 +119,7 @@ void lower_clip(const Call *call) {
     for (int side = 0; side < 2; side++) {
         const Tensor *bound = optional_input(call, 1 + side);
         if (has_attribute(call, names[side])) bound = number_like(compiler, x, attribute_real(call, names[side], 0));
-        if (bound)
-            x = emit_binary(compiler, side == 0 ? OP_MAX : OP_MIN, x, emit_reshape(compiler, bound, (anl_shape){0}));
+        if (bound) x = emit_binary(compiler, side == 0 ? OP_MAX : OP_MIN, x, as_scalar(compiler, bound));
     }
     call->outputs[0] = x;
 }

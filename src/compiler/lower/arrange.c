@@ -33,6 +33,10 @@ const Tensor *flatten(Compiler *compiler, const Tensor *x) {
     return merge_axes(compiler, x, 0, x->shape.rank);
 }
 
+const Tensor *as_scalar(Compiler *compiler, const Tensor *x) {
+    return emit_reshape(compiler, x, (anl_shape){0});
+}
+
 const Tensor *split_axis(Compiler *compiler, const Tensor *x, int axis, int64_t outer) {
     axis = checked_axis(compiler, axis, x->shape.rank);
     int64_t size = x->shape.dims[axis];
@@ -68,6 +72,11 @@ const Tensor *transpose_matrices(Compiler *compiler, const Tensor *x) {
 
 const Tensor *coordinates(Compiler *compiler, int64_t count, int axis, int rank) {
     return align_to_axis(compiler, emit_iota(compiler, count), axis, rank);
+}
+
+const Tensor *index_along(Compiler *compiler, const Tensor *positions, const anl_shape *shape, int axis) {
+    const Tensor *rows = over(compiler, positions, (double)count_between(shape, axis + 1, shape->rank));
+    return with_number(compiler, OP_REMAINDER, rows, (double)shape->dims[axis]);
 }
 
 const Tensor *concatenate_pair(Compiler *compiler, const Tensor *first, const Tensor *second, int axis) {
@@ -228,7 +237,7 @@ const Tensor *mean_over(Compiler *compiler, const Tensor *x, unsigned mask) {
 }
 
 const Tensor *norm_over(Compiler *compiler, const Tensor *x, unsigned mask, double order) {
-    const Tensor *terms = widened(compiler, x);
+    const Tensor *terms = as_float(compiler, x);
     terms = power(compiler, order == 2 ? terms : emit_unary(compiler, OP_ABS, terms), order);
     return emit_convert(compiler, power(compiler, reduce_over(compiler, COMBINE_SUM, terms, mask), 1 / order),
                         x->dtype);
@@ -248,11 +257,6 @@ const Tensor *normalize_axis(Compiler *compiler, Normalization normalization, do
 }
 
 static const Tensor *multiply_matrices(Compiler *compiler, const Tensor *a, const Tensor *b) {
-    require_count(compiler, "rows of the right matrix", b->shape.dims[b->shape.rank - 2], last_size(a));
-    if (a->dtype == ANL_INT64 || a->dtype == ANL_UINT64) { // the primitive sums in 32 bits
-        const Tensor *columns = insert_axis(compiler, transpose_matrices(compiler, b), -3);
-        return emit_reduce(compiler, COMBINE_SUM, multiply(compiler, insert_axis(compiler, a, -2), columns));
-    }
     if (b->shape.rank > 2) return emit_matmul(compiler, a, b);
     int leading = a->shape.rank - 1;
     const Tensor *product = emit_matmul(compiler, merge_axes(compiler, a, 0, leading), b);

@@ -21,6 +21,7 @@ static inline int64_t last_size(const Tensor *x) {
 const Tensor *replace_axes(Compiler *compiler, const Tensor *x, int from, int to, anl_shape dims);
 const Tensor *merge_axes(Compiler *compiler, const Tensor *x, int from, int to);
 const Tensor *flatten(Compiler *compiler, const Tensor *x);
+const Tensor *as_scalar(Compiler *compiler, const Tensor *x);
 // Into [outer, the rest], where `outer` must divide the axis.
 const Tensor *split_axis(Compiler *compiler, const Tensor *x, int axis, int64_t outer);
 // The result has size 1 on `axis`.
@@ -33,6 +34,9 @@ const Tensor *reverse(Compiler *compiler, const Tensor *x, int axis);
 const Tensor *transpose_matrices(Compiler *compiler, const Tensor *x);
 // INT64 0, 1, ... count - 1 along `axis` of a tensor of this rank.
 const Tensor *coordinates(Compiler *compiler, int64_t count, int axis, int rank);
+
+// The indices along an axis of row-major positions in a shape.
+const Tensor *index_along(Compiler *compiler, const Tensor *positions, const anl_shape *shape, int axis);
 
 // ---- Copies ----
 

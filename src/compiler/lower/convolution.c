@@ -48,7 +48,11 @@ static anl_shape kernel_of(const Call *call, const Tensor *x, const Tensor *weig
 const Tensor *convolve_as_node(const Call *call, const Tensor *x, const Tensor *weights) {
     anl_shape kernel = kernel_of(call, x, weights);
     Sliding sliding = sliding_over(call, spatial_shape(x), kernel);
-    return convolve_sliding(call->compiler, x, weights, sliding, attribute_size(call, "group", 1));
+    // TensorFlow leaves the groups to follow from the channels.
+    int64_t groups = attribute_flag(call, "implied_groups", false)
+                         ? x->shape.dims[1] / larger(weights->shape.dims[1], 1)
+                         : attribute_size(call, "group", 1);
+    return convolve_sliding(call->compiler, x, weights, sliding, groups);
 }
 
 const Tensor *add_channel_bias(const Call *call, const Tensor *x, int index) {

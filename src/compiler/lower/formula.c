@@ -80,15 +80,17 @@ const Tensor *keep_where(Compiler *compiler, const Tensor *condition, const Tens
     return emit_select(compiler, condition, x, number_like(compiler, x, value));
 }
 
-const Tensor *widened(Compiler *compiler, const Tensor *x) {
-    return x->dtype == ANL_FLOAT64 ? x : emit_convert(compiler, x, ANL_FLOAT32);
+const Tensor *as_float(Compiler *compiler, const Tensor *x) {
+    return dtype_is_float(x->dtype) ? x : emit_convert(compiler, x, ANL_FLOAT32);
 }
 
-const Tensor *saturated(Compiler *compiler, const Tensor *x, anl_dtype dtype) {
-    if (dtype_is_float(dtype)) return emit_convert(compiler, x, dtype);
+anl_dtype wide_float_type(const Tensor *x) {
+    return x->dtype == ANL_FLOAT64 ? ANL_FLOAT64 : ANL_FLOAT32;
+}
+
+const Tensor *clamp_to_type(Compiler *compiler, const Tensor *x, anl_dtype dtype) {
     int bits = 8 * (int)anl_dtype_size(dtype);
     double low = dtype_is_signed(dtype) ? -ldexp(1, bits - 1) : 0, high = low + ldexp(1, bits) - 1;
-    x = emit_unary(compiler, OP_ROUND, x);
     // FLOAT32 cannot hold the highest 32-bit integer, and a conversion to 64 bits saturates by itself.
     if (bits >= 32) x = emit_convert(compiler, x, ANL_INT64);
     return emit_convert(compiler, bits < 64 ? clamp(compiler, x, low, high) : x, dtype);

@@ -47,10 +47,12 @@ const Tensor *logical_not(Compiler *compiler, const Tensor *condition);
 // x where the condition holds, else the value.
 const Tensor *keep_where(Compiler *compiler, const Tensor *condition, const Tensor *x, double value);
 
-// FLOAT64 stays, and everything else becomes FLOAT32: for sums and constants that a 16-bit float cannot hold.
-const Tensor *widened(Compiler *compiler, const Tensor *x);
-// Integers are rounded, ties to even, and kept within their type's range.
-const Tensor *saturated(Compiler *compiler, const Tensor *x, anl_dtype dtype);
+// Floats stay as they are, and integers become FLOAT32.
+const Tensor *as_float(Compiler *compiler, const Tensor *x);
+// FLOAT64 stays, and all else becomes FLOAT32: for numbers that must meet those of another float type unrounded.
+anl_dtype wide_float_type(const Tensor *x);
+// Converts whole numbers to an integer type, stopping at the ends of its range.
+const Tensor *clamp_to_type(Compiler *compiler, const Tensor *x, anl_dtype dtype);
 
 // Applies an activation operator, such as Relu or Elu, with its `alpha` and `beta`.
 const Tensor *activate(Compiler *compiler, OperatorId activation, const Tensor *x, double alpha, double beta);

@@ -36,7 +36,7 @@ void lower_range(const Call *call) {
 
     const Tensor *steps = emit_iota(compiler, (int64_t)fmax(length, 0));
     if (real) {
-        steps = emit_convert(compiler, steps, dtype == ANL_FLOAT64 ? dtype : ANL_FLOAT32);
+        steps = emit_convert(compiler, steps, wide_float_type(call->inputs[0]));
         steps = plus(compiler, times(compiler, steps, input_real(call, 2, 0)), input_real(call, 0, 0));
     } else {
         steps = multiply(compiler, steps, emit_integer(compiler, ANL_INT64, input_integer(call, 2, 0)));
@@ -62,7 +62,7 @@ void lower_eye_like(const Call *call) {
 void lower_trilu(const Call *call) {
     Compiler *compiler = call->compiler;
     const Tensor *x = input_of_rank(call, 0, 2, ANL_MAX_RANK), *edge = optional_input(call, 1);
-    edge = edge ? emit_reshape(compiler, edge, (anl_shape){0}) : emit_integer(compiler, ANL_INT64, 0);
+    edge = edge ? as_scalar(compiler, edge) : emit_integer(compiler, ANL_INT64, 0);
     const Tensor *numbers = diagonal_numbers(compiler, x);
     bool upper = attribute_flag(call, "upper", true);
     call->outputs[0] = keep_where(compiler, less_equal(compiler, upper ? edge : numbers, upper ? numbers : edge), x, 0);

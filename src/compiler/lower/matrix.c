@@ -64,13 +64,12 @@ void lower_det(const Call *call) {
     require_float(compiler, x);
     int leading = x->shape.rank - 2, size = checked_rounds(compiler, "rows", x->shape.dims[leading]);
     require_count(compiler, "columns", last_size(x), size);
-    const Tensor *matrices = merge_axes(compiler, widened(compiler, x), 0, leading);
+    const Tensor *matrices = merge_axes(compiler, x, 0, leading);
     const Tensor *product = filled(compiler, matrices->dtype, SHAPE(matrices->shape.dims[0], 1, 1), 1);
     for (int round = 0; round < size && matrices; round++) {
         const Tensor *factor;
         matrices = eliminate(compiler, matrices, &factor);
         product = multiply(compiler, product, factor);
     }
-    call->outputs[0] =
-        emit_reshape(compiler, emit_convert(compiler, product, x->dtype), dims_between(&x->shape, 0, leading));
+    call->outputs[0] = emit_reshape(compiler, product, dims_between(&x->shape, 0, leading));
 }

@@ -30,7 +30,6 @@ typedef struct Moments {
 } Moments;
 
 static Moments moments_over(Compiler *compiler, const Tensor *x, unsigned mask) {
-    x = widened(compiler, x);
     const Tensor *mean = mean_over(compiler, x, mask);
     return (Moments){mean, mean_over(compiler, square(compiler, subtract(compiler, x, mean)), mask)};
 }
@@ -58,10 +57,10 @@ void lower_batch_normalization(const Call *call) {
     Compiler *compiler = call->compiler;
     const Tensor *x = input_of_rank(call, 0, 1, ANL_MAX_RANK);
     require_float(compiler, x);
-    anl_dtype wide = x->dtype == ANL_FLOAT64 ? ANL_FLOAT64 : ANL_FLOAT32;
+    anl_dtype wide = wide_float_type(x);
     Moments moments = {channel_input(call, 3, x, wide), channel_input(call, 4, x, wide)};
     if (attribute_flag(call, "training_mode", false)) {
-        Moments batch = moments_over(compiler, x, axes_between(0, x->shape.rank) & ~2u);
+        Moments batch = moments_over(compiler, emit_convert(compiler, x, wide), axes_between(0, x->shape.rank) & ~2u);
         set_running_average(call, 1, moments.mean, batch.mean);
         set_running_average(call, 2, moments.variance, batch.variance);
         moments = batch;
@@ -154,8 +153,8 @@ void lower_mean_variance_normalization(const Call *call) {
         has_attribute(call, "axes") ? attribute_integers(call, "axes") : (Integers){3, (const int64_t[]){0, 2, 3}};
     Moments moments = moments_over(compiler, x, checked_axes_or_all(compiler, axes, x->shape.rank).mask);
     const Tensor *deviation = plus(compiler, power(compiler, moments.variance, 0.5), 1e-9);
-    const Tensor *centered = subtract(compiler, widened(compiler, x), moments.mean);
-    call->outputs[0] = emit_convert(compiler, divide(compiler, centered, deviation), x->dtype);
+    const Tensor *centered = subtract(compiler, x, moments.mean);
+    call->outputs[0] = divide(compiler, centered, deviation);
 }
 
 void lower_lp_normalization(const Call *call) {
@@ -174,12 +173,12 @@ void lower_local_response_normalization(const Call *call) {
     require_float(compiler, x);
     int32_t size = (int32_t)attribute_size(call, "size", 0);
     int64_t channels = x->shape.dims[1], pixels = count_between(&x->shape, 2, x->shape.rank);
-    const Tensor *squares = square(compiler, widened(compiler, x));
+    const Tensor *squares = square(compiler, x);
     squares = emit_reshape(compiler, squares, SHAPE(x->shape.dims[0], 1, channels, pixels));
     Window window = {.size = {size, 1}, .stride = {1, 1}, .dilation = {1, 1}, .pad = {(size - 1) / 2, 0}};
     const Tensor *sums = emit_pool(compiler, COMBINE_SUM, squares, window, channels, pixels);
     const Tensor *base = plus(compiler, times(compiler, sums, attribute_real(call, "alpha", 1e-4f) / size),
                               attribute_real(call, "bias", 1));
-    const Tensor *factor = emit_convert(compiler, power(compiler, base, -attribute_real(call, "beta", 0.75)), x->dtype);
+    const Tensor *factor = power(compiler, base, -attribute_real(call, "beta", 0.75));
     call->outputs[0] = multiply(compiler, x, emit_reshape(compiler, factor, x->shape));
 }

@@ -47,8 +47,7 @@ static const Tensor *plane_starts(Compiler *compiler, const Tensor *x, int64_t p
 static const Tensor *column_major(Compiler *compiler, const Tensor *places, const anl_shape *block) {
     const Tensor *result = NULL;
     for (int axis = 0; axis < block->rank; axis++) {
-        const Tensor *index = over(compiler, places, (double)count_between(block, axis + 1, block->rank));
-        index = with_number(compiler, OP_REMAINDER, index, (double)block->dims[axis]);
+        const Tensor *index = index_along(compiler, places, block, axis);
         result = add_optional(compiler, times(compiler, index, (double)count_between(block, 0, axis)), result);
     }
     return result;
@@ -70,7 +69,7 @@ void lower_max_pool(const Call *call) {
     Compiler *compiler = call->compiler;
     Sliding sliding = pool_attributes(call);
     const Tensor *x = call->inputs[0];
-    if (anl_dtype_size(x->dtype) == 1) x = widened(compiler, x);
+    if (anl_dtype_size(x->dtype) == 1) x = as_float(compiler, x);
     call->outputs[0] = emit_convert(compiler, pool_sliding(compiler, COMBINE_MAX, x, &sliding), call->inputs[0]->dtype);
     if (wants_output(call, 1))
         call->outputs[1] = emit_reshape(compiler, places_of_maxima(call, x, &sliding), call->outputs[0]->shape);
@@ -115,9 +114,8 @@ void lower_lp_pool(const Call *call) {
     const Tensor *x = call->inputs[0];
     require_float(compiler, x);
     double order = (double)attribute_size(call, "p", 2);
-    const Tensor *terms = power(compiler, emit_unary(compiler, OP_ABS, widened(compiler, x)), order);
-    const Tensor *norms = power(compiler, pool_sliding(compiler, COMBINE_SUM, terms, &sliding), 1 / order);
-    call->outputs[0] = emit_convert(compiler, norms, x->dtype);
+    const Tensor *terms = power(compiler, emit_unary(compiler, OP_ABS, x), order);
+    call->outputs[0] = power(compiler, pool_sliding(compiler, COMBINE_SUM, terms, &sliding), 1 / order);
 }
 
 void lower_global_pool(const Call *call) {

@@ -22,8 +22,8 @@ static const Tensor *reduce_by_operator(Compiler *compiler, OperatorId id, const
     case OPERATOR_ReduceL2: return norm_over(compiler, x, mask, 2);
     case OPERATOR_ReduceSumSquare: return reduce_over(compiler, COMBINE_SUM, square(compiler, x), mask);
     case OPERATOR_ReduceLogSum:
-        return emit_unary(compiler, OP_LOG, reduce_over(compiler, COMBINE_SUM, widened(compiler, x), mask));
-    case OPERATOR_ReduceLogSumExp: return log_sum_exp(compiler, widened(compiler, x), mask);
+        return emit_unary(compiler, OP_LOG, reduce_over(compiler, COMBINE_SUM, as_float(compiler, x), mask));
+    case OPERATOR_ReduceLogSumExp: return log_sum_exp(compiler, as_float(compiler, x), mask);
     default: return reduce_over(compiler, COMBINE_SUM, x, mask);
     }
 }

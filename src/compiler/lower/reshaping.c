@@ -87,10 +87,11 @@ void lower_unsqueeze(const Call *call) {
     call->outputs[0] = emit_reshape(call->compiler, x, shape);
 }
 
+// For TensorFlow, the order may be a second input.
 void lower_transpose(const Call *call) {
     const Tensor *x = call->inputs[0];
     int rank = x->shape.rank;
-    Axes order = checked_axes(call->compiler, attribute_integers(call, "perm"), rank);
+    Axes order = checked_axes(call->compiler, input_or_attribute_integers(call, 1, "perm"), rank);
     if (order.count > 0)
         require_count(call->compiler, "entries of perm", order.count, rank);
     else

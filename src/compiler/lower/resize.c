@@ -267,7 +267,8 @@ void lower_resize(const Call *call) {
     else if (dtype_is_float(x->dtype))
         x = apply_tables(compiler, x, tables);
     else
-        x = saturated(compiler, apply_tables(compiler, widened(compiler, x), tables), x->dtype);
+        x = clamp_to_type(
+            compiler, emit_unary(compiler, OP_ROUND, apply_tables(compiler, as_float(compiler, x), tables)), x->dtype);
     for (int i = 0; i < shape.rank && method.mapping == TF_CROP; i++) x = extrapolate(call, x, &axes[i], i);
     call->outputs[0] = x;
 }

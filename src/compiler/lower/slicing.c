@@ -129,7 +129,7 @@ void lower_pad(const Call *call) {
         margins.after[axes.items[i]] = pads.items[axes.count + i];
     }
     PadMode mode = attribute_choice(call, "mode", "constant|reflect|edge|wrap");
-    value = value && shape_count(&value->shape) > 0 ? emit_reshape(compiler, value, (anl_shape){0})
+    value = value && shape_count(&value->shape) > 0 ? as_scalar(compiler, value)
                                                     : number_like(compiler, x, attribute_real(call, "value", 0));
     call->outputs[0] =
         mode == PAD_CONSTANT ? pad(compiler, x, margins, value) : pad_with_itself(compiler, x, margins, mode);

@@ -92,21 +92,25 @@ SlidingAxis sliding_still_axis(int64_t size) {
     return (SlidingAxis){.input = size, .output = size, .size = 1, .stride = 1, .dilation = 1};
 }
 
+const Tensor *sliding_reads(Compiler *compiler, const Sliding *sliding, int index) {
+    const SlidingAxis *axis = &sliding->axes[index];
+    const Tensor *starts =
+        times(compiler, coordinates(compiler, axis->output, index, sliding->rank), (double)axis->stride);
+    const Tensor *offsets =
+        times(compiler, coordinates(compiler, axis->size, index, 2 * sliding->rank), (double)axis->dilation);
+    return add(compiler, plus(compiler, starts, (double)-axis->before), offsets);
+}
+
 Taps sliding_taps(Compiler *compiler, const Sliding *sliding) {
-    // Laid out as [taps so far, this axis's taps, outputs so far, this axis's outputs], and then merged.
-    Taps taps = {filled(compiler, ANL_INT64, SHAPE(1, 1), 0), filled(compiler, ANL_BOOL, SHAPE(1, 1), 1)};
-    for (const SlidingAxis *axis = sliding->axes; axis < sliding->axes + sliding->rank; axis++) {
-        const Tensor *starts = times(compiler, emit_iota(compiler, axis->output), (double)axis->stride);
-        const Tensor *offsets = times(compiler, coordinates(compiler, axis->size, 1, 4), (double)axis->dilation);
-        const Tensor *read = add(compiler, plus(compiler, starts, (double)-axis->before), offsets);
-        anl_shape spread = SHAPE(taps.places->shape.dims[0], 1, taps.places->shape.dims[1], 1);
-        const Tensor *places =
-            add(compiler, times(compiler, emit_reshape(compiler, taps.places, spread), (double)axis->input), read);
-        const Tensor *inside = both(compiler, emit_reshape(compiler, taps.inside, spread),
-                                    is_within(compiler, read, 0, (double)axis->input - 1));
-        anl_shape merged = SHAPE(count_between(&places->shape, 0, 2), count_between(&places->shape, 2, 4));
-        taps = (Taps){emit_reshape(compiler, keep_where(compiler, inside, places, 0), merged),
-                      emit_reshape(compiler, inside, merged)};
+    const Tensor *places = emit_integer(compiler, ANL_INT64, 0), *inside = emit_integer(compiler, ANL_BOOL, 1);
+    for (int i = 0; i < sliding->rank; i++) {
+        double size = (double)sliding->axes[i].input;
+        const Tensor *reads = sliding_reads(compiler, sliding, i);
+        places = add(compiler, times(compiler, places, size), reads);
+        inside = both(compiler, inside, is_within(compiler, reads, 0, size - 1));
     }
-    return taps;
+    anl_shape shape = SHAPE(count_between(&places->shape, 0, sliding->rank),
+                            count_between(&places->shape, sliding->rank, 2 * sliding->rank));
+    return (Taps){emit_reshape(compiler, keep_where(compiler, inside, places, 0), shape),
+                  emit_reshape(compiler, inside, shape)};
 }

@@ -40,6 +40,9 @@ Window sliding_window(Compiler *compiler, const SlidingAxis *rows, const Sliding
 // An axis of this size that the window leaves as it is.
 SlidingAxis sliding_still_axis(int64_t size);
 
+// Where the taps read along one axis, to broadcast against [kernel..., outputs...].
+const Tensor *sliding_reads(Compiler *compiler, const Sliding *sliding, int index);
+
 // For each tap of each output, [taps, outputs]: its place among the flattened inputs, and whether it falls on one.
 // A tap in the padding has place 0.
 typedef struct Taps {

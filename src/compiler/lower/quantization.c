@@ -1,0 +1,254 @@
+// Quantised operators. Products are summed in 32-bit integers, so they are exact.
+#include "compiler/lower/sliding.h"
+
+// ONNX's numbers for the types narrower than a byte, which travel widened to 8 bits.
+enum { ONNX_UINT4 = 21, ONNX_INT4 = 22, ONNX_UINT2 = 25, ONNX_INT2 = 26 };
+
+// Both broadcast against the tensor. The zero point may be NULL.
+typedef struct Quantization {
+    const Tensor *scale, *zero;
+} Quantization;
+
+// A scale or zero point: one number, one for each index of the axis, or already shaped to broadcast.
+static const Tensor *spread_along(Compiler *compiler, const Tensor *parameter, int64_t axis, int rank) {
+    if (!parameter) return NULL;
+    if (shape_count(&parameter->shape) == 1) return as_scalar(compiler, parameter);
+    if (parameter->shape.rank > 1) return parameter;
+    return align_to_axis(compiler, parameter, checked_axis(compiler, axis, rank), rank);
+}
+
+// From the inputs at `index` and after it.
+static Quantization quantization_at(const Call *call, int index, int64_t axis, int rank) {
+    return (Quantization){spread_along(call->compiler, required_input(call, index), axis, rank),
+                          spread_along(call->compiler, optional_input(call, index + 1), axis, rank)};
+}
+
+static const Tensor *centered(Compiler *compiler, const Tensor *x, const Tensor *zero) {
+    require_integer(compiler, x);
+    x = emit_convert(compiler, x, ANL_INT32);
+    return zero ? subtract(compiler, x, emit_broadcast(compiler, emit_convert(compiler, zero, ANL_INT32), x->shape))
+                : x;
+}
+
+static const Tensor *rescaled(Compiler *compiler, const Tensor *integers, const Tensor *scale) {
+    require_float(compiler, scale);
+    scale = emit_broadcast(compiler, emit_convert(compiler, scale, ANL_FLOAT32), integers->shape);
+    return multiply(compiler, emit_convert(compiler, integers, ANL_FLOAT32), scale);
+}
+
+static const Tensor *dequantize(Compiler *compiler, const Tensor *x, Quantization quantization) {
+    return rescaled(compiler, centered(compiler, x, quantization.zero), quantization.scale);
+}
+
+// For values that are already in units of the scale.
+static const Tensor *round_to_levels(Compiler *compiler, const Tensor *x, const Tensor *zero, anl_dtype dtype) {
+    if (zero) {
+        require_integer(compiler, zero);
+        zero = emit_broadcast(compiler, emit_convert(compiler, zero, x->dtype), x->shape);
+    }
+    return clamp_to_type(compiler, add_optional(compiler, emit_unary(compiler, OP_ROUND, x), zero), dtype);
+}
+
+static const Tensor *quantize(Compiler *compiler, const Tensor *x, Quantization quantization, anl_dtype dtype) {
+    const Tensor *scale = emit_broadcast(compiler, emit_convert(compiler, quantization.scale, ANL_FLOAT32), x->shape);
+    return round_to_levels(compiler, divide(compiler, emit_convert(compiler, x, ANL_FLOAT32), scale), quantization.zero,
+                           dtype);
+}
+
+// ---- QuantizeLinear and DequantizeLinear ----
+
+// With one number for each block along the axis; the last block may be short.
+static const Tensor *spread_blocks(Compiler *compiler, const Tensor *parameter, const Tensor *x, int axis,
+                                   int64_t block) {
+    if (!parameter || parameter->shape.rank == 0) return parameter;
+    require_count(compiler, "axes of the scale", parameter->shape.rank, x->shape.rank);
+    require_count(compiler, "blocks", parameter->shape.dims[axis], divide_up(x->shape.dims[axis], block));
+    int64_t factors[ANL_MAX_RANK];
+    for (int i = 0; i < x->shape.rank; i++) factors[i] = i == axis ? smaller(block, x->shape.dims[axis]) : 1;
+    return emit_slice(compiler, repeat(compiler, parameter, factors, REPEAT_EACH), axis, 0, x->shape.dims[axis], 1);
+}
+
+static Quantization linear_quantization(const Call *call) {
+    const Tensor *x = call->inputs[0];
+    if (attribute_integer(call, "block_size", 0) == 0)
+        return quantization_at(call, 1, attribute_integer(call, "axis", 1), x->shape.rank);
+    int axis = attribute_axis(call, "axis", 1, x->shape.rank);
+    int64_t block = attribute_size(call, "block_size", 0);
+    return (Quantization){spread_blocks(call->compiler, call->inputs[1], x, axis, block),
+                          spread_blocks(call->compiler, optional_input(call, 2), x, axis, block)};
+}
+
+void lower_quantize_linear(const Call *call) {
+    static const struct {
+        int number, low, high;
+    } narrow_types[] = {{ONNX_UINT4, 0, 15}, {ONNX_INT4, -8, 7}, {ONNX_UINT2, 0, 3}, {ONNX_INT2, -2, 1}};
+    Compiler *compiler = call->compiler;
+    Quantization quantization = linear_quantization(call);
+    for (size_t i = 0; i < COUNT_OF(narrow_types); i++) {
+        if (attribute_integer(call, "output_dtype", 0) != narrow_types[i].number) continue;
+        const Tensor *bytes =
+            quantize(compiler, call->inputs[0], quantization, narrow_types[i].low < 0 ? ANL_INT8 : ANL_UINT8);
+        call->outputs[0] = clamp(compiler, bytes, narrow_types[i].low, narrow_types[i].high);
+        return;
+    }
+    anl_dtype dtype = attribute_dtype(call, "output_dtype", quantization.zero ? quantization.zero->dtype : ANL_UINT8);
+    call->outputs[0] = quantize(compiler, call->inputs[0], quantization, dtype);
+    require_integer(compiler, call->outputs[0]);
+}
+
+void lower_dequantize_linear(const Call *call) {
+    const Tensor *values = dequantize(call->compiler, call->inputs[0], linear_quantization(call));
+    call->outputs[0] =
+        emit_convert(call->compiler, values, attribute_dtype(call, "output_dtype", call->inputs[1]->dtype));
+}
+
+// The UINT8 levels that span the values and zero.
+static Quantization quantization_spanning(Compiler *compiler, const Tensor *x) {
+    x = flatten(compiler, emit_convert(compiler, x, ANL_FLOAT32));
+    const Tensor *low = with_number(compiler, OP_MIN, emit_reduce(compiler, COMBINE_MIN, x), 0);
+    const Tensor *span =
+        subtract(compiler, with_number(compiler, OP_MAX, emit_reduce(compiler, COMBINE_MAX, x), 0), low);
+    const Tensor *scale =
+        keep_where(compiler, number_with(compiler, OP_LESS, 0, span), with_number(compiler, OP_DIVIDE, span, 255), 1);
+    return (Quantization){scale,
+                          quantize(compiler, emit_unary(compiler, OP_NEGATE, low), (Quantization){scale}, ANL_UINT8)};
+}
+
+void lower_dynamic_quantize_linear(const Call *call) {
+    Quantization quantization = quantization_spanning(call->compiler, call->inputs[0]);
+    call->outputs[0] = quantize(call->compiler, call->inputs[0], quantization, ANL_UINT8);
+    set_optional_output(call, 1, quantization.scale);
+    set_optional_output(call, 2, quantization.zero);
+}
+
+// ---- Integer products ----
+
+// The data is input 0. The other three are given by their indices.
+static const Tensor *convolve_integers(const Call *call, int weights_index, int data_zero, int weights_zero) {
+    Compiler *compiler = call->compiler;
+    const Tensor *x = call->inputs[0], *weights = call->inputs[weights_index];
+    x = centered(compiler, x, spread_along(compiler, optional_input(call, data_zero), 1, x->shape.rank));
+    weights =
+        centered(compiler, weights, spread_along(compiler, optional_input(call, weights_zero), 0, weights->shape.rank));
+    return convolve_as_node(call, x, weights);
+}
+
+// A list of zero points goes with the rows of the left side and the columns of the right.
+static const Tensor *multiply_integers(Compiler *compiler, const Tensor *a, const Tensor *a_zero, const Tensor *b,
+                                       const Tensor *b_zero) {
+    return matrix_product(compiler, centered(compiler, a, spread_along(compiler, a_zero, -2, a->shape.rank)),
+                          centered(compiler, b, spread_along(compiler, b_zero, -1, b->shape.rank)));
+}
+
+// The scale of the sums, from those of the two factors.
+static const Tensor *product_scale(Compiler *compiler, const Tensor *a, const Tensor *b) {
+    return multiply(compiler, emit_convert(compiler, a, ANL_FLOAT32), emit_convert(compiler, b, ANL_FLOAT32));
+}
+
+// To the quantization in the inputs at `index` and after it.
+static const Tensor *requantize(const Call *call, const Tensor *sums, const Tensor *scale, int index) {
+    Compiler *compiler = call->compiler;
+    Quantization output = quantization_at(call, index, -2, sums->shape.rank);
+    const Tensor *ratio = divide(compiler, scale, emit_convert(compiler, output.scale, ANL_FLOAT32));
+    return round_to_levels(compiler, rescaled(compiler, sums, ratio), output.zero,
+                           output.zero ? output.zero->dtype : ANL_UINT8);
+}
+
+void lower_conv_integer(const Call *call) {
+    call->outputs[0] = convolve_integers(call, 1, 2, 3);
+}
+
+void lower_matmul_integer(const Call *call) {
+    call->outputs[0] = multiply_integers(call->compiler, call->inputs[0], optional_input(call, 2), call->inputs[1],
+                                         optional_input(call, 3));
+}
+
+void lower_qlinear_conv(const Call *call) {
+    Compiler *compiler = call->compiler;
+    const Tensor *sums = add_channel_bias(call, convolve_integers(call, 3, 2, 5), 8);
+    const Tensor *weights_scale = spread_along(compiler, call->inputs[4], 1, sums->shape.rank);
+    call->outputs[0] =
+        requantize(call, sums, product_scale(compiler, as_scalar(compiler, call->inputs[1]), weights_scale), 6);
+}
+
+static const Tensor *matrix_scale(Compiler *compiler, const Tensor *sums, const Tensor *left, const Tensor *right) {
+    int rank = sums->shape.rank;
+    return product_scale(compiler, spread_along(compiler, left, -2, rank), spread_along(compiler, right, -1, rank));
+}
+
+void lower_qlinear_matmul(const Call *call) {
+    const Tensor *const *inputs = call->inputs;
+    const Tensor *sums = multiply_integers(call->compiler, inputs[0], inputs[2], inputs[3], inputs[5]);
+    call->outputs[0] = requantize(call, sums, matrix_scale(call->compiler, sums, inputs[1], inputs[4]), 6);
+}
+
+// ---- What ONNX Runtime's quantiser and optimiser write ----
+
+void lower_qgemm(const Call *call) {
+    Compiler *compiler = call->compiler;
+    const Tensor *a = input_of_rank(call, 0, 2, 2), *b = input_of_rank(call, 3, 2, 2);
+    if (attribute_flag(call, "transA", false)) a = transpose_matrices(compiler, a);
+    if (attribute_flag(call, "transB", false)) b = transpose_matrices(compiler, b);
+    const Tensor *sums = add_optional(compiler, multiply_integers(compiler, a, call->inputs[2], b, call->inputs[5]),
+                                      optional_input(call, 6));
+    const Tensor *scale = times(compiler, matrix_scale(compiler, sums, call->inputs[1], call->inputs[4]),
+                                attribute_real(call, "alpha", 1));
+    call->outputs[0] = optional_input(call, 7) ? requantize(call, sums, scale, 7) : rescaled(compiler, sums, scale);
+}
+
+static const Tensor *multiply_to_floats(Compiler *compiler, const Tensor *a, Quantization left, const Tensor *b,
+                                        Quantization right) {
+    const Tensor *sums = multiply_integers(compiler, a, left.zero, b, right.zero);
+    return emit_convert(compiler, rescaled(compiler, sums, matrix_scale(compiler, sums, left.scale, right.scale)),
+                        right.scale->dtype);
+}
+
+void lower_matmul_integer_to_float(const Call *call) {
+    Quantization left = {call->inputs[2], optional_input(call, 4)}, right = {call->inputs[3], optional_input(call, 5)};
+    const Tensor *product = multiply_to_floats(call->compiler, call->inputs[0], left, call->inputs[1], right);
+    call->outputs[0] = add_optional(call->compiler, product, optional_input(call, 6));
+}
+
+void lower_dynamic_quantize_matmul(const Call *call) {
+    Compiler *compiler = call->compiler;
+    Quantization left = quantization_spanning(compiler, call->inputs[0]),
+                 right = {call->inputs[2], optional_input(call, 3)};
+    const Tensor *a = quantize(compiler, call->inputs[0], left, ANL_UINT8);
+    call->outputs[0] =
+        add_optional(compiler, multiply_to_floats(compiler, a, left, call->inputs[1], right), optional_input(call, 4));
+}
+
+// A float operator on dequantised inputs. Each of those comes with its scale and zero point.
+void lower_qlinear(const Call *call) {
+    static const struct {
+        const char *name;
+        Lowering *lowering;
+    } rows[OPERATOR_COUNT] = {
+        [OPERATOR_QLinearAdd] = {"Add", lower_binary},
+        [OPERATOR_QLinearMul] = {"Mul", lower_binary},
+        [OPERATOR_QLinearSigmoid] = {"Sigmoid", lower_activation},
+        [OPERATOR_QLinearLeakyRelu] = {"LeakyRelu", lower_activation},
+        [OPERATOR_QLinearSoftmax] = {"Softmax", lower_softmax},
+        [OPERATOR_QLinearAveragePool] = {"AveragePool", lower_average_pool},
+        [OPERATOR_QLinearGlobalAveragePool] = {"GlobalAveragePool", lower_global_pool},
+        [OPERATOR_QLinearConcat] = {"Concat", lower_concat},
+    };
+    Compiler *compiler = call->compiler;
+    // Only a concatenation has the output's quantization first.
+    bool output_first = operator_of(call) == OPERATOR_QLinearConcat,
+         channels_last = attribute_flag(call, "channels_last", false);
+    Node node = *call->node;
+    node.operator = operator_find(rows[operator_of(call)].name);
+    node.opset = (int)smaller(attribute_size(call, "opset", OPSET_NEWEST), OPSET_NEWEST);
+    node.input_count = output_first ? call->node->input_count / 3 : node.operator->fewest_inputs;
+    const Tensor **inputs = scratch(compiler, node.input_count, sizeof(const Tensor *)), *result = NULL;
+    int index = output_first ? 2 : 0;
+    for (int i = 0; i < node.input_count; i++, index += 3) {
+        inputs[i] = dequantize(compiler, required_input(call, index), quantization_at(call, index + 1, 0, 0));
+        if (channels_last) inputs[i] = emit_move_axis(compiler, inputs[i], -1, 1);
+    }
+    rows[operator_of(call)].lowering(&(Call){compiler, &node, inputs, &result});
+    if (channels_last) result = emit_move_axis(compiler, result, 1, -1);
+    Quantization output = quantization_at(call, output_first ? 0 : index, 0, 0);
+    call->outputs[0] = quantize(compiler, result, output, call->inputs[output_first ? 2 : 0]->dtype);
+}
