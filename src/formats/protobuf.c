@@ -8,6 +8,13 @@
 
 enum { RESIDENT_FILE_BYTES = 8 << 20 };
 
+// A body in ONNX costs three levels.
+enum { DEPTH_LIMIT = 3 * BODY_DEPTH_LIMIT + 12 };
+
+void protobuf_check_depth(Reader *reader, int depth) {
+    if (depth > DEPTH_LIMIT) DAMAGED(reader, "its parts are nested more than %d deep", DEPTH_LIMIT);
+}
+
 static bool take_varint(Bytes *bytes, uint64_t *value) {
     *value = 0;
     for (int shift = 0; shift < 64 && bytes->next < bytes->end; shift += 7) {
@@ -39,7 +46,7 @@ bool wire_next(Bytes *bytes, WireField *field) {
 }
 
 static void check_structure(Reader *reader, Bytes bytes, const ProtobufCMessageDescriptor *descriptor, int depth) {
-    if (depth > MESSAGE_DEPTH_LIMIT) DAMAGED(reader, "its parts are nested more than %d deep", MESSAGE_DEPTH_LIMIT);
+    protobuf_check_depth(reader, depth);
     while (bytes.next < bytes.end) {
         size_t position = (size_t)(bytes.next - reader->bytes);
         WireField field;
@@ -76,12 +83,19 @@ static void keep(void *context, void *memory) {
 }
 
 void *protobuf_decode(Reader *reader, const ProtobufCMessageDescriptor *descriptor) {
-    if (reader->size > MESSAGE_SIZE_LIMIT)
-        DAMAGED(reader, "it is over the format's limit of 2 GiB; save the weights as external data");
-    check_structure(reader, (Bytes){reader->bytes, reader->bytes + reader->size}, descriptor, 0);
+    Bytes bytes = {reader->bytes, reader->bytes + reader->size};
+    if (reader->is_text) bytes = protobuf_encode_text(reader, descriptor);
+    size_t size = (size_t)(bytes.end - bytes.next);
+    if (size > MESSAGE_SIZE_LIMIT) DAMAGED(reader, "it is over the format's limit of 2 GiB");
+    if (!reader->is_text) check_structure(reader, bytes, descriptor, 0);
     ProtobufCAllocator allocator = {allocate, keep, &(Decoding){.reader = reader}};
-    void *message = protobuf_c_message_unpack(descriptor, &allocator, reader->size, reader->bytes);
+    void *message = protobuf_c_message_unpack(descriptor, &allocator, size, bytes.next);
     reader_check(reader, reader->scratch->failure);
     if (!message) DAMAGED(reader, "the file is damaged: a field has the wrong type");
     return message;
+}
+
+const char *protobuf_enum_name(Reader *reader, const ProtobufCEnumDescriptor *descriptor, int value) {
+    const ProtobufCEnumValue *known = protobuf_c_enum_descriptor_get_value(descriptor, value);
+    return known ? known->name : reader_format(reader, "number %d", value);
 }

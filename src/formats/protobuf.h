@@ -5,9 +5,6 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-// A body in ONNX costs three levels.
-enum { MESSAGE_DEPTH_LIMIT = 3 * BODY_DEPTH_LIMIT + 12 };
-
 typedef enum WireType { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 } WireType;
 
 typedef struct Bytes {
@@ -22,6 +19,15 @@ typedef struct WireField {
 
 // Takes one field off the front. False if it is malformed or cut short.
 bool wire_next(Bytes *bytes, WireField *field);
+
+void protobuf_check_depth(Reader *reader, int depth);
+
+// Gives the binary form of the reader's text. Fields that the schema lacks are left out.
+Bytes protobuf_encode_text(Reader *reader, const ProtobufCMessageDescriptor *descriptor);
+// Skips a byte order mark, white space and comments.
+const uint8_t *protobuf_text_start(const Reader *reader);
+
+const char *protobuf_enum_name(Reader *reader, const ProtobufCEnumDescriptor *descriptor, int value);
 
 // The message lasts as long as the reading. A graph can keep its arrays and `bytes` fields without a copy.
 void *protobuf_decode(Reader *reader, const ProtobufCMessageDescriptor *descriptor);

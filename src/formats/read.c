@@ -8,7 +8,7 @@ static anl_status read_model(Reader *reader) {
     if (setjmp(reader->failure)) return reader->status;
     reader->scratch->budget = reader->graph->storage->budget = BASE_BUDGET;
     reader_grant(reader, reader->size);
-    read_onnx(reader);
+    recognize_format(reader)(reader);
     Storage *storage = reader->graph->storage;
     storage->budget = PTRDIFF_MAX;
     if (reader->path && !(reader->graph->source = storage_string(storage, reader->path))) return storage->failure;

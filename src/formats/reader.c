@@ -77,11 +77,11 @@ void normalize_booleans(uint8_t *elements, size_t count) {
     for (size_t i = 0; i < count; i++) elements[i] = elements[i] != 0;
 }
 
-void *reader_narrow(Reader *reader, const void *integers, size_t count, size_t integer_size, size_t element_size) {
-    if (integer_size == element_size) return (void *)integers;
-    uint8_t *elements = reader_allocate_elements(reader, count * element_size);
-    for (size_t i = 0; i < count; i++)
-        memcpy(elements + i * element_size, (const uint8_t *)integers + i * integer_size, element_size);
+void *reader_narrow(Reader *reader, NumberList list, size_t element_size) {
+    if (list.number_size == element_size) return list.numbers;
+    uint8_t *elements = reader_allocate_elements(reader, list.count * element_size);
+    for (size_t i = 0; i < list.count; i++)
+        memcpy(elements + i * element_size, (const uint8_t *)list.numbers + i * list.number_size, element_size);
     return elements;
 }
 

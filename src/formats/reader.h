@@ -14,6 +14,7 @@ typedef struct Reader {
     size_t size;
     const char *path; // NULL for a buffer
     MappedFile file;  // empty for a buffer
+    bool is_text;
     anl_graph *graph;
     Storage *scratch;
     MappedFile data_file;    // external data, while it is being copied
@@ -49,13 +50,22 @@ void *reader_allocate_elements(Reader *reader, size_t bytes);
 anl_shape reader_shape(Reader *reader, const int64_t *dims, size_t rank);
 // Turns every boolean that is not 0 into 1.
 void normalize_booleans(uint8_t *elements, size_t count);
-// Keeps the low bytes of each of `count` integers.
-void *reader_narrow(Reader *reader, const void *integers, size_t count, size_t integer_size, size_t element_size);
+
+// A repeated field of numbers, which may be wider than the elements that they stand for.
+typedef struct NumberList {
+    void *numbers;
+    size_t count, number_size;
+} NumberList;
+#define NUMBER_LIST(message, field) ((NumberList){(message)->field, (message)->n_##field, sizeof *(message)->field})
+// Keeps the low bytes of each number.
+void *reader_narrow(Reader *reader, NumberList list, size_t element_size);
 
 void reader_declare(Reader *reader, anl_graph *graph, Role role, const Declaration *declaration);
 void reader_add_node(Reader *reader, anl_graph *graph, const anl_node *node);
 
 // Each of these fills `reader->graph` from `reader->bytes`.
-void read_onnx(Reader *reader);
-void read_tensorflow(Reader *reader);
-void read_denoiser(Reader *reader);
+typedef void Format(Reader *reader);
+Format read_onnx, read_tensorflow, read_denoiser;
+
+// Tells the format from the content. For a file that is not a model, it fails and says what the file is.
+Format *recognize_format(Reader *reader);

@@ -1,5 +1,5 @@
 // Reads tensors that an ONNX model keeps in other files, and keeps it from reading any file that is not its own.
-#include "formats/onnx_tensor.h"
+#include "formats/onnx/tensor.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 // Reads an ONNX model into a graph, inlining its functions.
-#include "formats/onnx_tensor.h"
+#include "formats/onnx/tensor.h"
 #include "formats/protobuf.h"
 
 #include <inttypes.h>

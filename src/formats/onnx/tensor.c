@@ -1,56 +1,43 @@
 // Reads ONNX's tensors: raw, in typed lists, packed below a byte, or sparse.
-#include "formats/onnx_tensor.h"
+#include "formats/onnx/tensor.h"
 
-#include "base/arithmetic.h"
 #include "base/shape.h"
+#include "formats/protobuf.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-// The types outside anl_dtype, by ONNX's numbers.
-static const struct OtherType {
-    const char *name;
+typedef struct PackedType {
+    int bits; // 0 for any other type
     anl_dtype widened;
-    int bits;
-} other_types[] = {
-    [8] = {"string"},
-    [14] = {"complex64"},
-    [15] = {"complex128"},
-    [17] = {"float8e4m3fn"},
-    [18] = {"float8e4m3fnuz"},
-    [19] = {"float8e5m2"},
-    [20] = {"float8e5m2fnuz"},
-    [21] = {"uint4", ANL_UINT8, 4},
-    [22] = {"int4", ANL_INT8, 4},
-    [23] = {"float4e2m1"},
-    [24] = {"float8e8m0"},
-    [25] = {"uint2", ANL_UINT8, 2},
-    [26] = {"int2", ANL_INT8, 2},
-};
+} PackedType;
 
-static struct OtherType other_type(int32_t type) {
-    return type >= 0 && (size_t)type < COUNT_OF(other_types) ? other_types[type] : (struct OtherType){0};
+static PackedType packed_type(int32_t type) {
+    switch (type) {
+    case ONNX__ELEMENT_TYPE__UINT4: return (PackedType){4, ANL_UINT8};
+    case ONNX__ELEMENT_TYPE__INT4: return (PackedType){4, ANL_INT8};
+    case ONNX__ELEMENT_TYPE__UINT2: return (PackedType){2, ANL_UINT8};
+    case ONNX__ELEMENT_TYPE__INT2: return (PackedType){2, ANL_INT8};
+    default: return (PackedType){0};
+    }
 }
 
 bool onnx_type_is_packed(int32_t type) {
-    return other_type(type).bits != 0;
+    return packed_type(type).bits != 0;
 }
 
 const char *onnx_type_name(Reader *reader, int32_t type) {
-    return other_type(type).name ? other_type(type).name : reader_format(reader, "number %" PRId32, type);
+    return protobuf_enum_name(reader, &onnx__element_type__descriptor, type);
 }
 
 static void *listed_elements(Reader *reader, const Onnx__Tensor *tensor, anl_dtype dtype, size_t count) {
-    struct List {
-        const void *items;
-        size_t count, item_size;
-    } list = {tensor->int32_data, tensor->n_int32_data, 4};
-    if (dtype == ANL_FLOAT32) list = (struct List){tensor->float_data, tensor->n_float_data, 4};
-    if (dtype == ANL_FLOAT64) list = (struct List){tensor->double_data, tensor->n_double_data, 8};
-    if (dtype == ANL_INT64) list = (struct List){tensor->int64_data, tensor->n_int64_data, 8};
-    if (dtype == ANL_UINT32 || dtype == ANL_UINT64) list = (struct List){tensor->uint64_data, tensor->n_uint64_data, 8};
+    NumberList list = NUMBER_LIST(tensor, int32_data);
+    if (dtype == ANL_FLOAT32) list = NUMBER_LIST(tensor, float_data);
+    if (dtype == ANL_FLOAT64) list = NUMBER_LIST(tensor, double_data);
+    if (dtype == ANL_INT64) list = NUMBER_LIST(tensor, int64_data);
+    if (dtype == ANL_UINT32 || dtype == ANL_UINT64) list = NUMBER_LIST(tensor, uint64_data);
     if (list.count != count) DAMAGED(reader, "it holds %zu values, but its shape needs %zu", list.count, count);
-    return reader_narrow(reader, list.items, count, list.item_size, anl_dtype_size(dtype));
+    return reader_narrow(reader, list, anl_dtype_size(dtype));
 }
 
 static void *stored_elements(Reader *reader, const Onnx__Tensor *tensor, anl_dtype dtype, size_t count) {
@@ -64,7 +51,7 @@ static void *stored_elements(Reader *reader, const Onnx__Tensor *tensor, anl_dty
 }
 
 // The first element is in a byte's lowest bits.
-static void *widened_elements(Reader *reader, const Onnx__Tensor *tensor, struct OtherType type, size_t count) {
+static void *widened_elements(Reader *reader, const Onnx__Tensor *tensor, PackedType type, size_t count) {
     size_t per_byte = (size_t)(8 / type.bits);
     const uint8_t *packed = stored_elements(reader, tensor, ANL_UINT8, (count + per_byte - 1) / per_byte);
     uint8_t *elements = reader_allocate_elements(reader, count);
@@ -82,8 +69,8 @@ Declaration onnx_read_tensor(Reader *reader, const Onnx__Tensor *tensor) {
                             .shape = reader_shape(reader, tensor->dims, tensor->n_dims)};
     size_t count = (size_t)shape_count(&info.shape);
     if (onnx_type_is_packed(tensor->data_type)) {
-        info.dtype = other_type(tensor->data_type).widened;
-        return (Declaration){info, widened_elements(reader, tensor, other_type(tensor->data_type), count)};
+        info.dtype = packed_type(tensor->data_type).widened;
+        return (Declaration){info, widened_elements(reader, tensor, packed_type(tensor->data_type), count)};
     }
     if (!anl_dtype_size(info.dtype)) return (Declaration){.foreign_type = onnx_type_name(reader, tensor->data_type)};
     void *elements = stored_elements(reader, tensor, info.dtype, count);
