@@ -19,7 +19,7 @@ def argument_parser() -> argparse.ArgumentParser:
     add("rows", nargs="*", default=["suite"], help=f"suite (default), untuned, timm/NAME, {', '.join(suite.NETWORKS)}")
     add("--device", default="auto", help="as for the anylane command")
     add("--precision", nargs="+", choices=TOLERANCES, help="default: fp32 on the CPU, both on a GPU")
-    add("--peers", nargs="*", choices=PEERS, help="default: PyTorch on a GPU, the installed CPU runtimes on the CPU")
+    add("--peers", nargs="*", choices=PEERS, help="default: the usual ones that are installed")
     add("--host", action="store_true", help="on a GPU, time Anylane from host array to host array whatever the peers")
     add("--threads", type=int, default=CORES, help="for every runtime alike")
     add("--tune", action="store_true", help="let Anylane time its candidate kernels first")

@@ -252,7 +252,7 @@ RUNTIMES = {
     "torch-compiled": Runtime("torch", load_torch_compiled, resident=True),
 }
 PEERS = [name for name, runtime in RUNTIMES.items() if runtime.package != "anylane"]
-DEFAULT_PEERS = {"cpu": ["onnxruntime", "openvino", "ncnn", "opencv"], "gpu": ["torch"]}
+DEFAULT_PEERS = {"cpu": ["onnxruntime", "openvino", "ncnn", "opencv"], "gpu": ["torch", "ncnn", "webgpu"]}
 
 
 def counterpart(peer: str) -> str:

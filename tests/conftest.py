@@ -8,10 +8,21 @@ import pytest
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 
 
-@pytest.fixture(scope="session", params=["cpu", "llvmpipe"])
-def device(request):
-    """The CPU backend, then the Vulkan backend on lavapipe."""
-    return request.param
+def pytest_addoption(parser):
+    parser.addoption("--device", action="append", help="a device to test; by default cpu, then llvmpipe (lavapipe)")
+    parser.addoption("--full-size", action="store_true", help="whole networks at sizes too slow for a software GPU")
+
+
+def pytest_generate_tests(metafunc):
+    """Runs each test that takes `device` on every chosen one."""
+    explicit = any("device" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if "device" in metafunc.fixturenames and not explicit:
+        metafunc.parametrize("device", metafunc.config.getoption("device") or ["cpu", "llvmpipe"], scope="session")
+
+
+@pytest.fixture(scope="session")
+def full_size(request):
+    return request.config.getoption("full_size")
 
 
 @pytest.fixture(scope="session")
