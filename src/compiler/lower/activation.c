@@ -54,7 +54,8 @@ const Tensor *activate(Compiler *compiler, OperatorId activation, const Tensor *
     case OPERATOR_Softsign: return divide(compiler, x, plus(compiler, emit_unary(compiler, OP_ABS, x), 1));
     case OPERATOR_Mish: return multiply(compiler, x, emit_unary(compiler, OP_TANH, softplus(compiler, x)));
     case OPERATOR_Swish:
-    case OPERATOR_QuickGelu: return multiply(compiler, x, emit_unary(compiler, OP_SIGMOID, times(compiler, x, alpha)));
+    case OPERATOR_MicrosoftQuickGelu:
+        return multiply(compiler, x, emit_unary(compiler, OP_SIGMOID, times(compiler, x, alpha)));
     case OPERATOR_Affine: return plus(compiler, times(compiler, x, alpha), beta);
     case OPERATOR_ScaledTanh: return times(compiler, emit_unary(compiler, OP_TANH, times(compiler, x, beta)), alpha);
     default: refuse(compiler, "this activation is not supported here");
@@ -70,7 +71,7 @@ const double *activation_defaults(OperatorId activation) {
         [OPERATOR_Selu] = {1.67326319217681884765625, 1.05070102214813232421875},
         [OPERATOR_HardSigmoid] = {0.2f, 0.5},
         [OPERATOR_Swish] = {1},
-        [OPERATOR_QuickGelu] = {1.702f},
+        [OPERATOR_MicrosoftQuickGelu] = {1.702f},
         [OPERATOR_Affine] = {1, 0},
         [OPERATOR_ScaledTanh] = {1, 1},
     };
@@ -86,7 +87,8 @@ void lower_activation(const Call *call) {
 
 void lower_gelu(const Call *call) {
     const Tensor *x = add_optional(call->compiler, call->inputs[0], optional_input(call, 1));
-    bool fast = operator_of(call) == OPERATOR_FastGelu || attribute_choice(call, "approximate", "none|tanh") == 1;
+    bool fast =
+        operator_of(call) == OPERATOR_MicrosoftFastGelu || attribute_choice(call, "approximate", "none|tanh") == 1;
     call->outputs[0] = fast ? fast_gelu(call->compiler, x) : gelu(call->compiler, x);
 }
 

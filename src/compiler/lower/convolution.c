@@ -116,49 +116,85 @@ static Phase phase_of(const SlidingAxis *whole, int64_t phase) {
     return result;
 }
 
-// `number` counts through the phases of all the axes.
-static Part convolve_phase(const Call *call, const Tensor *weights, Sliding sliding, int64_t number) {
-    Compiler *compiler = call->compiler;
-    const Tensor *x = call->inputs[0];
-    Part part = {0};
-    bool reached = true;
-    for (int i = 0; i < sliding.rank; i++) {
-        int64_t phases = smaller(sliding.axes[i].stride, sliding.axes[i].output);
-        part.start[2 + i] = number % phases;
-        part.step[2 + i] = sliding.axes[i].stride;
-        number /= phases;
-        Phase phase = phase_of(&sliding.axes[i], part.start[2 + i]);
+static int64_t phase_count(const SlidingAxis *axis) {
+    return smaller(axis->stride, axis->output);
+}
+
+// One phase of all the axes.
+typedef struct PhaseConvolution {
+    const Tensor *weights; // NULL if no tap reaches it
+    Sliding sliding;
+    Part place;
+} PhaseConvolution;
+
+// `number` counts through the phases in row-major order.
+static PhaseConvolution phase_convolution(Compiler *compiler, const Tensor *weights, Sliding sliding, int64_t number) {
+    Part place = {0};
+    for (int i = sliding.rank - 1; i >= 0; i--) {
+        place.start[2 + i] = number % phase_count(&sliding.axes[i]);
+        place.step[2 + i] = sliding.axes[i].stride;
+        number /= phase_count(&sliding.axes[i]);
+        Phase phase = phase_of(&sliding.axes[i], place.start[2 + i]);
         sliding.axes[i] = phase.axis;
-        reached = reached && phase.axis.size > 0;
-        if (reached) weights = emit_slice(compiler, weights, 2 + i, phase.last_tap, phase.axis.size, -phase.tap_step);
+        if (phase.axis.size == 0) weights = NULL;
+        if (weights) weights = emit_slice(compiler, weights, 2 + i, phase.last_tap, phase.axis.size, -phase.tap_step);
     }
-    anl_shape shape = join_shapes(compiler, SHAPE(x->shape.dims[0], weights->shape.dims[0]),
-                                  sliding_output_shape(compiler, &sliding));
-    part.tensor = reached ? convolve_sliding(compiler, x, weights, sliding, attribute_size(call, "group", 1))
-                          : filled(compiler, x->dtype, shape, 0);
-    part.tensor = add_channel_bias(call, part.tensor, 2);
-    return part;
+    return (PhaseConvolution){weights, sliding, place};
+}
+
+// A device may run the phases of a picture as one step. NULL if no tap reaches any.
+static const Tensor *convolve_planar_phases(Compiler *compiler, const Tensor *x, const Sliding *whole,
+                                            const PhaseConvolution *phases, int count, int64_t groups) {
+    PhaseFilter *filters = scratch(compiler, count, sizeof *filters);
+    PhasedWindow phased = {filters, {(int32_t)phase_count(&whole->axes[0]), (int32_t)phase_count(&whole->axes[1])}};
+    for (int i = 0; i < count; i++) {
+        if (!phases[i].weights) continue;
+        const SlidingAxis *axes = phases[i].sliding.axes;
+        Window window = sliding_window(compiler, &axes[0], &axes[1]);
+        filters[i] = (PhaseFilter){phases[i].weights, {window.pad[0], window.pad[1]}};
+        for (int axis = 0; axis < 2; axis++)
+            phased.dilation[axis] = (int32_t)larger(phased.dilation[axis], window.dilation[axis]);
+    }
+    if (phased.dilation[0] == 0) return NULL;
+    return emit_phased_convolve(compiler, x, &phased, groups, whole->axes[0].output, whole->axes[1].output);
+}
+
+static const Tensor *assemble_phases(Compiler *compiler, const Tensor *x, anl_shape shape,
+                                     const PhaseConvolution *phases, int count, int64_t groups) {
+    Part *parts = scratch(compiler, count, sizeof *parts);
+    for (int i = 0; i < count; i++) {
+        const PhaseConvolution *phase = &phases[i];
+        anl_shape own =
+            join_shapes(compiler, dims_between(&shape, 0, 2), sliding_output_shape(compiler, &phase->sliding));
+        parts[i] = phase->place;
+        parts[i].tensor = phase->weights ? convolve_sliding(compiler, x, phase->weights, phase->sliding, groups)
+                                         : filled(compiler, x->dtype, own, 0);
+    }
+    return emit_assemble(compiler, x->dtype, shape, parts, count);
 }
 
 void lower_conv_transpose(const Call *call) {
     Compiler *compiler = call->compiler;
     const Tensor *x = call->inputs[0], *weights = call->inputs[1];
     Sliding sliding = transposed_sliding(call);
+    int64_t groups = attribute_size(call, "group", 1);
     require_count(compiler, "input channels of the weights", weights->shape.dims[0], x->shape.dims[1]);
     // From [C, O / groups, ...] to [O, C / groups, ...].
-    weights = split_axis(compiler, weights, 0, attribute_size(call, "group", 1));
-    weights = merge_axes(compiler, emit_move_axis(compiler, weights, 2, 1), 0, 2);
+    weights = merge_axes(compiler, emit_move_axis(compiler, split_axis(compiler, weights, 0, groups), 2, 1), 0, 2);
 
     int count = 1;
     for (int i = 0; i < sliding.rank; i++) {
         checked_rounds(compiler, "phases", sliding.axes[i].stride);
-        count = checked_rounds(compiler, "phases", count * smaller(sliding.axes[i].stride, sliding.axes[i].output));
+        count = checked_rounds(compiler, "phases", count * phase_count(&sliding.axes[i]));
     }
-    Part *parts = scratch(compiler, count, sizeof *parts);
-    for (int i = 0; i < count; i++) parts[i] = convolve_phase(call, weights, sliding, i);
+    PhaseConvolution *phases = scratch(compiler, count, sizeof *phases);
+    for (int i = 0; i < count; i++) phases[i] = phase_convolution(compiler, weights, sliding, i);
     anl_shape shape = join_shapes(compiler, SHAPE(x->shape.dims[0], weights->shape.dims[0]),
                                   sliding_output_shape(compiler, &sliding));
-    call->outputs[0] = count == 1 ? parts[0].tensor : emit_assemble(compiler, x->dtype, shape, parts, count);
+    const Tensor *result =
+        sliding.rank == 2 ? convolve_planar_phases(compiler, x, &sliding, phases, count, groups) : NULL;
+    call->outputs[0] =
+        add_channel_bias(call, result ? result : assemble_phases(compiler, x, shape, phases, count, groups), 2);
 }
 
 // Each column holds one window's taps, which are added back to where they were read from.

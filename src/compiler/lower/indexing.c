@@ -137,9 +137,3 @@ void lower_reverse_sequence(const Call *call) {
     const Tensor *lengths = optional_input_of_shape(call, 1, SHAPE(x->shape.dims[batch]));
     call->outputs[0] = reverse_prefixes(compiler, x, align_to_axis(compiler, lengths, batch, x->shape.rank), time);
 }
-
-void lower_array_feature_extractor(const Call *call) {
-    const Tensor *x = input_of_rank(call, 0, 1, ANL_MAX_RANK);
-    if (x->shape.rank == 1) x = insert_axis(call->compiler, x, 0);
-    call->outputs[0] = gather_slices(call->compiler, x, flatten(call->compiler, call->inputs[1]), -1);
-}

@@ -130,7 +130,7 @@ void lower_layer_normalization(const Call *call) {
 // The inputs are x, skip, scale, a shift unless it is the simplified kind, and a bias for the sum.
 void lower_skip_layer_normalization(const Call *call) {
     Compiler *compiler = call->compiler;
-    bool standard = operator_of(call) == OPERATOR_SkipLayerNormalization;
+    bool standard = operator_of(call) == OPERATOR_MicrosoftSkipLayerNormalization;
     double epsilon = attribute_real(call, "epsilon", 1e-12f);
     const Tensor *sum =
         add_optional(compiler, input_of_rank(call, 0, 1, ANL_MAX_RANK), optional_input(call, standard ? 4 : 3));

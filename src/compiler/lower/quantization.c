@@ -224,18 +224,18 @@ void lower_qlinear(const Call *call) {
         const char *name;
         Lowering *lowering;
     } rows[OPERATOR_COUNT] = {
-        [OPERATOR_QLinearAdd] = {"Add", lower_binary},
-        [OPERATOR_QLinearMul] = {"Mul", lower_binary},
-        [OPERATOR_QLinearSigmoid] = {"Sigmoid", lower_activation},
-        [OPERATOR_QLinearLeakyRelu] = {"LeakyRelu", lower_activation},
-        [OPERATOR_QLinearSoftmax] = {"Softmax", lower_softmax},
-        [OPERATOR_QLinearAveragePool] = {"AveragePool", lower_average_pool},
-        [OPERATOR_QLinearGlobalAveragePool] = {"GlobalAveragePool", lower_global_pool},
-        [OPERATOR_QLinearConcat] = {"Concat", lower_concat},
+        [OPERATOR_MicrosoftQLinearAdd] = {"Add", lower_binary},
+        [OPERATOR_MicrosoftQLinearMul] = {"Mul", lower_binary},
+        [OPERATOR_MicrosoftQLinearSigmoid] = {"Sigmoid", lower_activation},
+        [OPERATOR_MicrosoftQLinearLeakyRelu] = {"LeakyRelu", lower_activation},
+        [OPERATOR_MicrosoftQLinearSoftmax] = {"Softmax", lower_softmax},
+        [OPERATOR_MicrosoftQLinearAveragePool] = {"AveragePool", lower_average_pool},
+        [OPERATOR_MicrosoftQLinearGlobalAveragePool] = {"GlobalAveragePool", lower_global_pool},
+        [OPERATOR_MicrosoftQLinearConcat] = {"Concat", lower_concat},
     };
     Compiler *compiler = call->compiler;
     // Only a concatenation has the output's quantization first.
-    bool output_first = operator_of(call) == OPERATOR_QLinearConcat,
+    bool output_first = operator_of(call) == OPERATOR_MicrosoftQLinearConcat,
          channels_last = attribute_flag(call, "channels_last", false);
     Node node = *call->node;
     node.operator = operator_find(rows[operator_of(call)].name);
