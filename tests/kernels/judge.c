@@ -13,6 +13,10 @@ static const struct {
 } ACCURACY_CLASSES[] = {
     // The transforms of F(4, 3) amplify roundings, and spread them over a tile.
     {"winograd", 1, 24},
+    // A plain sum may be off by 2^-21 of its terms' sizes. Here each term drops three parts of up to 2^-16.
+    {"paired", 96, 0},
+    // Here a few terms at a time are summed in half, whose roundings of 2^-11 seldom add up to more than two.
+    {"packed", 2048, 0},
     {"", 1, 0},
 };
 _Static_assert(COUNT_OF(ACCURACY_CLASSES) <= ACCURACY_CLASS_CAPACITY, "a judge has room for each class");

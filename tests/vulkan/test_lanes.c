@@ -58,6 +58,7 @@ static void known_layouts_are_described(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         Lanes lanes;
         assert_true(describe(cases[i].layout, cases[i].team, &lanes));
+        assert_false(lanes.relayed);
         assert_int_equal(lanes.slots, cases[i].slots);
         assert_int_equal(lanes.depth_run, cases[i].depth_run);
         assert_int_equal(lanes.output_run, cases[i].output_run);
@@ -67,16 +68,17 @@ static void known_layouts_are_described(void **state) {
     }
 }
 
-static void other_layouts_are_declined(void **state) {
+static void other_layouts_are_relayed(void **state) {
     (void)state;
     Lanes lanes;
-    assert_false(describe(diagonal, 32, &lanes));
+    assert_true(describe(diagonal, 32, &lanes));
+    assert_true(lanes.relayed);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(known_layouts_are_described),
-        cmocka_unit_test(other_layouts_are_declined),
+        cmocka_unit_test(other_layouts_are_relayed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

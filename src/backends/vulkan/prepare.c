@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak convolve_family
-#pragma weak matmul_family
 #pragma weak attend_family
 #pragma weak map_family
 #pragma weak reduce_family

@@ -77,6 +77,7 @@ static void set_constants(Dispatch *dispatch, const Launch *launch, const Produc
         product->image_sets > 1 ? product->row_sets : 0, product->row_sets > 1,
 
         line.positions == step->output.shape.dims[3], weights[0] % CHANNEL_BLOCK != 0, step->half_arithmetic,
+        lanes->relayed,
     };
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(values); i++) dispatch->constants[i] = (uint32_t)values[i];

@@ -37,6 +37,7 @@ typedef struct Lanes {
     int pixel_step, run_step;
     int input_slot_step, sum_slot_step; // matrix elements between one slot and the next
     bool input_first;                   // the input is the left matrix of the product
+    bool relayed;                       // the driver's lanes are others, so fragments pass through shared memory
     int weight_lanes, weight_count;     // lanes that hold different weights, and how many each holds
     uint8_t weight_output[FRAGMENT_CAPACITY], weight_depth[FRAGMENT_CAPACITY]; // by lane, then by element
 } Lanes;
@@ -62,7 +63,7 @@ Product product_of(const Launch *launch);
 Reduction product_reduction(const Product *product, const Lanes *lanes);
 int64_t bundle_first_channel(const Product *product, const Lanes *lanes, const Reduction *reduction, int64_t output);
 
-// Fails for matrices whose lanes are laid out in a way that Lanes cannot describe.
+// Fails where the device has no square matrices that a subgroup holds a quad of in each lane.
 bool lanes_for_matrices(const GpuTraits *traits, Lanes *lanes);
 void lanes_for(const GpuTraits *traits, Arithmetic arithmetic, int pixel_lanes, Lanes *lanes);
 

@@ -94,13 +94,41 @@ static bool try_arrangement(const GpuTraits *traits, bool input_first, int slots
     return true;
 }
 
+// A lane holds quads of every matrix, and outputs take the place of pixels in the weights.
+static bool relay_lanes(int side, int team, Lanes *lanes) {
+    int runs = side / QUAD, pixel_lanes = team / runs, slots = side / pixel_lanes;
+    *lanes = (Lanes){
+        .team = team,
+        .pixels = side,
+        .depth = side,
+        .outputs = side,
+        .slots = slots,
+        .depth_run = QUAD,
+        .output_run = QUAD,
+        .pixel_step = runs,
+        .run_step = 1,
+        .input_slot_step = 1,
+        .sum_slot_step = 1,
+        .input_first = true,
+        .relayed = true,
+        .weight_lanes = team,
+        .weight_count = slots * QUAD,
+    };
+    for (int i = 0; i < team * lanes->weight_count; i++) {
+        int lane = i / lanes->weight_count, slot = i % lanes->weight_count / QUAD;
+        lanes->weight_output[i] = (uint8_t)(slot * pixel_lanes + lane / runs);
+        lanes->weight_depth[i] = (uint8_t)(lane % runs * QUAD + i % QUAD);
+    }
+    return slots > 0;
+}
+
 bool lanes_for_matrices(const GpuTraits *traits, Lanes *lanes) {
     uint32_t side = traits->matrix_m;
-    if (side == 0 || side > SIDE_CAPACITY || traits->matrix_n != side || traits->matrix_k != side) return false;
+    if ((side != 8 && side != SIDE_CAPACITY) || traits->matrix_n != side || traits->matrix_k != side) return false;
     if (traits->subgroup_size < side || traits->subgroup_size > COUNT_OF(traits->matrix_layout[0])) return false;
     for (int choice = 0; choice < 8; choice++)
         if (try_arrangement(traits, choice & 1, choice & 2 ? 2 : 1, choice & 4, lanes)) return true;
-    return false;
+    return relay_lanes((int)side, (int)traits->subgroup_size, lanes);
 }
 
 void lanes_for(const GpuTraits *traits, Arithmetic arithmetic, int pixel_lanes, Lanes *lanes) {

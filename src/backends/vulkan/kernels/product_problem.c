@@ -68,7 +68,7 @@ static Arithmetic choose_arithmetic(const Launch *launch, const Step *step) {
     Lanes lanes;
     bool has_matrices = lanes_for_matrices(traits, &lanes);
     if (step->half_arithmetic) return has_matrices ? ARITHMETIC_MATRIX : ARITHMETIC_PACKED;
-    return has_matrices && traits->matrix_bfloat16 ? ARITHMETIC_PAIRED : ARITHMETIC_FLOAT;
+    return has_matrices && !lanes.relayed && traits->matrix_bfloat16 ? ARITHMETIC_PAIRED : ARITHMETIC_FLOAT;
 }
 
 Product product_of(const Launch *launch) {

@@ -17,6 +17,7 @@ layout(push_constant) uniform Push {
 } push;
 
 #include "epilogue.glsl"
+#include "product_tile.glsl"
 #include "product_arithmetic.glsl"
 #include "product_fetch.glsl"
 
@@ -117,9 +118,10 @@ void finish() {
         [[unroll]] for (int i = 0; i < BATCH; i++) {
             int index = min((first + i) * SPLIT + share, PIECES - 1);
             vec4 value = as_floats(SPLIT > 1 ? gather_sums(index) : piece_sums(index));
-            if (!is_wanted[i]) continue;
-            magnitude = magnitude + abs(value.x) + abs(value.y) + abs(value.z) + abs(value.w);
-            epilogue_store(places[i], program_run(value, operands[i]));
+            if (is_wanted[i]) {
+                magnitude = magnitude + abs(value.x) + abs(value.y) + abs(value.z) + abs(value.w);
+                epilogue_store(places[i], program_run(value, operands[i]));
+            }
         }
     }
     if (CHECKS_SUMS) overflow_check_sums(vec4(magnitude));

@@ -22,11 +22,10 @@ uint weights[STAGES][TAP_ROWS][OUTPUTS][WEIGHT_WORDS];
 #define as_quad uintBitsToFloat
 #endif
 
-#define EACH(name, count) [[unroll]] for (int name = 0; name < (count); name++)
-
 #ifdef USES_MATRICES
 
-#define Matrix(type, use) coopmat<type, gl_ScopeSubgroup, FRAGMENT_DEPTH, FRAGMENT_DEPTH, use>
+#define SIDE FRAGMENT_DEPTH
+#define Matrix(type, use) coopmat<type, gl_ScopeSubgroup, SIDE, SIDE, use>
 
 Matrix(float, gl_MatrixUseAccumulator) sums[COLUMNS][ROWS][OUTPUTS];
 
@@ -39,9 +38,26 @@ void sums_clear() {
         sums[column][row][fragment] = Matrix(float, gl_MatrixUseAccumulator)(0);
 }
 
+// Where the driver's lanes are not ours, each fragment is relayed through the team's part of shared memory.
+const int RELAY_SIZE = IS_RELAYED ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * SIDE * SIDE : 1;
+shared float relayed_sums[RELAY_SIZE];
+
+int relay_index(int slot, int within) {
+    return (team * SIDE + pixel_in_fragment(slot)) * SIDE + run_of(SIDE / 4) * 4 + within;
+}
+
 vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
     vec4 value;
-    EACH(i, 4) value[i] = sums[column][row][fragment][element_of(slot, quad * 4 + i, SUM_SLOT_STEP)];
+    if (IS_RELAYED) {
+        if (slot == 0) {
+            subgroupBarrier();
+            coopMatStore(sums[column][row][fragment], relayed_sums, team * SIDE * SIDE, SIDE, gl_CooperativeMatrixLayoutRowMajor);
+            subgroupBarrier();
+        }
+        EACH(i, 4) value[i] = relayed_sums[relay_index(slot, i)];
+    } else {
+        EACH(i, 4) value[i] = sums[column][row][fragment][element_of(slot, quad * 4 + i, SUM_SLOT_STEP)];
+    }
     return value;
 }
 
@@ -60,17 +76,32 @@ const int PARTS = 1, WEIGHT_COUNT = 2 * WEIGHT_WORDS;
 #define FACTOR(words, i, part) unpackFloat2x16(words[i / 2])[i % 2]
 #endif
 
+shared Factor relayed_factors[RELAY_SIZE];
+
+// Declares a matrix of the factors that `value` gives for each `slot` and `i`.
+#define BUILD(name, use, slots, count, element, value) \
+    Matrix(Factor, use) name = Matrix(Factor, use)(Factor(0.0)); \
+    if (IS_RELAYED) subgroupBarrier(); \
+    EACH(slot, slots) EACH(i, count) { \
+        if (IS_RELAYED) relayed_factors[relay_index(slot + i / 4, i % 4)] = value; \
+        else name[element] = value; \
+    } \
+    if (IS_RELAYED) { \
+        subgroupBarrier(); \
+        coopMatLoad(name, relayed_factors, team * SIDE * SIDE, SIDE, \
+                    use == gl_MatrixUseA ? gl_CooperativeMatrixLayoutRowMajor : gl_CooperativeMatrixLayoutColumnMajor); \
+    }
+
 #define MULTIPLY(input_use, weight_use, left, right) \
     Matrix(Factor, weight_use) taps[TAP_ROWS][OUTPUTS][PARTS]; \
     EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) EACH(part, PARTS) { \
-        Matrix(Factor, weight_use) built = Matrix(Factor, weight_use)(Factor(0.0)); \
-        EACH(i, WEIGHT_COUNT) built[i] = FACTOR(weights[stage][tap][fragment], i, part); \
+        BUILD(built, weight_use, 1, WEIGHT_COUNT, i, FACTOR(weights[stage][tap][fragment], i, part)) \
         taps[tap][fragment][part] = built; \
     } \
     EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(input_part, PARTS) { \
-        Matrix(Factor, input_use) pixels = Matrix(Factor, input_use)(Factor(0.0)); \
-        EACH(slot, SLOTS) EACH(i, DEPTH_RUN) \
-            pixels[element_of(slot, i, INPUT_SLOT_STEP)] = FACTOR(inputs[stage][column][line][slot], i, input_part); \
+        if (!is_line_used(line)) continue; \
+        BUILD(pixels, input_use, SLOTS, DEPTH_RUN, element_of(slot, i, INPUT_SLOT_STEP), \
+              FACTOR(inputs[stage][column][line][slot], i, input_part)) \
         EACH(part, PARTS) EACH(tap, TAP_ROWS) { \
             int reach = line - tap * DILATION_Y, row = clamp(reach / STRIDE_Y, 0, ROWS - 1); \
             if (row * STRIDE_Y == reach && part + input_part < PARTS) EACH(fragment, OUTPUTS) \

@@ -72,8 +72,9 @@ layout(constant_id = 42) const int ROW_SETS = 0;
 layout(constant_id = 43) const bool IS_ONE_LINE = false; // a single image of a single band
 layout(constant_id = 44) const bool IS_RAGGED = true;    // the outputs end within a block
 layout(constant_id = 45) const bool CHECKS_SUMS = false;
-layout(constant_id = 46) const int FIXED_STEPS = 0;
-layout(constant_id = 47) const bool PEELED = false;
+layout(constant_id = 46) const bool IS_RELAYED = false;
+layout(constant_id = 62) const int FIXED_STEPS = 0;
+layout(constant_id = 63) const bool PEELED = false;
 
 // The rows of input that a step reads for one column of fragments.
 const int INPUT_ROWS = (ROWS - 1) * STRIDE_Y + (TAP_ROWS - 1) * DILATION_Y + 1;

@@ -1,0 +1,78 @@
+// Where a lane of product.comp stands: its team, and the pixels and outputs that it works on.
+#include "grid.glsl"
+
+#define EACH(name, count) [[unroll]] for (int name = 0; name < (count); name++)
+
+const int PIXEL_LANES = FRAGMENT_PIXELS / SLOTS, TEAM_PIXELS = COLUMNS * FRAGMENT_PIXELS;
+const bool HAS_SETS = IMAGE_SETS + ROW_SETS > 0, IS_GATHERED = GATHERED_CHANNELS > 0;
+
+int lane, team, share; // the last is the team's number among those that split the reduction
+int first_position, first_fragment;
+
+void take_tile() {
+#ifdef USES_MATRICES
+    lane = int(gl_SubgroupInvocationID), team = int(gl_SubgroupID);
+#else
+    lane = int(gl_LocalInvocationID.x % TEAM), team = int(gl_LocalInvocationID.x / TEAM);
+#endif
+    uint rest = team;
+    share = take_digit(rest, SPLIT);
+    first_fragment = (int(gl_WorkGroupID.x) * OUTPUT_TEAMS + take_digit(rest, OUTPUT_TEAMS)) * OUTPUTS;
+    first_position = int((gl_WorkGroupID.z * 65535 + gl_WorkGroupID.y) * PIXEL_TEAMS + rest % PIXEL_TEAMS) * TEAM_PIXELS;
+}
+
+int step_count() {
+    return FIXED_STEPS > 0 ? FIXED_STEPS : push.steps;
+}
+
+int fragment_count() {
+    return int(uint(push.outputs + CHANNEL_BLOCK - 1) / CHANNEL_BLOCK) * (CHANNEL_BLOCK / FRAGMENT_OUTPUTS);
+}
+
+// Which of `count` runs of depth or of outputs is this lane's.
+int run_of(int count) {
+    return int(uint(lane) / RUN_STEP % count);
+}
+
+int pixel_in_fragment(int slot) {
+    return slot * PIXEL_LANES + int(uint(lane) / PIXEL_STEP % PIXEL_LANES);
+}
+
+// Leaves the remainder in `value`. The reciprocal, 2^32 / divisor rounded down, gives a quotient at most one short.
+int divide(inout int value, int divisor, uint reciprocal) {
+    uint quotient, unused;
+    umulExtended(uint(value), reciprocal, quotient, unused);
+    value -= int(quotient) * divisor;
+    bool is_short = value >= divisor;
+    value -= is_short ? divisor : 0;
+    return int(quotient) + int(is_short);
+}
+
+// The top of a band of outputs. Past the end of the line, the last pixel stands in.
+struct Pixel {
+    int image, y, x;
+    bool is_inside;
+};
+
+Pixel pixel_of(int column, int slot) {
+    int position = first_position + column * FRAGMENT_PIXELS + pixel_in_fragment(slot);
+    Pixel pixel = Pixel(0, 0, min(position, push.positions - 1), position < push.positions);
+    if (IS_ONE_LINE) return pixel;
+    // A team has one set of weights, so where they change from row to row it stays within a row.
+    int line = HAS_SETS ? (push.output_width + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS : push.output_width;
+    int band = divide(pixel.x, line, push.line_reciprocal);
+    pixel.image = divide(band, int(uint(push.output_height + ROWS - 1) / ROWS), push.band_reciprocal);
+    pixel.y = band * ROWS;
+    if (HAS_SETS) pixel.is_inside = pixel.is_inside && pixel.x < push.output_width, pixel.x = min(pixel.x, push.output_width - 1);
+    return pixel;
+}
+
+// Strides and dilations skip some rows of input.
+bool is_line_used(int line) {
+    bool is_used = false;
+    EACH(tap, TAP_ROWS) {
+        int reach = line - tap * DILATION_Y;
+        is_used = is_used || clamp(reach / STRIDE_Y, 0, ROWS - 1) * STRIDE_Y == reach;
+    }
+    return is_used;
+}
