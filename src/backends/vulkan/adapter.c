@@ -113,6 +113,7 @@ static void choose_limits(Adapter *adapter) {
     const VkPhysicalDeviceLimits *limits = is_least ? &least : &adapter->properties.limits;
     GpuTraits *traits = &adapter->traits;
     traits->invocation_limit = smaller(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
+    traits->is_software = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     traits->shared_bytes_limit = limits->maxComputeSharedMemorySize;
     memcpy(traits->group_count_limit, limits->maxComputeWorkGroupCount, sizeof traits->group_count_limit);
 

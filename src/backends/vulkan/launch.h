@@ -6,6 +6,7 @@
 
 // What was queried of the device, less what $ANYLANE_DISABLE masks.
 typedef struct GpuTraits {
+    bool is_software;       // it runs on the CPU
     uint32_t compute_units; // 0 where the driver does not tell
     uint32_t subgroup_size, smallest_subgroup, largest_subgroup;
     bool subgroup_size_control; // a dispatch may ask for any size in that range, with full subgroups

@@ -99,7 +99,7 @@ static bool tile_fits(const Search *search, const Tile *tile, const Work *work) 
     int relayed_bytes = search->lanes.relayed ? search->lanes.weight_count * (4 + 2) : 0;
     int64_t shared_bytes = (int64_t)size * ((tile->split > 1 ? work->pieces * QUAD * 4 : 0) + relayed_bytes) + 32;
     bool is_plain = work->products == 1 && tile->stages == 1;
-    return size <= (int)smaller(traits->invocation_limit, 512) && size >= 64 &&
+    return size <= (int)smaller(traits->invocation_limit, 512) &&
            (work->registers <= smaller(REGISTER_LIMIT, UNIT_REGISTERS / size - 16) || is_plain) &&
            shared_bytes <= traits->shared_bytes_limit && (tile->stages == 1 || !search->reduction.gathered) &&
            tile->split <= search->reduction.steps / tile_tap_rows(tile, search->product, &search->reduction) &&
@@ -117,7 +117,7 @@ static void try_teams(Search *search, Tile tile) {
             for (size_t j = 0; j < COUNT_OF(stages); j++) {
                 tile.stages = stages[j];
                 Work work = work_of(search, &tile);
-                if (tile_fits(search, &tile, &work)) keep(search, &tile, tile_cost(search, &tile, &work));
+                if (search->lanes.team * tile.pixel_teams * tile.output_teams * tile.split >= 64 && tile_fits(search, &tile, &work)) keep(search, &tile, tile_cost(search, &tile, &work));
             }
         }
     }
@@ -134,10 +134,14 @@ static bool shape_suits(const Search *search, const Tile *tile) {
            search->reduction.bundle_outputs % ((int64_t)tile->outputs * search->lanes.outputs) == 0;
 }
 
-static void try_shapes(Search *search, int pixel_lanes) {
-    static const int shapes[][2] = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 1}, {4, 1}, {7, 1}, {8, 1}}; // rows, columns
+static void take_lanes(Search *search, int pixel_lanes) {
     lanes_for(search->traits, search->product->arithmetic, pixel_lanes, &search->lanes);
     search->reduction = product_reduction(search->product, &search->lanes);
+}
+
+static void try_shapes(Search *search, int pixel_lanes) {
+    static const int shapes[][2] = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 1}, {4, 1}, {7, 1}, {8, 1}}; // rows, columns
+    take_lanes(search, pixel_lanes);
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         for (int outputs = 1; outputs <= 4; outputs++) {
             Tile tile = {shapes[i][0], shapes[i][1], outputs, .pixel_lanes = search->lanes.pixels};
@@ -146,8 +150,28 @@ static void try_shapes(Search *search, int pixel_lanes) {
     }
 }
 
+// A software driver takes far longer to compile a large tile than to run any. These are small, and between them they
+// use every part of the shader.
+static void try_small_tiles(Search *search) {
+    static const Tile tiles[] = {
+        {1, 1, 2, 2, 1, 1, 1, 8}, {1, 1, 1, 2, 1, 1, 1, 8}, {2, 1, 1, 1, 2, 2, 1, 8}, {1, 2, 1, 1, 1, 4, 2, 8}, {1, 1, 1, 2, 2, 4, 3, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(tiles); i++) {
+        Tile tile = tiles[i];
+        take_lanes(search, tile.pixel_lanes);
+        tile.pixel_lanes = search->lanes.pixels;
+        if (search->reduction.gathered) tile.stages = 1;
+        Work work = work_of(search, &tile);
+        if (shape_suits(search, &tile) && tile_fits(search, &tile, &work)) search->tiles[search->count++] = tile;
+    }
+}
+
 int product_tiles(const GpuTraits *traits, const Product *product, Tile tiles[KERNEL_CANDIDATE_CAPACITY]) {
     Search search = {.traits = traits, .product = product, .tiles = tiles};
+    if (traits->is_software) {
+        try_small_tiles(&search);
+        return search.count;
+    }
     try_shapes(&search, 8);
     // With a single row to a matmul, lanes do better to split the sum than to repeat its one pixel.
     const anl_shape *output = &product->step.output.shape;

@@ -36,8 +36,8 @@ struct Piece {
 Piece piece_of(uint index) {
     Piece piece;
     piece.quad = take_digit(index, QUADS);
-    piece.fragment = take_digit(index, OUTPUTS);
     piece.slot = take_digit(index, SLOTS);
+    piece.fragment = take_digit(index, OUTPUTS);
     piece.row = take_digit(index, ROWS);
     piece.column = int(index);
     return piece;

@@ -39,6 +39,7 @@ void sums_clear() {
 }
 
 // Where the driver's lanes are not ours, each fragment is relayed through the team's part of shared memory.
+// Loading or storing a matrix takes all lanes at once, so only memory needs ordering around it.
 const int RELAY_SIZE = IS_RELAYED ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * SIDE * SIDE : 1;
 shared float relayed_sums[RELAY_SIZE];
 
@@ -50,9 +51,9 @@ vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
     vec4 value;
     if (IS_RELAYED) {
         if (slot == 0) {
-            subgroupBarrier();
+            subgroupMemoryBarrierShared();
             coopMatStore(sums[column][row][fragment], relayed_sums, team * SIDE * SIDE, SIDE, gl_CooperativeMatrixLayoutRowMajor);
-            subgroupBarrier();
+            subgroupMemoryBarrierShared();
         }
         EACH(i, 4) value[i] = relayed_sums[relay_index(slot, i)];
     } else {
@@ -81,13 +82,13 @@ shared Factor relayed_factors[RELAY_SIZE];
 // Declares a matrix of the factors that `value` gives for each `slot` and `i`.
 #define BUILD(name, use, slots, count, element, value) \
     Matrix(Factor, use) name = Matrix(Factor, use)(Factor(0.0)); \
-    if (IS_RELAYED) subgroupBarrier(); \
+    if (IS_RELAYED) subgroupMemoryBarrierShared(); \
     EACH(slot, slots) EACH(i, count) { \
         if (IS_RELAYED) relayed_factors[relay_index(slot + i / 4, i % 4)] = value; \
         else name[element] = value; \
     } \
     if (IS_RELAYED) { \
-        subgroupBarrier(); \
+        subgroupMemoryBarrierShared(); \
         coopMatLoad(name, relayed_factors, team * SIDE * SIDE, SIDE, \
                     use == gl_MatrixUseA ? gl_CooperativeMatrixLayoutRowMajor : gl_CooperativeMatrixLayoutColumnMajor); \
     }
