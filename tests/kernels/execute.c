@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { BUFFER_CAPACITY = TENSOR_CAPACITY + 3, GUARD_BYTES = 256, GUARD = 0xff, CHAIN_LENGTH = 16 };
+enum { BUFFER_CAPACITY = TENSOR_CAPACITY + 3, GUARD_BYTES = 256, GUARD = 0xff, MOST_REPEATS = 16 };
 
 // Host memory that ends, or else starts, at a page which cannot be touched.
 typedef struct Fenced {
@@ -46,7 +46,7 @@ typedef struct Rig {
     const Trial *trial;
     Plan plan;
     Buffer buffers[BUFFER_CAPACITY];
-    Step steps[CHAIN_LENGTH + 2];
+    Step steps[MOST_REPEATS * (1 + LINK_CAPACITY) + 2];
     int64_t arena_bytes;
     uint8_t *arena_image;
     Port ports[BUFFER_CAPACITY];
@@ -71,7 +71,8 @@ static int add_buffer(Rig *rig, Buffer buffer, const void *before) {
 }
 
 static void add_step(Rig *rig, Step step) {
-    step.stage = rig->plan.step_count;
+    const Step *last = rig->plan.step_count ? &rig->steps[rig->plan.step_count - 1] : NULL;
+    step.stage = last ? last->stage + !last->chained : 0;
     rig->steps[rig->plan.step_count++] = step;
 }
 
@@ -121,7 +122,10 @@ static Rig *rig_create(Device *device, const Trial *trial, int kernel, int repea
     }
     Step step = trial->step;
     step.kernel = kernel + 1;
-    for (int i = 0; i < repeats; i++) add_step(rig, step);
+    for (int i = 0; i < repeats; i++) {
+        for (int link = 0; link < trial->link_count; link++) add_step(rig, trial->links[link]);
+        add_step(rig, step);
+    }
     words.is_output = true;
     if (arena >= 0) add_copy(rig, arena, add_buffer(rig, words, rig->arena_image));
     return rig;
@@ -264,15 +268,31 @@ bool check_kernel(Device *device, Judge *judge, int kernel, const char *name) {
     return passed && (clean || judge_reject(judge, "weights were left in the store"));
 }
 
+static bool takes_steps(Device *device, const Plan *plan, Step *steps, int count) {
+    const Backend *backend = device->backend;
+    const Step *last = &steps[count - 1];
+    if (last->parameters.upsampled) return backend->takes_upsampled && backend->takes_upsampled(device, last);
+    if (count == 1) return true;
+    // An offer comes before anything is chained.
+    Step offered[1 + LINK_CAPACITY];
+    for (int i = 0; i < count; i++) {
+        offered[i] = steps[i];
+        offered[i].chained = false;
+    }
+    return backend->chain_length && backend->chain_length(device, plan, offered, count) == count;
+}
+
 int list_trial_kernels(Device *device, const Trial *trial, KernelName names[KERNEL_CANDIDATE_CAPACITY]) {
     Rig *rig = rig_create(device, trial, -1, 1);
-    int count = device->backend->list_kernels(device, &rig->plan, &rig->steps[rig->plan.arena_count], names);
+    Step *first = &rig->steps[rig->plan.arena_count];
+    bool taken = takes_steps(device, &rig->plan, first, 1 + trial->link_count);
+    int count = taken ? device->backend->list_kernels(device, &rig->plan, first + trial->link_count, names) : DECLINED;
     rig_destroy(rig);
     return count;
 }
 
 // The fastest of some runs.
-static double time_chain(Device *device, const Trial *trial, int kernel, int repeats) {
+static double time_repeats(Device *device, const Trial *trial, int kernel, int repeats) {
     Rig *rig = rig_create(device, trial, kernel, repeats);
     double best = rig_prepare(rig) == ANL_OK && rig_load(rig, ~0U) == ANL_OK ? INFINITY : NAN;
     double deadline = clock_milliseconds() + 60;
@@ -285,8 +305,8 @@ static double time_chain(Device *device, const Trial *trial, int kernel, int rep
     return best;
 }
 
-// The difference between two chains leaves out the copies and the submission.
+// The difference between two counts of repeats leaves out the copies and the submission.
 double time_kernel(Device *device, Trial *trial, int kernel) {
-    return (time_chain(device, trial, kernel, CHAIN_LENGTH) - time_chain(device, trial, kernel, 1)) /
-           (CHAIN_LENGTH - 1);
+    return (time_repeats(device, trial, kernel, MOST_REPEATS) - time_repeats(device, trial, kernel, 1)) /
+           (MOST_REPEATS - 1);
 }

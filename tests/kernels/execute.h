@@ -25,8 +25,11 @@ bool judge_reject(Judge *judge, const char *format, ...) __attribute__((format(p
 // The step in full: parameters, views and program.
 void print_trial(FILE *stream, const Trial *trial);
 
+// For a form that backends are free to refuse.
+enum { DECLINED = -1 };
+
 int list_trial_kernels(Device *device, const Trial *trial, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
 // Runs one of the listed kernels several times, with buffers on the host and on the device.
 bool check_kernel(Device *device, Judge *judge, int kernel, const char *name);
-// Milliseconds for the step as one of a chain that depend on each other. NaN after a failure.
+// Milliseconds for the step as one of several that depend on each other. NaN after a failure.
 double time_kernel(Device *device, Trial *trial, int kernel);

@@ -23,7 +23,8 @@ Storage random_storage(Trial *trial, int integer_percent);
 anl_dtype storage_dtype(Trial *trial, Storage storage, anl_dtype integer);
 
 // generate_products.c
-Generator generate_convolve, generate_matmul, generate_attend, generate_overflow, generate_pool, generate_resample;
+Generator generate_convolve, generate_upsampled, generate_shuffled, generate_chain, generate_matmul, generate_attend,
+    generate_overflow, generate_pool, generate_resample;
 // The step that a text such as "convolve:1,64,56,56,64,3,1,1" describes, laid out as in a network. False for a bad
 // text.
 bool generate_described(Trial *trial, const char *description, bool half);

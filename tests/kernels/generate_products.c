@@ -140,6 +140,122 @@ void generate_convolve(Trial *trial) {
     add_epilogue(trial, 1);
 }
 
+static int64_t random_channels(Trial *trial, int aligned_percent) {
+    int64_t channels = random_size(&trial->random, 5, 100);
+    return random_chance(&trial->random, aligned_percent) ? round_up(channels, CHANNEL_BLOCK) : channels;
+}
+
+static anl_shape random_image(Trial *trial, int64_t channels, int64_t side) {
+    side *= (int64_t)sqrt((double)trial->options.scale);
+    int64_t batch = random_chance(&trial->random, 75) ? 1 : 2, height = random_between(&trial->random, 2, side);
+    return SHAPE(batch, channels, height, random_between(&trial->random, 2, 2 * side) / batch + 1);
+}
+
+static void add_weights(Trial *trial, Storage storage, int64_t outputs, int64_t inputs, bool constant) {
+    const int32_t *size = trial->step.parameters.window.size;
+    Placement placement = weight_placement(trial, storage, SHAPE(outputs, inputs, size[0], size[1]), constant);
+    fill_factor(trial, trial_add_input(trial, placement), inputs * size[0] * size[1]);
+}
+
+static Storage choose_float_convolution(Trial *trial, int64_t size, int64_t pad) {
+    Storage storage;
+    do storage = choose_arithmetic(trial, PRIMITIVE_CONVOLVE, 0);
+    while (storage == STORE_DOUBLE);
+    trial->step.parameters = (Parameters){square_window(size, 1, pad), .groups = 1};
+    return storage;
+}
+
+void generate_upsampled(Trial *trial) {
+    Random *random = &trial->random;
+    int64_t size = trial->seed % 4 == 3 ? 1 : 3;
+    Storage storage = choose_float_convolution(trial, size, size / 2);
+    trial->step.parameters.upsampled = 1;
+    if (random_chance(random, 20)) trial->step.parameters.window = random_window(trial);
+    int64_t skipped = trial->seed % 2 ? random_size(random, 1, 70) : 0;
+    anl_shape coarse = random_image(trial, random_channels(trial, skipped ? 100 : 50), 11);
+    anl_shape fine = SHAPE(coarse.dims[0], skipped, 2 * coarse.dims[2], 2 * coarse.dims[3]), output = fine;
+    const Window *window = &trial->step.parameters.window;
+    output.dims[1] = random_channels(trial, 50);
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t span = fine.dims[2 + axis] + 2 * window->pad[axis] - (window->size[axis] - 1) * window->dilation[axis];
+        output.dims[2 + axis] = larger(divide_up(span, window->stride[axis]), 1);
+    }
+    fill_factor(trial, trial_add_input(trial, image_placement(trial, storage, coarse, random_chance(random, 90))), 1);
+    add_weights(trial, storage, output.dims[1], coarse.dims[1] + skipped, true);
+    if (skipped)
+        fill_factor(
+            trial,
+            trial_add_input(trial, image_placement(trial, storage, fine, random_chance(random, skipped > 9 ? 90 : 40))),
+            1);
+    trial_add_output(trial, image_placement(trial, storage, output, random_chance(random, 85)));
+    add_epilogue(trial, 1);
+}
+
+void generate_shuffled(Trial *trial) {
+    // Window, pad, shuffle, crop: folded upsampling, then transposed convolutions and pixel shuffles.
+    static const int32_t forms[][4] = {{2, 1, 2, 1}, {1, 0, 2, 0}, {3, 1, 2, 0}, {2, 1, 3, 2}, {3, 1, 4, 0}};
+    Random *random = &trial->random;
+    const int32_t *form = forms[trial->seed % COUNT_OF(forms)];
+    Storage storage = choose_float_convolution(trial, form[0], form[1]);
+    Parameters *parameters = &trial->step.parameters;
+    anl_shape input = random_image(trial, random_channels(trial, 50), 10), output = input;
+    output.dims[1] = CHANNEL_BLOCK * random_size(random, 1, 4);
+    for (int axis = 0; axis < 2; axis++) {
+        bool usual = random_chance(random, 80);
+        parameters->shuffle[axis] = usual ? form[2] : (int32_t)random_between(random, 1, 3);
+        parameters->crop[axis] = usual ? form[3] : (int32_t)random_between(random, 0, parameters->shuffle[axis] - 1);
+        output.dims[2 + axis] =
+            input.dims[2 + axis] * parameters->shuffle[axis] + (usual ? 0 : random_between(random, -1, 1));
+    }
+    fill_factor(trial, trial_add_input(trial, image_placement(trial, storage, input, random_chance(random, 90))), 1);
+    add_weights(trial, storage, output.dims[1] * parameters->shuffle[0] * parameters->shuffle[1], input.dims[1],
+                random_chance(random, 90));
+    trial_add_output(trial, image_placement(trial, storage, output, random_chance(random, 85)));
+    add_epilogue(trial, 1);
+}
+
+// Finishes a step that has its first input: 'c' is a 3x3 convolution, '1' a 1x1, 'd' a depthwise one, 'p' a pool.
+static void finish_link(Trial *trial, Storage storage, char kind, bool last) {
+    static const char *const activations[] = {"result channel +", "result channel + 0 max",
+                                              "result channel + 0 max 6 min", "result channel + @2 sigmoid *"};
+    Random *random = &trial->random;
+    Parameters *parameters = &trial->step.parameters;
+    anl_shape shape = trial->step.inputs[0].shape;
+    int64_t inputs = shape.dims[1], size = kind == '1' ? 1 : kind == 'd' && random_chance(random, 25) ? 5 : 3;
+    int64_t stride = kind == 'p' || (kind != '1' && random_chance(random, kind == 'd' ? 35 : 15)) ? 2 : 1;
+    if (kind == 'p' && random_chance(random, 75)) size = 2;
+    *parameters = (Parameters){square_window(size, stride, (size - 1) / 2)};
+    for (int axis = 2; axis < 4; axis++) shape.dims[axis] = larger((shape.dims[axis] + size % 2 - 2) / stride + 1, 1);
+    if (kind == 'p') {
+        parameters->combine = random_chance(random, 85) ? COMBINE_MAX : COMBINE_SUM;
+    } else {
+        parameters->groups = kind == 'd' ? (int32_t)inputs : 1;
+        shape.dims[1] = kind == 'd' ? inputs : random_channels(trial, 50);
+        add_weights(trial, storage, shape.dims[1], inputs / parameters->groups, true);
+    }
+    Placement output = image_placement(trial, storage, shape, !last || random_chance(random, 90));
+    output.dense = !last;
+    trial_add_output(trial, output);
+    if (last && (kind != 'p' || random_chance(random, 20)))
+        add_epilogue(trial, 1);
+    else if (kind != 'p')
+        add_program(trial, RANDOM_ITEM(random, activations), 1);
+}
+
+void generate_chain(Trial *trial) {
+    static const char *const chains[] = {"cp", "1d", "d1", "1d1", "c1", "cc", "1c", "1p", "11", "1c1", "cd1"};
+    const char *kinds = chains[trial->seed % COUNT_OF(chains)];
+    Storage storage = choose_float_convolution(trial, 1, 0);
+    bool stem = kinds[0] == 'c' && random_chance(&trial->random, 20);
+    anl_shape input = random_image(trial, stem ? 3 : random_channels(trial, 50), 22);
+    fill_factor(trial, trial_add_input(trial, image_placement(trial, storage, input, !stem)), 1);
+    for (; kinds[1]; kinds++) {
+        finish_link(trial, storage, kinds[0], false);
+        trial_chain(trial, kinds[1] == 'p' ? PRIMITIVE_POOL : PRIMITIVE_CONVOLVE);
+    }
+    finish_link(trial, storage, kinds[0], true);
+}
+
 static anl_shape random_batch(Trial *trial) {
     int64_t outer = random_chance(&trial->random, 75) ? 1 : 2;
     return SHAPE(outer, random_chance(&trial->random, 50) ? 1 : random_between(&trial->random, 2, 4));

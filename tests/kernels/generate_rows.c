@@ -8,6 +8,7 @@ anl_shape random_shape(Trial *trial, int rank_limit, int64_t count_limit) {
     for (int i = 0; i < shape.rank; i++) {
         int64_t fair = (int64_t)pow((double)count_limit, 1.0 / (shape.rank - i));
         int64_t size = random_size(random, larger(fair / 16, 1), larger(smaller(3 * fair, count_limit), 1));
+        if (shape.rank > 1 && random_chance(random, 18)) size = 1;
         shape.dims[(first + i) % shape.rank] = size;
         count_limit /= size;
     }

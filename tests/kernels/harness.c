@@ -30,6 +30,9 @@ static const Family FAMILIES[] = {
     {"scan", generate_scan, 30, 6},
     {"normalize", generate_normalize, 60, 12},
     {"convolve", generate_convolve, 130, 26},
+    {"upsampled", generate_upsampled, 24, 6},
+    {"shuffled", generate_shuffled, 24, 6},
+    {"chain", generate_chain, 50, 10},
     {"matmul", generate_matmul, 70, 14},
     {"overflow", generate_overflow, 12, 12},
     {"attend", generate_attend, 30, 6},
@@ -124,14 +127,14 @@ static void choose_jobs(Campaign *campaign) {
     int searched = quota ? SEARCH_FACTOR * cases : cases;
     campaign->jobs = ALLOCATE(Job, (size_t)searched);
     assert_non_null(campaign->jobs);
-    for (int i = 0; i < searched; i++) {
-        Job job = {.seed = (uint64_t)options.seed + (uint64_t)i};
+    for (int i = 0, declined = 0; i < searched && declined < SEARCH_FACTOR * cases;) {
+        Job job = {.seed = (uint64_t)options.seed + (uint64_t)(i + declined)};
         Trial trial;
         KernelName names[KERNEL_CANDIDATE_CAPACITY];
         int count = generate(campaign->family, job.seed, &trial, names);
-        if (count < 1) print_trial(stderr, &trial);
+        if (count == 0) print_trial(stderr, &trial);
         trial_end(&trial);
-        if (count < 1) fail_msg("no kernel is offered for seed %" PRIu64, job.seed);
+        if (count == 0) fail_msg("no kernel is offered for seed %" PRIu64, job.seed);
         for (int kernel = 0, extras = i < searched / 2 ? EXTRA_KERNELS : count; kernel < count; kernel++) {
             if (!strstr(names[kernel].text, options.kernel)) continue;
             int *visits = visits_of(campaign, &names[kernel]);
@@ -140,6 +143,7 @@ static void choose_jobs(Campaign *campaign) {
             ++*visits;
         }
         if (job.kernels) campaign->jobs[campaign->job_count++] = job;
+        ++*(count == DECLINED ? &declined : &i);
     }
 }
 
@@ -180,6 +184,7 @@ static void check_family(void **state) {
     const Abilities *abilities = &bench.device->abilities;
     if (campaign.family->generate == generate_attend && !abilities->attend) skip();
     if (campaign.family->generate == generate_overflow && !abilities->half) skip();
+    if (campaign.family->generate == generate_shuffled && !abilities->shuffled_store) skip();
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
     for (size_t i = 0; i < COUNT_OF(crashes); i++) (void)signal(crashes[i], report_crash);
 

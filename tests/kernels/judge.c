@@ -48,7 +48,7 @@ static const Value *expected_values(Judge *judge, const char *kernel) {
         Value result = judge->results[i];
         result.error = ACCURACY_CLASSES[class].own * result.error +
                        ACCURACY_CLASSES[class].shared * total_error / (double)larger(bounded, 1);
-        values[i] = reference_program(trial, i, result);
+        values[i] = reference_program(trial, &trial->step, i, result);
     }
     return judge->expected[class] = values;
 }
@@ -71,7 +71,7 @@ static Need overflow_need(const Judge *judge, const Value *expected) {
             return NEED_REQUIRED;
         need = NEED_ALLOWED;
     }
-    if (!step->half_arithmetic) return need;
+    if (!step->half_arithmetic || trial->link_count) return need;
     const Tensor *input = trial_tensor(trial, &step->inputs[0]);
     for (int64_t i = 0; i < input->count; i++)
         if (fabs(tensor_real(input, i)) > HALF_MAX) return NEED_ALLOWED;
@@ -178,8 +178,10 @@ bool judge_output(Judge *judge, const char *kernel, const void *buffer, bool who
 }
 
 static void print_tensor(FILE *stream, const char *role, const Tensor *tensor) {
-    static const char *const kinds[] = {
-        [BUFFER_WORKING] = "working", [BUFFER_CONSTANT] = "constant", [BUFFER_BOUND] = "bound"};
+    static const char *const kinds[] = {[BUFFER_WORKING] = "working",
+                                        [BUFFER_CONSTANT] = "constant",
+                                        [BUFFER_BOUND] = "bound",
+                                        [BUFFER_CHAINED] = "chained"};
     const View *view = &tensor->view;
     (void)fprintf(stream, "    %-7s %-8s %-8s %s strides", role, kinds[tensor->kind], anl_dtype_name(tensor->dtype),
                   shape_text(&view->shape).text);
@@ -199,8 +201,7 @@ static void print_instruction(FILE *stream, int number, const Instruction *instr
         (void)fprintf(stream, " %" PRId64, instruction->integer);
 }
 
-void print_trial(FILE *stream, const Trial *trial) {
-    const Step *step = &trial->step;
+static void print_step(FILE *stream, const Trial *trial, const Step *step) {
     const Parameters *parameters = &step->parameters;
     const Window *window = &parameters->window;
     (void)fprintf(stream, "    %s %s%s", primitive_name(step->primitive), step_text(step).text,
@@ -211,13 +212,12 @@ void print_trial(FILE *stream, const Trial *trial) {
     const struct {
         const char *name;
         double value;
-    } others[] = {{"combine", parameters->combine},
-                  {"normalization", parameters->normalization},
-                  {"epsilon", parameters->epsilon},
-                  {"scale", parameters->scale},
-                  {"descending", parameters->descending},
-                  {"threshold", parameters->threshold},
-                  {"limit", parameters->limit}};
+    } others[] = {{"combine", parameters->combine},       {"normalization", parameters->normalization},
+                  {"epsilon", parameters->epsilon},       {"scale", parameters->scale},
+                  {"descending", parameters->descending}, {"threshold", parameters->threshold},
+                  {"limit", parameters->limit},           {"upsampled", parameters->upsampled},
+                  {"shuffle y", parameters->shuffle[0]},  {"shuffle x", parameters->shuffle[1]},
+                  {"crop y", parameters->crop[0]},        {"crop x", parameters->crop[1]}};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (others[i].value != 0) (void)fprintf(stream, ", %s %g", others[i].name, others[i].value);
     (void)fputc('\n', stream);
@@ -226,4 +226,9 @@ void print_trial(FILE *stream, const Trial *trial) {
     print_tensor(stream, "output", trial_tensor(trial, &step->output));
     for (int i = 0; i < step->program.count; i++) print_instruction(stream, i, &step->program.instructions[i]);
     if (step->program.count) (void)fputc('\n', stream);
+}
+
+void print_trial(FILE *stream, const Trial *trial) {
+    for (int i = 0; i < trial->link_count; i++) print_step(stream, trial, &trial->links[i]);
+    print_step(stream, trial, &trial->step);
 }

@@ -3,6 +3,7 @@
 
 typedef struct Reference {
     Trial *trial;
+    const Step *step;
     const Parameters *parameters;
     const Tensor *inputs[STEP_INPUT_CAPACITY];
     const double *reals[STEP_INPUT_CAPACITY];
@@ -17,6 +18,7 @@ typedef struct Reference {
 
 typedef struct Sum {
     double total, magnitude;
+    double inherited; // the sum of the squares of the terms' own errors
     int64_t count;
 } Sum;
 
@@ -32,11 +34,12 @@ static Value sum_value(const Reference *reference, Sum sum) {
     if (reference->integral) return (Value){.integer = (int32_t)(int64_t)sum.total};
     if (!isfinite(sum.total)) return (Value){.real = sum.total};
     double error = reference->epsilon * (4 * sum.magnitude + 2 * sqrt((double)sum.count) * fabs(sum.total));
-    return (Value){.real = sum.total, .error = error};
+    return (Value){.real = sum.total, .error = error + fmin(4, sqrt((double)sum.count)) * sqrt(sum.inherited)};
 }
 
 static Value input_value(const Reference *reference, int input, int64_t index) {
     const Tensor *tensor = reference->inputs[input];
+    if (tensor->values) return tensor->values[index];
     return (Value){.real = reference->reals[input][index], .integer = tensor_integer(tensor, index)};
 }
 
@@ -57,6 +60,8 @@ static Value fold_next(const Reference *reference, Fold *fold, Value next) {
     bool least = combine == COMBINE_MIN || combine == COMBINE_MIN_POSITION;
     int64_t position = fold->sum.count;
     sum_add(&fold->sum, next.real);
+    fold->sum.inherited += next.error * next.error;
+    double worst_error = fmax(value->error, next.error);
     if (position == 0 || combine == COMBINE_REPLACE) {
         *value = next;
     } else if (combine == COMBINE_SUM) {
@@ -72,12 +77,13 @@ static Value fold_next(const Reference *reference, Fold *fold, Value next) {
         *value = next;
         fold->position = position;
     }
+    if (combine == COMBINE_MAX) value->error = worst_error;
     return combine == COMBINE_MIN_POSITION || combine == COMBINE_MAX_POSITION ? (Value){.integer = fold->position}
                                                                               : *value;
 }
 
 static void reduce_row(Reference *reference, int64_t row, Value *output) {
-    bool scan = reference->trial->step.primitive == PRIMITIVE_SCAN;
+    bool scan = reference->step->primitive == PRIMITIVE_SCAN;
     Fold fold = {0};
     for (int64_t i = 0; i < reference->length; i++)
         output[scan ? i : 0] = fold_next(reference, &fold, input_value(reference, 0, row * reference->length + i));
@@ -133,20 +139,41 @@ static void normalize_row(Reference *reference, int64_t row, Value *output) {
 static int64_t window_source(const Reference *reference, int axis, int64_t position, int64_t tap) {
     const Window *window = &reference->parameters->window;
     int64_t source = position * window->stride[axis] + tap * window->dilation[axis] - window->pad[axis];
-    return source >= 0 && source < reference->dims[0][2 + axis] ? source : -1;
+    return source >= 0 && source < reference->dims[0][2 + axis] << reference->parameters->upsampled ? source : -1;
+}
+
+// Adds `count` channels of one pixel, times weights that lie `taps` apart.
+static void add_pixel(const Reference *reference, Sum *sum, int input, const int64_t *at, int64_t count,
+                      const double *weights, int64_t taps) {
+    const int64_t *dims = reference->dims[input];
+    const Value *values = reference->inputs[input]->values;
+    int64_t first = ((at[0] * dims[1] + at[1]) * dims[2] + at[2]) * dims[3] + at[3], plane = dims[2] * dims[3];
+    for (int64_t i = 0; i < count; i++) sum_add(sum, reference->reals[input][first + i * plane] * weights[i * taps]);
+    for (int64_t i = 0; values && i < count; i++)
+        sum->inherited += pow(values[first + i * plane].error * weights[i * taps], 2);
 }
 
 static Value convolve_at(Reference *reference, const int64_t *at) {
-    const int64_t *input = reference->dims[0], *weights = reference->dims[1];
-    int64_t first_channel = at[1] / (weights[0] / reference->parameters->groups) * weights[1];
-    const double *planes = reference->reals[0] + (at[0] * input[1] + first_channel) * input[2] * input[3];
-    const double *filter = reference->reals[1] + at[1] * weights[1] * weights[2] * weights[3];
+    const Parameters *parameters = reference->parameters;
+    const int64_t *dims = reference->dims[1];
+    int64_t set = 0, position[2], taps = dims[2] * dims[3], own = smaller(dims[1], reference->dims[0][1]);
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t shuffle = larger(parameters->shuffle[axis], 1), uncropped = at[2 + axis] + parameters->crop[axis];
+        position[axis] = uncropped / shuffle;
+        set = set * shuffle + uncropped % shuffle;
+    }
+    int64_t first_channel = at[1] / (dims[0] / parameters->groups) * dims[1];
+    const double *filter = reference->reals[1] + (set * reference->output_dims[1] + at[1]) * dims[1] * taps;
     Sum sum = {0};
-    for (int64_t tap = 0, taps = weights[2] * weights[3]; tap < taps; tap++) {
-        int64_t y = window_source(reference, 0, at[2], tap / weights[3]);
-        int64_t x = window_source(reference, 1, at[3], tap % weights[3]);
-        for (int64_t channel = 0; y >= 0 && x >= 0 && channel < weights[1]; channel++)
-            sum_add(&sum, planes[(channel * input[2] + y) * input[3] + x] * filter[channel * taps + tap]);
+    for (int64_t tap = 0; tap < taps; tap++) {
+        int64_t y = window_source(reference, 0, position[0], tap / dims[3]);
+        int64_t x = window_source(reference, 1, position[1], tap % dims[3]);
+        if (y < 0 || x < 0) continue;
+        add_pixel(reference, &sum, 0,
+                  (int64_t[]){at[0], first_channel, y >> parameters->upsampled, x >> parameters->upsampled}, own,
+                  filter + tap, taps);
+        if (own < dims[1])
+            add_pixel(reference, &sum, 2, (int64_t[]){at[0], 0, y, x}, dims[1] - own, filter + own * taps + tap, taps);
     }
     return sum_value(reference, sum);
 }
@@ -187,7 +214,7 @@ static Value resample_at(Reference *reference, const int64_t *at) {
 }
 
 static void attend_row(Reference *reference, int64_t row, Value *output) {
-    const Step *step = &reference->trial->step;
+    const Step *step = reference->step;
     int64_t keys = reference->dims[1][2], depth = reference->length, width = reference->output_dims[3];
     int64_t first_key = row / reference->output_dims[2] * keys;
     // The scaled queries and the probabilities are inputs of products too, so they may be rounded to half.
@@ -232,7 +259,7 @@ static void gather_row(Reference *reference, int64_t row, Value *output) {
 
 static void scatter_row(Reference *reference, int64_t row, Value *output) {
     int64_t updates = reference->inputs[1]->count / reference->rows;
-    anl_dtype storage = trial_tensor(reference->trial, &reference->trial->step.output)->dtype;
+    anl_dtype storage = trial_tensor(reference->trial, &reference->step->output)->dtype;
     Combine combine = reference->parameters->combine;
     // Between updates, an element may rest in the output's own type.
     double rounding = storage == ANL_FLOAT16 && combine <= COMBINE_PRODUCT ? 0x1p-11 : 0;
@@ -307,7 +334,7 @@ static const struct {
 };
 
 static void compute_elements(Reference *reference) {
-    const Step *step = &reference->trial->step;
+    const Step *step = reference->step;
     const int64_t *dims = reference->output_dims;
     const uint64_t affordable = 200000000;
     Random sampler = {0};
@@ -319,9 +346,9 @@ static void compute_elements(Reference *reference) {
     }
 }
 
-Value *reference_results(Trial *trial, unsigned *faults) {
-    const Step *step = &trial->step;
-    Reference reference = {.trial = trial, .parameters = &step->parameters, .output_dims = step->output.shape.dims};
+static Value *step_results(Trial *trial, const Step *step, unsigned *faults) {
+    Reference reference = {
+        .trial = trial, .step = step, .parameters = &step->parameters, .output_dims = step->output.shape.dims};
     reference.output_count = shape_count(&step->output.shape);
     reference.output = trial_allocate(trial, reference.output_count, sizeof(Value));
     *faults = 0;
@@ -329,7 +356,8 @@ Value *reference_results(Trial *trial, unsigned *faults) {
     for (int input = 0; input < step->input_count; input++) {
         const Tensor *tensor = reference.inputs[input] = trial_tensor(trial, &step->inputs[input]);
         double *reals = trial_allocate(trial, tensor->count, sizeof(double));
-        for (int64_t i = 0; i < tensor->count; i++) reals[i] = tensor_real(tensor, i);
+        for (int64_t i = 0; i < tensor->count; i++)
+            reals[i] = tensor->values ? tensor->values[i].real : tensor_real(tensor, i);
         reference.reals[input] = reals;
         reference.dims[input] = tensor->view.shape.dims;
     }
@@ -346,4 +374,17 @@ Value *reference_results(Trial *trial, unsigned *faults) {
                                      reference.output + row * (reference.output_count / reference.rows));
     *faults = reference.faults;
     return reference.output;
+}
+
+Value *reference_results(Trial *trial, unsigned *faults) {
+    for (const Step *link = trial->links; link < trial->links + trial->link_count; link++) {
+        Tensor *between = &trial->tensors[link->output.buffer];
+        between->values = step_results(trial, link, faults);
+        for (int64_t i = 0; i < between->count; i++) {
+            Value *value = &between->values[i];
+            *value = reference_program(trial, link, i, *value);
+            if (link->half_arithmetic || between->dtype == ANL_FLOAT16) value->error += 0x1p-11 * fabs(value->real);
+        }
+    }
+    return step_results(trial, &trial->step, faults);
 }

@@ -5,12 +5,6 @@
 
 #include <float.h>
 
-typedef struct Value {
-    double real;
-    int64_t integer;
-    double error; // 0 where the value is exact, infinite where nothing is promised
-} Value;
-
 #define ANY_VALUE ((Value){.error = INFINITY})
 
 // The distance from 1 to the next number in the arithmetic that a type gets.
@@ -25,4 +19,4 @@ double round_to_storage(double value, anl_dtype dtype);
 Value *reference_results(Trial *trial, unsigned *faults);
 
 // The step's program at one output element.
-Value reference_program(const Trial *trial, int64_t index, Value result);
+Value reference_program(const Trial *trial, const Step *step, int64_t index, Value result);

@@ -177,8 +177,8 @@ static Value evaluate(const Program *program, const Instruction *instruction, co
     return (Value){.integer = wrap_to_type((int64_t)integer_function(opcode, type, a.integer, b.integer), type)};
 }
 
-Value reference_program(const Trial *trial, int64_t index, Value result) {
-    const Program *program = &trial->step.program;
+Value reference_program(const Trial *trial, const Step *step, int64_t index, Value result) {
+    const Program *program = &step->program;
     Value values[PROGRAM_CAPACITY], value = result;
     for (int i = 0; i < program->count; i++) {
         const Instruction *instruction = &program->instructions[i];
@@ -188,7 +188,7 @@ Value reference_program(const Trial *trial, int64_t index, Value result) {
         } else if (instruction->opcode == OP_CONSTANT) {
             value = real ? (Value){.real = instruction->real} : (Value){.integer = instruction->integer};
         } else if (instruction->opcode == OP_OPERAND) {
-            const Tensor *operand = trial_tensor(trial, &trial->step.operands[instruction->integer]);
+            const Tensor *operand = trial_tensor(trial, &step->operands[instruction->integer]);
             value = real ? (Value){.real = tensor_real(operand, index)}
                          : (Value){.integer = tensor_integer(operand, index)};
         } else {

@@ -1,12 +1,17 @@
-// Every Vulkan kernel, in each kind of arithmetic and with several subgroup sizes.
+// Every Vulkan kernel, in each kind of arithmetic, with several subgroup sizes, and with no more than Vulkan promises.
 #include "base/arithmetic.h"
 #include "kernels/harness.h"
+
+#define BARE_MINIMUM                                                                                                 \
+    "cooperative-matrix,fp16,narrow-storage,subgroup-size,subgroup-operations,large-limits,unified-memory,coherent-" \
+    "memory"
 
 int main(int argc, char **argv) {
     static const Variant variants[] = {
         {"matrix", "", "cooperative-matrix", .percent = 100},
         {"fp16", "cooperative-matrix", "fp16", .percent = 30},
         {"fp32", "cooperative-matrix,fp16", "fp32", .percent = 30},
+        {"minimum", BARE_MINIMUM, .percent = 40},
         {"narrow", "cooperative-matrix", .vector_width = "128", .percent = 20},
         {"wide", "cooperative-matrix", .vector_width = "512", .percent = 20},
     };

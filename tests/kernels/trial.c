@@ -126,6 +126,15 @@ Tensor *trial_add_output(Trial *trial, Placement placement) {
     return add_tensor(trial, &placement, &trial->step.output, true);
 }
 
+void trial_chain(Trial *trial, Primitive next) {
+    Step *link = &trial->links[trial->link_count++];
+    *link = trial->step;
+    link->chained = true;
+    trial->tensors[link->output.buffer].kind = BUFFER_CHAINED;
+    trial->step = (Step){next, .input_count = 1, .inputs = {link->output}, .nodes = link->nodes,
+                         .half_arithmetic = link->half_arithmetic && next == PRIMITIVE_CONVOLVE};
+}
+
 void fill_uniform(Trial *trial, Tensor *tensor, double low, double high) {
     bool half = trial->step.half_arithmetic || tensor->dtype == ANL_FLOAT16;
     for (int64_t i = 0; i < tensor->count; i++) {

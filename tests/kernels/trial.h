@@ -1,10 +1,16 @@
-// A trial: one step, and the contents of every buffer before it runs.
+// A trial: one step or chain, and the contents of every buffer before it runs.
 #pragma once
 
 #include "base/dtype.h"
 #include "base/memory.h"
 #include "kernels/random.h"
 #include "plan/backend.h"
+
+typedef struct Value {
+    double real;
+    int64_t integer;
+    double error; // 0 where the value is exact, infinite where nothing is promised
+} Value;
 
 // One view with a buffer of its own. What the view does not cover holds poison.
 typedef struct Tensor {
@@ -15,9 +21,13 @@ typedef struct Tensor {
     int64_t *offsets;     // of each of them in the buffer, in row-major order
     int64_t buffer_count; // of the buffer's elements
     void *data;
+    Value *values; // instead, for a chained buffer once the reference has made it
 } Tensor;
 
-enum { TENSOR_CAPACITY = 1 + STEP_INPUT_CAPACITY + PROGRAM_OPERAND_CAPACITY };
+enum {
+    LINK_CAPACITY = 2,
+    TENSOR_CAPACITY = (1 + LINK_CAPACITY) * (1 + STEP_INPUT_CAPACITY + PROGRAM_OPERAND_CAPACITY)
+};
 
 typedef struct TrialOptions {
     Abilities abilities;
@@ -34,6 +44,8 @@ typedef struct Trial {
     bool exact_fit; // and are not even slices
     bool nan_poison;
     Step step;
+    Step links[LINK_CAPACITY]; // the steps that are chained before it
+    int link_count;
     Tensor tensors[TENSOR_CAPACITY]; // by buffer
     int tensor_count;
 } Trial;
@@ -60,6 +72,9 @@ void *trial_allocate(Trial *trial, int64_t count, size_t size);
 Tensor *trial_add_input(Trial *trial, Placement placement);
 Tensor *trial_add_operand(Trial *trial, Placement placement);
 Tensor *trial_add_output(Trial *trial, Placement placement);
+
+// Makes the step a link, and begins the next one with its output as the first input.
+void trial_chain(Trial *trial, Primitive next);
 
 static inline const Tensor *trial_tensor(const Trial *trial, const View *view) {
     return &trial->tensors[view->buffer];
