@@ -5,7 +5,7 @@
 #include "compiler/compiler.h"
 
 // A buffer with more users than this is left where it is, which keeps the pass linear.
-enum { USER_LIMIT = 256 };
+enum { USER_LIMIT = 2048 };
 
 // One buffer inside another.
 typedef struct Embedding {
@@ -75,7 +75,9 @@ static void move_users(Compiler *compiler, const Embedding *embedding, Operation
 static bool try_embed(Compiler *compiler, const View *inner, const View *outer, bool guest_is_read) {
     Storage *guest = storage_of(compiler, inner), *host = storage_of(compiler, outer);
     if (guest == host || guest->buffer.kind != BUFFER_WORKING || host->buffer.kind != BUFFER_WORKING) return false;
-    if (guest->readers.count + guest->writers.count > USER_LIMIT || host->readers.count > USER_LIMIT) return false;
+    if (guest->readers.count + guest->writers.count > USER_LIMIT ||
+        host->readers.count + host->writers.count > USER_LIMIT)
+        return false;
     Embedding embedding = {.guest = inner->buffer};
     if (!view_extend_copy(&guest->shape, inner, outer, &embedding.place) || view_broadcasts(&embedding.place))
         return false;

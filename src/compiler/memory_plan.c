@@ -9,6 +9,8 @@
 
 // Buffers are listed by the periods that they live in, so that a long plan need not compare every pair.
 enum { PERIOD_COUNT = 256 };
+// Where a period has this many more buffers than stages, the next goes on top rather than search for a gap.
+enum { CROWD_SIZE = 512 };
 
 typedef struct Tenant {
     Buffer *buffer;
@@ -19,6 +21,7 @@ typedef struct Tenant {
 typedef struct Period {
     Tenant **tenants;
     int count;
+    Tenant *highest;
 } Period;
 
 static int by_size(const void *a, const void *b) {
@@ -53,11 +56,18 @@ static Tenant *list_tenants(Compiler *compiler, Plan *plan) {
     return tenants;
 }
 
-// Those already placed that live at the same time, by address.
-static int list_neighbours(const Tenant *tenant, const Period *periods, int period_length, Tenant **neighbours) {
-    int count = 0, first = tenant->first_stage / period_length;
-    for (int period = first; period <= tenant->last_stage / period_length; period++) {
-        for (int i = 0; i < periods[period].count; i++) {
+static int64_t end_of(const Tenant *tenant) {
+    return tenant->address + tenant->bytes;
+}
+
+// Those already placed that live at the same time, by address. In a crowd, the highest of each period stands for all.
+static int list_neighbours(const Tenant *tenant, const Period *periods, int period_length, Tenant **neighbours,
+                           bool *crowded) {
+    int count = 0, first = tenant->first_stage / period_length, last = tenant->last_stage / period_length;
+    for (int period = first; period <= last; period++) *crowded |= periods[period].count > period_length + CROWD_SIZE;
+    for (int period = first; period <= last; period++) {
+        if (*crowded && periods[period].highest) neighbours[count++] = periods[period].highest;
+        for (int i = 0; !*crowded && i < periods[period].count; i++) {
             Tenant *other = periods[period].tenants[i];
             bool seen_before = period > first && other->first_stage / period_length < period;
             if (!seen_before && other->first_stage <= tenant->last_stage && tenant->first_stage <= other->last_stage)
@@ -68,10 +78,11 @@ static int list_neighbours(const Tenant *tenant, const Period *periods, int peri
     return count;
 }
 
-static int64_t lowest_free_address(int64_t bytes, Tenant *const *neighbours, int count, int64_t arena_limit) {
+static int64_t lowest_free_address(int64_t bytes, Tenant *const *neighbours, int count, bool use_gaps,
+                                   int64_t arena_limit) {
     int64_t address = 0;
-    for (int i = 0; i < count && address + bytes > neighbours[i]->address; i++) {
-        address = larger(address, neighbours[i]->address + neighbours[i]->bytes);
+    for (int i = 0; i < count && (!use_gaps || address + bytes > neighbours[i]->address); i++) {
+        address = larger(address, end_of(neighbours[i]));
         if (address % arena_limit + bytes > arena_limit) address = round_up(address, arena_limit);
     }
     return address;
@@ -95,16 +106,19 @@ void pass_plan_memory(Compiler *compiler) {
         round_up(smaller(compiler->target->device->abilities.buffer_limit, ELEMENT_LIMIT * 8), ARENA_ALIGNMENT);
     int period_length = plan->step_count / PERIOD_COUNT + 1;
     Period periods[PERIOD_COUNT] = {0};
-    Tenant *tenants = list_tenants(compiler, plan), **neighbours = SCRATCH(compiler, Tenant *, plan->buffer_count);
+    Tenant *tenants = list_tenants(compiler, plan),
+           **neighbours = SCRATCH(compiler, Tenant *, plan->buffer_count + PERIOD_COUNT);
     for (Tenant *tenant = tenants; tenant < tenants + plan->buffer_count && tenant->bytes; tenant++) {
-        int count = list_neighbours(tenant, periods, period_length, neighbours);
-        tenant->address = lowest_free_address(tenant->bytes, neighbours, count, arena_limit);
+        bool crowded = false;
+        int count = list_neighbours(tenant, periods, period_length, neighbours, &crowded);
+        tenant->address = lowest_free_address(tenant->bytes, neighbours, count, !crowded, arena_limit);
         move_in(compiler, tenant, arena_limit);
         for (int i = tenant->first_stage / period_length; i <= tenant->last_stage / period_length; i++) {
             Period *period = &periods[i];
             period->tenants = allocated(compiler, region_grow(compiler->region, (void *)period->tenants,
                                                               (size_t)period->count, sizeof(Tenant *)));
             period->tenants[period->count++] = tenant;
+            if (!period->highest || end_of(tenant) > end_of(period->highest)) period->highest = tenant;
         }
     }
 }

@@ -172,3 +172,12 @@ def test_what_follows_the_last_convolution_stays_in_fp32():
     info = net.compile(net.Concat(net.Mul(y, 2.0), net.Neg(y), axis=1), "llvmpipe", "fp16").info()
     assert info.half_precision
     assert not info.overflowed
+
+
+def test_thousands_of_live_tensors_keep_their_own_memory():
+    net = Net()
+    x = net.input(2, 8)
+    kept = [net.Softmax(net.Mul(x, 0.001 * i)) for i in range(1200)]
+    for tensor in kept:
+        x = net.Softmax(net.Mul(net.Add(x, tensor), 3.0))
+    assert net.steps(net.Concat(x, *kept, axis=0), "cpu")["normalize"] == 2400
