@@ -66,6 +66,7 @@ anl_status launch_locate(Launch *launch, const View *view, Location *location);
 
 // Data that is made on the host and uploaded once for each key: packed weights, or a table of parameters.
 // Packers run later and in parallel, each on a copy of its argument, and write every byte that a kernel will read.
+// Without a packer, the argument itself is the data.
 typedef void Packer(const Launch *launch, const void *argument, void *packed);
 anl_status launch_pack(Launch *launch, Digest key, int64_t bytes, Packer *packer, const void *argument,
                        size_t argument_size, Location *location);

@@ -7,17 +7,6 @@
 #include <string.h>
 
 #pragma weak attend_family
-#pragma weak map_family
-#pragma weak reduce_family
-#pragma weak scan_family
-#pragma weak normalize_family
-#pragma weak pool_family
-#pragma weak resample_family
-#pragma weak gather_family
-#pragma weak scatter_family
-#pragma weak sort_family
-#pragma weak suppress_family
-#pragma weak compact_family
 
 static const KernelFamily *const families[PRIMITIVE_COUNT] = {
     [PRIMITIVE_MAP] = &map_family,           [PRIMITIVE_REDUCE] = &reduce_family,
@@ -36,7 +25,6 @@ int gpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelN
 
 static anl_status launch_step(Preparation *preparation, const Step *step) {
     GpuExecutable *executable = preparation->executable;
-    if (!families[step->primitive]) return FAIL(ANL_ERROR_UNSUPPORTED, "no Vulkan kernel");
     KernelName names[KERNEL_CANDIDATE_CAPACITY];
     if (step->kernel > 0 && step->kernel > gpu_list_kernels(&executable->gpu->base, executable->plan, step, names))
         return FAIL(ANL_ERROR_ARGUMENT, "there is no kernel %d", step->kernel);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // Pinning host memory is slow, so one buffer of this size, or of the largest weights, serves every batch.
 enum { STAGING_BYTES = 32 << 20 };
@@ -39,7 +40,10 @@ static const Allocation *window_of(const Packing *packing) {
 static void pack_task(void *argument, size_t index, int worker) {
     (void)worker;
     const Packing *packing = (const Packing *)argument + index;
-    packing->packer(&packing->launch, packing->argument, window_of(packing)->mapped);
+    if (packing->packer)
+        packing->packer(&packing->launch, packing->argument, window_of(packing)->mapped);
+    else
+        memcpy(window_of(packing)->mapped, packing->argument, packing->weights->base.bytes);
 }
 
 typedef struct Upload {

@@ -2,7 +2,9 @@
 #include "backends/vulkan/kernels/encode.h"
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 
+#include <stdio.h>
 #include <string.h>
 
 bool view_has_vectors(const View *view, int axis, int width) {
@@ -13,8 +15,27 @@ bool view_has_vectors(const View *view, int axis, int width) {
     return true;
 }
 
+uint32_t view_format(const Launch *launch, const View *view, int axis) {
+    uint32_t format =
+        (view_is_half(launch, view) ? FORMAT_HALF : 0) | (view->blocked_axis != NOT_BLOCKED ? FORMAT_BLOCKED : 0);
+    if (view_has_vectors(view, axis, 4)) return format | FORMAT_VECTOR;
+    return format | (view->strides[axis] == 0 ? FORMAT_UNIFORM : 0);
+}
+
 anl_status dispatch_add_view(Dispatch *dispatch, Launch *launch, const View *view) {
     return launch_locate(launch, view, &dispatch->locations[dispatch->location_count++]);
+}
+
+anl_status dispatch_add_target(Dispatch *dispatch, Launch *launch, const View *view) {
+    TRY(dispatch_add_view(dispatch, launch, view));
+    dispatch_add_location(dispatch, (Location){LOCATION_FAULTS});
+    return ANL_OK;
+}
+
+anl_status dispatch_add_table(Dispatch *dispatch, Launch *launch, const void *data, size_t bytes) {
+    Location *location = &dispatch->locations[dispatch->location_count++];
+    return launch_pack(launch, digest_extend(digest_of(data, bytes), "table", 5), (int64_t)bytes, NULL, data, bytes,
+                       location);
 }
 
 void dispatch_add_location(Dispatch *dispatch, Location location) {
@@ -38,4 +59,9 @@ void dispatch_set_groups(Dispatch *dispatch, const Launch *launch, int64_t count
     dispatch->group_count[0] = (uint32_t)divide_up(count, rows);
     dispatch->group_count[1] = (uint32_t)rows;
     dispatch->group_count[2] = 1;
+}
+
+int list_only_kernel(const Launch *launch, KernelName names[KERNEL_CANDIDATE_CAPACITY]) {
+    (void)snprintf(names[0].text, sizeof names[0].text, "%s", primitive_name(launch->step->primitive));
+    return 1;
 }

@@ -19,7 +19,7 @@ enum {
     IDS_PER_VIEW = 5,
 };
 
-enum { FORMAT_HALF = 1, FORMAT_BLOCKED = 2, FORMAT_VECTOR = 4, FORMAT_UNIFORM = 8, TARGET_STRIDE = -0x7fffffff };
+enum { TARGET_STRIDE = -0x7fffffff };
 
 static uint32_t code_of(uint32_t opcode, uint32_t first, uint32_t second, uint32_t third) {
     return opcode | first << 8 | second << 16 | third << 24;
@@ -38,49 +38,40 @@ static uint32_t encode_constant(Dispatch *dispatch, int slot, float value, Locat
     return code_of(OP_CONSTANT, word / 2, word % 2, true);
 }
 
-static anl_status set_program(Dispatch *dispatch, Launch *launch, const Step *step) {
-    TRY(dispatch_add_view(dispatch, launch, &step->output));
-    dispatch_add_location(dispatch, (Location){LOCATION_FAULTS});
-    Location *operands = &dispatch->locations[dispatch->location_count];
-    for (int i = 0; i < PROGRAM_OPERAND_CAPACITY; i++) {
-        if (i < step->operand_count)
-            TRY(dispatch_add_view(dispatch, launch, &step->operands[i]));
-        else
-            dispatch_add_location(dispatch, (Location){LOCATION_NONE});
-    }
+uint32_t instruction_code(const Instruction *instruction) {
+    const uint8_t *arguments = instruction->arguments;
+    if (instruction->opcode == OP_OPERAND) return code_of(OP_OPERAND, (uint32_t)instruction->integer, 0, 0);
+    return code_of(instruction->opcode, arguments[0], arguments[1], arguments[2]);
+}
 
-    const Buffer *target = plan_buffer(launch->plan, &step->output);
+anl_status dispatch_add_program_fields(Dispatch *dispatch, Launch *launch, const Step *step) {
+    TRY(dispatch_add_target(dispatch, launch, &step->output));
+    for (int i = 0; i < step->operand_count; i++) TRY(dispatch_add_view(dispatch, launch, &step->operands[i]));
+    for (int i = step->operand_count; i < PROGRAM_OPERAND_CAPACITY; i++)
+        dispatch_add_location(dispatch, (Location){LOCATION_NONE});
+    return ANL_OK;
+}
+
+anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *step) {
+    TRY(dispatch_add_program_fields(dispatch, launch, step));
+    Location *operands = &dispatch->locations[dispatch->location_count - PROGRAM_OPERAND_CAPACITY];
     dispatch->constants[ID_PROGRAM_LENGTH] = step->program.count;
     dispatch->constants[ID_OPERAND_COUNT] = step->operand_count;
-    dispatch->constants[ID_TARGET_IS_CHECKED] = target->kind == BUFFER_WORKING && target->dtype == ANL_FLOAT16;
+    dispatch->constants[ID_TARGET_IS_CHECKED] = view_is_checked(launch, &step->output);
     int spare_word = 2 * step->operand_count;
     for (int slot = 0; slot < step->program.count; slot++) {
         const Instruction *instruction = &step->program.instructions[slot];
-        const uint8_t *arguments = instruction->arguments;
-        uint32_t *code = &dispatch->constants[ID_CODES + slot];
-        switch (instruction->opcode) {
-        case OP_CONSTANT:
-            *code = encode_constant(dispatch, slot, (float)instruction->real, operands, &spare_word);
-            break;
-        case OP_OPERAND: *code = code_of(OP_OPERAND, (uint32_t)instruction->integer, 0, 0); break;
-        default: *code = code_of(instruction->opcode, arguments[0], arguments[1], arguments[2]);
-        }
+        dispatch->constants[ID_CODES + slot] =
+            instruction->opcode == OP_CONSTANT
+                ? encode_constant(dispatch, slot, (float)instruction->real, operands, &spare_word)
+                : instruction_code(instruction);
     }
     return ANL_OK;
 }
 
-anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch) {
-    return set_program(dispatch, launch, launch->step);
-}
-
 static void encode_view(uint32_t *constants, const Launch *launch, const View *view, const View *target,
                         int vector_axis) {
-    bool is_blocked = view->blocked_axis != NOT_BLOCKED;
-    constants[0] = (view_is_half(launch, view) ? FORMAT_HALF : 0) | (is_blocked ? FORMAT_BLOCKED : 0);
-    if (view_has_vectors(view, vector_axis, 4))
-        constants[0] |= FORMAT_VECTOR;
-    else if (view->strides[vector_axis] == 0)
-        constants[0] |= FORMAT_UNIFORM;
+    constants[0] = view_format(launch, view, vector_axis);
     for (int axis = 0; axis < 4; axis++) {
         int64_t stride = view->strides[axis];
         bool is_unit = stride == 0 || stride == 1 || stride == CHANNEL_BLOCK;
@@ -96,5 +87,5 @@ anl_status dispatch_set_epilogue(Dispatch *dispatch, Launch *launch, const Step 
         if (i < step->operand_count || view == &step->output)
             encode_view(&dispatch->constants[ID_VIEWS + IDS_PER_VIEW * i], launch, view, &step->output, vector_axis);
     }
-    return set_program(dispatch, launch, step);
+    return dispatch_set_program(dispatch, launch, step);
 }

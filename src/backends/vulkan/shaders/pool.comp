@@ -1,8 +1,76 @@
+// The sum or maximum of a window, which a team shares where it is large. Pairs are height first.
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #include "access.glsl"
+
 layout(local_size_x_id = 0) in;
-layout(push_constant, std430) uniform Push { PROGRAM_FIELDS; Address source; } push;
-#include "epilogue.glsl"
-#include "grid.glsl"
-void main() { Place place = Place(ivec4(invocation_index()), ivec4(1), 4); epilogue_store(place, program_run(load4(push.source, true, 0), epilogue_load(place))); overflow_report(); }
+layout(constant_id = 3) const bool SEEKS_LARGEST = false;
+layout(constant_id = 12) const int FIXED_HEIGHT = 0; // the size of a window that is unrolled, or 0
+layout(constant_id = 13) const int FIXED_WIDTH = 0;
+layout(constant_id = 14) const int STRIDE_Y = 1;
+layout(constant_id = 15) const int STRIDE_X = 1;
+layout(constant_id = 16) const int DILATION_Y = 1;
+layout(constant_id = 17) const int DILATION_X = 1;
+
+layout(push_constant, std430) uniform Push {
+    PROGRAM_FIELDS;
+    Address source;
+    int batch, channels, target_height, target_width, source_strides[3], target_strides[3];
+    ivec2 source_size, window, pad;
+} push;
+
+#include "image.glsl"
+
+vec4 team_combine(vec4 a, vec4 b) {
+    return SEEKS_LARGEST ? max(a, b) : a + b;
+}
+
+#define TeamValue vec4
+#include "team.glsl"
+
+#define NOTHING vec4(SEEKS_LARGEST ? -INFINITY : 0)
+#define DILATION ivec2(DILATION_Y, DILATION_X)
+const int LOADS_IN_FLIGHT = 4;
+
+vec4 load_tap(Place place, ivec2 pixel, bool is_wanted) {
+    ivec2 inside = clamp(pixel, ivec2(0), push.source_size - 1);
+    return mix(NOTHING, source_load(place, inside), bvec4(is_wanted && inside == pixel));
+}
+
+vec4 fold_fixed_window(Place place, ivec2 corner) {
+    vec4 total = NOTHING;
+    [[unroll]] for (int y = 0; y < FIXED_HEIGHT; y++)
+        [[unroll]] for (int x = 0; x < FIXED_WIDTH; x++) total = team_combine(total, load_tap(place, corner + ivec2(y, x) * DILATION, true));
+    return total;
+}
+
+// Only the taps inside the image are visited, however far the window reaches.
+vec4 fold_any_window(Place place, ivec2 corner) {
+    ivec2 first = (max(-corner, 0) + DILATION - 1) / DILATION;
+    ivec2 size = max(min(push.window, (max(push.source_size - corner, 0) + DILATION - 1) / DILATION) - first, 0);
+    vec4 total = NOTHING;
+    for (int start = team_member(); start < size.x * size.y; start += LOADS_IN_FLIGHT * TEAM_SIZE) {
+        [[unroll]] for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
+            uint y = start + i * TEAM_SIZE;
+            int x = take_digit(y, size.y);
+            total = team_combine(total, load_tap(place, corner + (first + ivec2(y, x)) * DILATION, y < size.x));
+        }
+    }
+    return total;
+}
+
+void main() {
+    Place place;
+    bool exists = find_place(team_index(), place);
+    Operands operands;
+    vec4 total = NOTHING;
+    if (exists) {
+        operands = epilogue_load(place);
+        ivec2 corner = place.at.zw * ivec2(STRIDE_Y, STRIDE_X) - push.pad;
+        total = FIXED_HEIGHT > 0 ? fold_fixed_window(place, corner) : fold_any_window(place, corner);
+    }
+    total = team_reduce(total);
+    if (!exists || team_member() != 0) return;
+    epilogue_store(place, program_run(total, operands));
+    overflow_report();
+}

@@ -1,0 +1,80 @@
+// Pool and resample.
+#include "backends/vulkan/kernels/geometry.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "shaders.h"
+
+enum { ID_SOURCE_FORMAT = 8, ID_SOURCE_COLUMN_STRIDE, ID_TARGET_COLUMN_STRIDE, ID_QUADS, ID_FIRST_OWN };
+enum { CHANNEL_AXIS = 1 };
+
+// Neighbouring invocations go along the channels as far as those are neighbours in memory.
+static int quads_side_by_side(const Step *step) {
+    const View *source = &step->inputs[0];
+    bool is_interleaved = source->blocked_axis == CHANNEL_AXIS || source->strides[CHANNEL_AXIS] == 1;
+    return step->output.blocked_axis == CHANNEL_AXIS || (is_interleaved && source->shape.dims[CHANNEL_AXIS] > 8)
+               ? CHANNEL_BLOCK / 4
+               : 1;
+}
+
+static int64_t place_count(const Step *step) {
+    const int64_t *dims = step->output.shape.dims;
+    return dims[0] * round_up(divide_up(dims[CHANNEL_AXIS], 4), quads_side_by_side(step)) * dims[2] * dims[3];
+}
+
+// For shaders/image.glsl: the epilogue, every input's address, the output's shape, and the outer strides.
+static anl_status add_image(Dispatch *dispatch, Launch *launch) {
+    const Step *step = launch->step;
+    const View *source = &step->inputs[0];
+    dispatch->constants[ID_SOURCE_FORMAT] = view_format(launch, source, CHANNEL_AXIS);
+    dispatch->constants[ID_SOURCE_COLUMN_STRIDE] = (uint32_t)source->strides[3];
+    dispatch->constants[ID_TARGET_COLUMN_STRIDE] = (uint32_t)step->output.strides[3];
+    dispatch->constants[ID_QUADS] = quads_side_by_side(step);
+    TRY(dispatch_set_epilogue(dispatch, launch, step, CHANNEL_AXIS));
+    for (int i = 0; i < step->input_count; i++) TRY(dispatch_add_view(dispatch, launch, &step->inputs[i]));
+    dispatch_add_words(dispatch, step->output.shape.dims, 4);
+    dispatch_add_words(dispatch, source->strides, 3);
+    dispatch_add_words(dispatch, step->output.strides, 3);
+    return ANL_OK;
+}
+
+static anl_status launch_pool(Launch *launch, int kernel) {
+    (void)kernel;
+    enum { MOST_UNROLLED_TAPS = 25, TAPS_PER_MEMBER = 4 };
+    const Step *step = launch->step;
+    const Window *window = &step->parameters.window;
+    const int64_t *source_size = &step->inputs[0].shape.dims[2];
+    bool is_unrolled = (int64_t)window->size[0] * window->size[1] <= MOST_UNROLLED_TAPS;
+    int64_t taps = smaller(window->size[0], source_size[0]) * smaller(window->size[1], source_size[1]);
+    bool interleave = quads_side_by_side(step) > 1 || step->output.shape.dims[3] > 1;
+    Teams teams = teams_choose(launch, place_count(step), is_unrolled ? 1 : taps, TAPS_PER_MEMBER, interleave);
+
+    Dispatch dispatch = {&shader_pool, {[3] = step->parameters.combine == COMBINE_MAX}};
+    for (int axis = 0; axis < 2; axis++) {
+        dispatch.constants[ID_FIRST_OWN + axis] = is_unrolled ? window->size[axis] : 0;
+        dispatch.constants[ID_FIRST_OWN + 2 + axis] = window->stride[axis];
+        dispatch.constants[ID_FIRST_OWN + 4 + axis] = window->dilation[axis];
+    }
+    dispatch_set_teams(&dispatch, launch, teams, place_count(step));
+    TRY(add_image(&dispatch, launch));
+    dispatch_add_words(&dispatch, source_size, 2);
+    dispatch_add_words(&dispatch, (int64_t[]){window->size[0], window->size[1], window->pad[0], window->pad[1]}, 4);
+    return launch_dispatch(launch, &dispatch);
+}
+
+static anl_status launch_resample(Launch *launch, int kernel) {
+    (void)kernel;
+    const Step *step = launch->step;
+    Dispatch dispatch = {&shader_resample, {usual_group_size(launch)}};
+    for (int axis = 0; axis < 2; axis++) {
+        const View *weights = &step->inputs[2 + 2 * axis];
+        dispatch.constants[ID_FIRST_OWN + axis] = (uint32_t)line_length(weights);
+        dispatch.constants[ID_FIRST_OWN + 2 + axis] = view_is_half(launch, weights);
+    }
+    dispatch_set_groups(&dispatch, launch, divide_up(place_count(step), usual_group_size(launch)));
+    TRY(add_image(&dispatch, launch));
+    return launch_dispatch(launch, &dispatch);
+}
+
+const KernelFamily pool_family = {list_only_kernel, launch_pool};
+const KernelFamily resample_family = {list_only_kernel, launch_resample};
