@@ -3,11 +3,10 @@
 import zlib
 from dataclasses import dataclass
 
+import anylane
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-
-import anylane
 
 MICROSOFT = "com.microsoft"
 

@@ -3,7 +3,6 @@
 import numpy as np
 import onnxruntime
 import pytest
-
 from operators.cases import CASES
 
 

@@ -37,6 +37,16 @@ static const Tensor *bias_allowing(Compiler *compiler, const Tensor *allowed, co
     return keep_where(compiler, allowed, number_like(compiler, scores, 0), -INFINITY);
 }
 
+// Each query sees the keys of the past, and the others up to its own.
+static const Tensor *causal_bias(Compiler *compiler, const Tensor *scores, int64_t past) {
+    const Tensor *queries = plus(compiler, coordinates(compiler, scores->shape.dims[2], 0, 2), (double)past);
+    return bias_allowing(compiler, less_equal(compiler, emit_iota(compiler, last_size(scores)), queries), scores);
+}
+
+static const Tensor *scaled_scores(Compiler *compiler, const Tensor *queries, const Tensor *keys, double scale) {
+    return times(compiler, emit_matmul(compiler, queries, transpose_matrices(compiler, keys)), scale);
+}
+
 // All the masks as one addend, or NULL.
 static const Tensor *attention_bias(const Call *call, const Tensor *scores) {
     Compiler *compiler = call->compiler;
@@ -48,11 +58,8 @@ static const Tensor *attention_bias(const Call *call, const Tensor *scores) {
         if (bias->shape.rank > 0)
             bias = pad_axis(compiler, bias, -1, 0, larger(last_size(scores) - last_size(bias), 0), -INFINITY);
     }
-    if (attribute_flag(call, "is_causal", false)) {
-        const Tensor *queries =
-            plus(compiler, coordinates(compiler, scores->shape.dims[2], 0, 2), past ? (double)past->shape.dims[2] : 0);
-        bias = add_optional(compiler, bias_allowing(compiler, less_equal(compiler, keys, queries), scores), bias);
-    }
+    if (attribute_flag(call, "is_causal", false))
+        bias = add_optional(compiler, causal_bias(compiler, scores, past ? past->shape.dims[2] : 0), bias);
     const Tensor *lengths = optional_input_of_shape(call, 6, SHAPE(scores->shape.dims[0]));
     if (lengths)
         bias = add_optional(
@@ -71,8 +78,7 @@ void lower_attention(const Call *call) {
            cap = attribute_real(call, "softcap", 0);
 
     const Tensor *stages[SCORE_STAGE_COUNT];
-    const Tensor *scores = stages[SCORES_PLAIN] =
-        times(compiler, emit_matmul(compiler, queries, transpose_matrices(compiler, keys)), scale);
+    const Tensor *scores = stages[SCORES_PLAIN] = scaled_scores(compiler, queries, keys, scale);
     stages[SCORES_CAPPED] =
         cap > 0 ? times(compiler, emit_unary(compiler, OP_TANH, over(compiler, scores, cap)), cap) : scores;
     stages[SCORES_MASKED] = add_optional(compiler, stages[SCORES_CAPPED], attention_bias(call, scores));
@@ -83,6 +89,71 @@ void lower_attention(const Call *call) {
     int64_t shown = checked_range(compiler, "qk_matmul_output_mode",
                                   attribute_integer(call, "qk_matmul_output_mode", 0), 0, SCORES_NORMALIZED);
     set_optional_output(call, 3, stages[shown]);
+}
+
+// ---- ONNX Runtime's Attention and MultiHeadAttention, without a past ----
+
+// A length for each sample, or a flag for each key, or one for each query and key. The result has rank 4.
+static const Tensor *unmasked_keys(const Call *call, int index, const anl_shape *scores) {
+    Compiler *compiler = call->compiler;
+    const Tensor *mask = input_of_rank(call, index, 1, 3);
+    require_integer(compiler, mask);
+    if (mask->shape.rank > 1)
+        return replace_axes(compiler, number_with(compiler, OP_LESS, 0, mask), 1, 1,
+                            mask->shape.rank == 2 ? SHAPE(1, 1) : SHAPE(1));
+    if (last_size(mask) != scores->dims[0]) refuse(compiler, "a mask with start positions is not supported");
+    return less(compiler, emit_iota(compiler, scores->dims[3]),
+                align_to_axis(compiler, emit_convert(compiler, mask, ANL_INT64), 0, 4));
+}
+
+// Queries, keys and values are [batch, length, heads * size]. Input 5 is a bias for the scores.
+static const Tensor *attend_with_heads(const Call *call, const Tensor *parts[3], int mask_index) {
+    Compiler *compiler = call->compiler;
+    for (int i = 0; i < 3; i++) parts[i] = split_heads(compiler, parts[i], attribute_size(call, "num_heads", 0));
+    double scale = attribute_real(call, "scale", 0);
+    const Tensor *scores =
+        scaled_scores(compiler, parts[0], parts[1], scale != 0 ? scale : 1 / sqrt((double)last_size(parts[0])));
+    const Tensor *bias = optional_input(call, 5);
+    if (optional_input(call, mask_index)) {
+        const Tensor *unmasked = unmasked_keys(call, mask_index, &scores->shape);
+        double penalty = attribute_real(call, "mask_filter_value", -10000);
+        bias = add_optional(compiler, keep_where(compiler, unmasked, number_like(compiler, scores, 0), penalty), bias);
+    }
+    if (attribute_flag(call, "unidirectional", false))
+        bias = add_optional(compiler, causal_bias(compiler, scores, 0), bias);
+    if (bias) scores = add(compiler, scores, emit_broadcast(compiler, bias, scores->shape));
+    return merge_heads(compiler,
+                       emit_matmul(compiler, emit_normalize(compiler, NORMALIZE_SOFTMAX, 0, scores), parts[2]));
+}
+
+void lower_projected_attention(const Call *call) {
+    Compiler *compiler = call->compiler;
+    if (optional_input(call, 4) || attribute_flag(call, "do_rotary", false))
+        refuse(compiler, "a past and do_rotary are not supported");
+    const Tensor *weights = input_of_rank(call, 1, 2, 2), *parts[3];
+    const Tensor *all = matrix_product(compiler, input_of_rank(call, 0, 3, 3), weights);
+    all = add_optional(compiler, all, optional_input_of_shape(call, 2, SHAPE(last_size(weights))));
+    Integers sizes = attribute_integers(call, "qkv_hidden_sizes");
+    if (sizes.count > 0) require_count(compiler, "qkv_hidden_sizes", sizes.count, 3);
+    int64_t start = 0;
+    for (int i = 0; i < 3; i++) {
+        parts[i] = emit_slice(compiler, all, 2, start, sizes.count > 0 ? sizes.items[i] : last_size(all) / 3, 1);
+        start += last_size(parts[i]);
+    }
+    call->outputs[0] = attend_with_heads(call, parts, 3);
+}
+
+void lower_multi_head_attention(const Call *call) {
+    Compiler *compiler = call->compiler;
+    if (optional_input(call, 6)) refuse(compiler, "a past is not supported");
+    const Tensor *biases = optional_input(call, 3) ? input_of_rank(call, 3, 1, 1) : NULL, *parts[3];
+    int64_t start = 0;
+    for (int i = 0; i < 3; i++) {
+        parts[i] = input_of_rank(call, i, 3, 3);
+        if (biases) parts[i] = add(compiler, parts[i], emit_slice(compiler, biases, 0, start, last_size(parts[i]), 1));
+        start += last_size(parts[i]);
+    }
+    call->outputs[0] = attend_with_heads(call, parts, 4);
 }
 
 // ---- RotaryEmbedding ----

@@ -65,9 +65,6 @@ void lower_batch_normalization(const Call *call) {
         set_running_average(call, 2, moments.variance, batch.variance);
         moments = batch;
     }
-    for (int i = 1; i < call->node->output_count; i++)
-        if (wants_output(call, i) && !call->outputs[i])
-            refuse(compiler, "output %d needs training_mode, from opset 14", i);
 
     const Tensor *deviation = power(compiler, plus(compiler, moments.variance, epsilon_of(call)), 0.5);
     const Tensor *factor = divide(compiler, channel_input(call, 1, x, wide), deviation);
@@ -97,7 +94,7 @@ void lower_group_normalization(const Call *call) {
 static const Tensor *normalize_layer(const Call *call, Normalization kind, double epsilon, const Tensor *x, int axis,
                                      int scale_index) {
     Compiler *compiler = call->compiler;
-    const Tensor *scale = call->inputs[scale_index];
+    const Tensor *scale = required_input(call, scale_index);
     const Tensor *rows = normalize_axis(compiler, kind, epsilon, merge_axes(compiler, x, axis, x->shape.rank), -1);
     const Tensor *scaled =
         multiply(compiler, emit_convert(compiler, emit_reshape(compiler, rows, x->shape), scale->dtype), scale);
@@ -138,11 +135,28 @@ void lower_skip_layer_normalization(const Call *call) {
     int axis = sum->shape.rank - 1;
     const Tensor *scaled = normalize_layer(call, standard ? NORMALIZE_STANDARD : NORMALIZE_RMS, epsilon, sum, axis, 2);
     call->outputs[0] = add_optional(compiler, scaled, standard ? optional_input(call, 3) : NULL);
-    if (standard)
-        set_statistics(call, epsilon, sum, axis);
-    else if (wants_output(call, 1) || wants_output(call, 2))
-        refuse(compiler, "its statistics are not supported");
+    if (standard) set_statistics(call, epsilon, sum, axis);
+
     set_optional_output(call, 3, sum);
+}
+
+// The inputs are tokens, segments, the tables of words, positions and segments, scale, shift, mask and positions.
+void lower_embed_layer_normalization(const Call *call) {
+    Compiler *compiler = call->compiler;
+    const Tensor *tokens = input_of_rank(call, 0, 2, 2), *segments = optional_input_of_shape(call, 1, tokens->shape);
+    const Tensor *positions =
+        optional_input(call, 8) ? input_of_rank(call, 8, 2, 2) : emit_iota(compiler, last_size(tokens));
+    const Tensor *sum = add(compiler, gather_slices(compiler, input_of_rank(call, 2, 2, 2), tokens, 0),
+                            gather_slices(compiler, input_of_rank(call, 3, 2, 2), positions, 0));
+    if (segments) sum = add(compiler, sum, gather_slices(compiler, input_of_rank(call, 4, 2, 2), segments, 0));
+    const Tensor *scaled =
+        normalize_layer(call, NORMALIZE_STANDARD, attribute_real(call, "epsilon", 1e-12f), sum, 2, 5);
+    call->outputs[0] = add(compiler, scaled, required_input(call, 6));
+    const Tensor *mask = optional_input_of_shape(call, 7, tokens->shape);
+    set_optional_output(call, 1,
+                        mask ? emit_reduce(compiler, COMBINE_SUM, mask)
+                             : filled(compiler, ANL_INT32, SHAPE(tokens->shape.dims[0]), 0));
+    set_optional_output(call, 2, sum);
 }
 
 void lower_mean_variance_normalization(const Call *call) {

@@ -218,6 +218,37 @@ void lower_dynamic_quantize_matmul(const Call *call) {
         add_optional(compiler, multiply_to_floats(compiler, a, left, call->inputs[1], right), optional_input(call, 4));
 }
 
+// The first `count` numbers of each row of bytes, which hold them from the lowest bits up.
+static const Tensor *unpack_bits(Compiler *compiler, const Tensor *bytes, int64_t rows, int64_t count, int bits) {
+    const Tensor *shifts = emit_convert(compiler, times(compiler, emit_iota(compiler, 8 / bits), bits), ANL_UINT8);
+    bytes = insert_axis(compiler, split_axis(compiler, flatten(compiler, bytes), 0, rows), 2);
+    const Tensor *numbers =
+        with_number(compiler, OP_AND, emit_binary(compiler, OP_SHIFT_RIGHT, bytes, shifts), (1 << bits) - 1);
+    return emit_slice(compiler, merge_axes(compiler, numbers, 1, 3), 1, 0, count, 1);
+}
+
+// The weights are [N, blocks, block_size] packed numbers, with a scale and a zero point for each block.
+void lower_matmul_packed(const Call *call) {
+    Compiler *compiler = call->compiler;
+    int64_t depth = attribute_size(call, "K", 0), columns = attribute_size(call, "N", 0);
+    int64_t block = attribute_size(call, "block_size", 0), blocks = divide_up(depth, block);
+    int bits = (int)attribute_size(call, "bits", 4);
+    if ((bits != 2 && bits != 4 && bits != 8) || optional_input(call, 4))
+        refuse(compiler, "only 2, 4 or 8 bits, without g_idx, are supported");
+    anl_shape by_block = SHAPE(columns, blocks, 1);
+    const Tensor *scales = emit_reshape(compiler, call->inputs[2], by_block), *zeros = optional_input(call, 3);
+    if (zeros && !dtype_is_float(zeros->dtype)) zeros = unpack_bits(compiler, zeros, columns, blocks, bits);
+    zeros = zeros ? emit_convert(compiler, emit_reshape(compiler, zeros, by_block), scales->dtype)
+                  : number_like(compiler, scales, 1 << (bits - 1));
+    const Tensor *levels =
+        split_axis(compiler, unpack_bits(compiler, call->inputs[1], columns, blocks * block, bits), 1, blocks);
+    const Tensor *weights =
+        multiply(compiler, subtract(compiler, emit_convert(compiler, levels, scales->dtype), zeros), scales);
+    weights = transpose_matrices(compiler, emit_slice(compiler, merge_axes(compiler, weights, 1, 3), 1, 0, depth, 1));
+    call->outputs[0] =
+        add_optional(compiler, matrix_product(compiler, call->inputs[0], weights), optional_input(call, 5));
+}
+
 // A float operator on dequantised inputs. Each of those comes with its scale and zero point.
 void lower_qlinear(const Call *call) {
     static const struct {

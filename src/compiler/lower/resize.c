@@ -110,14 +110,15 @@ static void read_axes(const Call *call, Mapping mapping, ResizeAxis *axes) {
 // Where in the input an output lies.
 static double source_of(Mapping mapping, const ResizeAxis *axis, int64_t index) {
     double at = (double)index, input = (double)axis->input, last = input - 1;
-    // Dividing last keeps the ties of nearest exact.
-    double centered = (at + 0.5) * input / axis->length - 0.5;
+    // Divisions are in FLOAT32, so that the ties of nearest fall as they do in ONNX Runtime.
+    float scale = (float)axis->scale;
+    double centered = (float)(at + 0.5) / scale - 0.5;
     switch (mapping) {
     case HALF_PIXEL: return centered;
     case HALF_PIXEL_SYMMETRIC: return centered + input / 2 * (1 - (double)axis->output / axis->length);
     case PYTORCH_HALF_PIXEL: return axis->output > 1 ? centered : 0;
     case ALIGN_CORNERS: return axis->output > 1 ? at * last / (axis->length - 1) : 0;
-    case ASYMMETRIC: return at * input / axis->length;
+    case ASYMMETRIC: return (float)at / scale;
     case TF_HALF_PIXEL: return centered + 0.5;
     default:
         if (axis->output == 1) return (axis->from + axis->to) / 2 * last;
