@@ -13,6 +13,7 @@ enum {
     ID_OPERAND_COUNT,
     ID_TARGET_IS_CHECKED,
     ID_VECTOR_AXIS,
+    ID_OPCODES_USED,
     ID_CODES = 72,
     ID_LITERALS = 96,
     ID_VIEWS = 120,
@@ -61,6 +62,7 @@ anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *
     int spare_word = 2 * step->operand_count;
     for (int slot = 0; slot < step->program.count; slot++) {
         const Instruction *instruction = &step->program.instructions[slot];
+        if (instruction->opcode < 32) dispatch->constants[ID_OPCODES_USED] |= 1u << instruction->opcode;
         dispatch->constants[ID_CODES + slot] =
             instruction->opcode == OP_CONSTANT
                 ? encode_constant(dispatch, slot, (float)instruction->real, operands, &spare_word)

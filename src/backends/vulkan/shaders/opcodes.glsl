@@ -10,34 +10,35 @@ const uint OP_RESULT = 0, OP_OPERAND = 1, OP_CONSTANT = 2, OP_CONVERT = 3, OP_NE
 
 const int PROGRAM_CAPACITY = 24, OPERAND_CAPACITY = 4;
 
-vec4 float_execute(uint opcode, vec4 a, vec4 b, vec4 c) {
-    switch (opcode) {
-    case OP_NEGATE: return -a;
-    case OP_ABS: return abs(a);
-    case OP_FLOOR: return floor(a);
-    case OP_ROUND: return roundEven(a);
-    case OP_SQRT: return mix(sqrt(a), vec4(NAN), below(a, 0));
-    case OP_EXP: return float_exp(a);
-    case OP_EXPM1: return float_expm1(a);
-    case OP_LOG: return float_log(a);
-    case OP_LOG1P: return float_log1p(a);
-    case OP_SIGMOID: return float_sigmoid(a);
-    case OP_TANH: return float_tanh(a);
-    case OP_ERF: return float_erf(a);
-    case OP_SIN:
-    case OP_COS: return float_sin_or_cos(a, opcode == OP_COS);
-    case OP_ATAN: return float_atan(a);
-    case OP_ADD: return a + b;
-    case OP_SUBTRACT: return a - b;
-    case OP_MULTIPLY: return a * b;
-    case OP_DIVIDE: return float_divide(a, b);
-    case OP_REMAINDER: return float_remainder(a, b);
-    case OP_POWER: return float_power(a, b);
-    case OP_MIN: return mix(a, b, lessThan(b, a));
-    case OP_MAX: return mix(a, b, lessThan(a, b));
-    case OP_LESS: return vec4(lessThan(a, b));
-    case OP_LESS_EQUAL: return vec4(lessThanEqual(a, b));
-    case OP_EQUAL: return vec4(equal(a, b));
-    default: return mix(b, c, equal(a, vec4(0)));
-    }
+// `possible` has a bit for each opcode that may come. Knowing it, a driver drops the others before it unrolls a program.
+vec4 float_execute(uint opcode, uint possible, vec4 a, vec4 b, vec4 c) {
+    vec4 result = mix(b, c, equal(a, vec4(0))); // OP_SELECT
+#define ON(wanted) if ((possible >> wanted & 1) != 0) if (opcode == wanted) result
+    ON(OP_NEGATE) = -a;
+    ON(OP_ABS) = abs(a);
+    ON(OP_FLOOR) = floor(a);
+    ON(OP_ROUND) = roundEven(a);
+    ON(OP_SQRT) = mix(sqrt(a), vec4(NAN), below(a, 0));
+    ON(OP_EXP) = float_exp(a);
+    ON(OP_EXPM1) = float_expm1(a);
+    ON(OP_LOG) = float_log(a);
+    ON(OP_LOG1P) = float_log1p(a);
+    ON(OP_SIGMOID) = float_sigmoid(a);
+    ON(OP_TANH) = float_tanh(a);
+    ON(OP_ERF) = float_erf(a);
+    ON(OP_SIN) = float_sin_or_cos(a, false);
+    ON(OP_COS) = float_sin_or_cos(a, true);
+    ON(OP_ATAN) = float_atan(a);
+    ON(OP_ADD) = a + b;
+    ON(OP_SUBTRACT) = a - b;
+    ON(OP_MULTIPLY) = a * b;
+    ON(OP_DIVIDE) = float_divide(a, b);
+    ON(OP_REMAINDER) = float_remainder(a, b);
+    ON(OP_POWER) = float_power(a, b);
+    ON(OP_MIN) = mix(a, b, lessThan(b, a));
+    ON(OP_MAX) = mix(a, b, lessThan(a, b));
+    ON(OP_LESS) = vec4(lessThan(a, b));
+    ON(OP_LESS_EQUAL) = vec4(lessThanEqual(a, b));
+    ON(OP_EQUAL) = vec4(equal(a, b));
+    return result;
 }

@@ -6,6 +6,7 @@
 layout(constant_id = 64) const int PROGRAM_LENGTH = 0;
 layout(constant_id = 65) const int OPERAND_COUNT = 0;
 layout(constant_id = 66) const bool TARGET_IS_CHECKED = false; // a half working buffer
+layout(constant_id = 68) const uint OPCODES_USED = 0; // a bit for each below 32
 
 // A code's bytes are the opcode and three arguments. A constant's value is its literal, or else lies in a push word
 // that no operand needs, so that layers which differ only in such values share a pipeline.
@@ -20,21 +21,26 @@ EACH_SLOT(DECLARE_SLOT)
 // Four elements of each operand.
 #define Operands mat4
 
-vec4 program_values[PROGRAM_CAPACITY];
-
-vec4 slot_execute(uint packed_code, uint literal, vec4 result, Operands operands) {
-    uvec4 code = uvec4(packed_code) >> uvec4(0, 8, 16, 24) & 0xff;
-    if (code.x == OP_RESULT) return result;
-    if (code.x == OP_OPERAND) return operands[code.y];
-    if (code.x == OP_CONSTANT) return vec4(uintBitsToFloat(code.w == 0 ? literal : push.operands[code.y][code.z]));
-    return float_execute(code.x, program_values[code.y], program_values[code.z], program_values[code.w]);
+// The slot's code and literal.
+uvec2 program_slot(int slot) {
+    uvec2 words = uvec2(0);
+#define PICK_SLOT(n) words = mix(words, uvec2(CODE_##n, LITERAL_##n), bvec2(slot == n));
+    EACH_SLOT(PICK_SLOT)
+    return words;
 }
 
 // Drivers inline before they fold, so each place that calls this costs compile time: call it from one unrolled loop.
 vec4 program_run(vec4 result, Operands operands) {
-    vec4 last = result;
-#define RUN_SLOT(n) if (PROGRAM_LENGTH > n) program_values[n] = last = slot_execute(CODE_##n, LITERAL_##n, result, operands);
-    EACH_SLOT(RUN_SLOT)
+    vec4 values[PROGRAM_LENGTH + 1], last = result;
+    [[unroll]] for (int slot = 0; slot < PROGRAM_LENGTH; slot++) {
+        uvec2 words = program_slot(slot);
+        uvec4 code = words.xxxx >> uvec4(0, 8, 16, 24) & 0xff;
+        if (code.x == OP_RESULT) last = result;
+        else if (code.x == OP_OPERAND) last = operands[code.y];
+        else if (code.x == OP_CONSTANT) last = vec4(uintBitsToFloat(code.w == 0 ? words.y : push.operands[code.y][code.z]));
+        else last = float_execute(code.x, OPCODES_USED, values[code.y], values[code.z], values[code.w]);
+        values[slot] = last;
+    }
     return last;
 }
 
