@@ -215,9 +215,9 @@ static void add_map_output(Trial *trial, anl_dtype dtype) {
     int rank = placement.shape.rank;
     placement.blocked = rank > 1 && random_chance(random, 35);
     placement.blocked_axis = trial->tidy || rank < 2 ? 1 : (int)random_between(random, 0, rank - 1);
-    // A single pixel of a bigger image leaves nothing but the blocked axis.
-    if (placement.blocked && random_chance(random, 15)) {
-        placement = (Placement){dtype, SHAPE(1, random_size(random, 10, 200), 1), .blocked = true, .blocked_axis = 1};
+    // Of one pixel of a bigger image, coalescing leaves only the blocked axis.
+    if (random_chance(random, 10)) {
+        placement = (Placement){dtype, SHAPE(random_size(random, 10, 200)), .blocked = true};
         trial->tidy = trial->exact_fit = false;
     }
     trial_add_output(trial, placement);

@@ -45,6 +45,8 @@ static int64_t lay_out(Trial *trial, const Placement *placement, View *view) {
     int order[ANL_MAX_RANK] = {0};
     order_axes(trial, placement, wild, order);
     int64_t unit = placement->blocked ? CHANNEL_BLOCK : 1, stride = unit;
+    // Axes of size 1 may have been dropped from inside.
+    if (wild && random_chance(random, view->shape.rank == 1 ? 70 : 10)) stride *= 3;
     for (int i = 0, gaps = 0; i < view->shape.rank; i++) {
         int axis = order[i];
         if (placement->broadcast >> axis & 1 && axis != view->blocked_axis) continue;
