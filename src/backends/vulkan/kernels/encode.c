@@ -22,7 +22,13 @@ uint32_t view_format(const Launch *launch, const View *view, int axis) {
     return format | (view->strides[axis] == 0 ? FORMAT_UNIFORM : 0);
 }
 
+void dispatch_allow_strides(Dispatch *dispatch, const View *view) {
+    enum { ID_WALKS_BACKWARDS = 69 };
+    if (view_span(view).begin < view->offset) dispatch->constants[ID_WALKS_BACKWARDS] = true;
+}
+
 anl_status dispatch_add_view(Dispatch *dispatch, Launch *launch, const View *view) {
+    dispatch_allow_strides(dispatch, view);
     return launch_locate(launch, view, &dispatch->locations[dispatch->location_count++]);
 }
 

@@ -30,6 +30,9 @@ static inline bool view_is_checked(const Launch *launch, const View *view) {
     return view_is_half(launch, view) && plan_buffer(launch->plan, view)->kind == BUFFER_WORKING;
 }
 
+// Lets the loads and stores of shaders/access.glsl follow the view's strides, should any be negative.
+void dispatch_allow_strides(Dispatch *dispatch, const View *view);
+
 // These append to the push constants. Values are cut to 32 bits, which holds any index into a buffer.
 anl_status dispatch_add_view(Dispatch *dispatch, Launch *launch, const View *view);
 // The view's address, and then that of the faults.

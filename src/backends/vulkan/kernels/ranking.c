@@ -28,6 +28,8 @@ anl_status launch_sorting(Launch *launch, const Sorting *sorting, int *next_phas
                                            buffers[(pass + 1) % 2],
                                            buffers[pass % 2]},
                              .location_count = 5};
+        dispatch_allow_strides(&dispatch, &launch->step->output);
+        for (int i = 0; i < launch->step->input_count; i++) dispatch_allow_strides(&dispatch, &launch->step->inputs[i]);
         dispatch_set_teams(&dispatch, launch, teams, rows * divide_up(sorting->length, teams.team_size));
         dispatch_add_words(&dispatch, (int64_t[]){sorting->length, sorting->kept, rows, run_length, sorting->extent},
                            5);

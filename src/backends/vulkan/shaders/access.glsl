@@ -12,7 +12,6 @@
 // What a shader that runs a program has at the start of its push constants, which it calls `push`.
 #define PROGRAM_FIELDS Address target, faults, operands[4]
 
-// Indices are signed, because strides may be negative.
 layout(buffer_reference, std430, buffer_reference_align = 4) buffer Floats { float at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 16) buffer Float4s { vec4 at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 4) buffer Words { uint at[]; };
@@ -33,6 +32,15 @@ Address address_add(Address address, int bytes) {
     return Address(low, address.y + carry + uint(bytes >> 31));
 }
 
+// Set when a view has a negative stride. Some drivers take an array's index to be unsigned, so it must not be negative.
+layout(constant_id = 69) const bool WALKS_BACKWARDS = false;
+
+void absorb_index(inout Address address, inout int index, int element_size) {
+    if (!WALKS_BACKWARDS) return;
+    address = address_add(address, index * element_size);
+    index = 0;
+}
+
 uvec2 pack_halves(vec4 value) {
     return uvec2(packHalf2x16(value.xy), packHalf2x16(value.zw));
 }
@@ -44,6 +52,7 @@ vec4 unpack_halves(uvec2 words) {
 // Below, an index counts elements. It and the address are aligned to as many as are moved.
 // Only a device with narrow storage has half tensors.
 float load1(Address address, bool is_half, int index) {
+    absorb_index(address, index, is_half ? 2 : 4);
 #ifdef NARROW_STORAGE
     if (is_half) return unpackHalf2x16(uint(Shorts(address).at[index])).x;
 #endif
@@ -51,17 +60,20 @@ float load1(Address address, bool is_half, int index) {
 }
 
 vec4 load4(Address address, bool is_half, int index) {
+    absorb_index(address, index, is_half ? 2 : 4);
     if (is_half) return unpack_halves(Word2s(address).at[index >> 2]);
     return Float4s(address).at[index >> 2];
 }
 
 mat2x4 load8(Address address, bool is_half, int index) {
     if (!is_half) return mat2x4(load4(address, false, index), load4(address, false, index + 4));
+    absorb_index(address, index, 2);
     uvec4 words = Word4s(address).at[index >> 3];
     return mat2x4(unpack_halves(words.xy), unpack_halves(words.zw));
 }
 
 void store1(Address address, bool is_half, int index, float value) {
+    absorb_index(address, index, is_half ? 2 : 4);
 #ifdef NARROW_STORAGE
     if (is_half) Shorts(address).at[index] = uint16_t(packHalf2x16(vec2(value, 0)));
     else
@@ -70,12 +82,14 @@ void store1(Address address, bool is_half, int index, float value) {
 }
 
 void store4(Address address, bool is_half, int index, vec4 value) {
+    absorb_index(address, index, is_half ? 2 : 4);
     if (is_half) Word2s(address).at[index >> 2] = pack_halves(value);
     else Float4s(address).at[index >> 2] = value;
 }
 
 void store8(Address address, bool is_half, int index, mat2x4 value) {
     if (is_half) {
+        absorb_index(address, index, 2);
         Word4s(address).at[index >> 3] = uvec4(pack_halves(value[0]), pack_halves(value[1]));
     } else {
         store4(address, false, index, value[0]);

@@ -78,6 +78,7 @@ Words word_around(Address address, int size, int index, out uint shift) {
 
 Value element_load(Address address, uint type, int index) {
     int size = type_size(type);
+    absorb_index(address, index, size);
     if (size == 8) return Word2s(address).at[index];
     if (size == 4) return value_decode(type, uvec2(Words(address).at[index], 0));
 #ifdef NARROW_STORAGE
@@ -91,6 +92,7 @@ Value element_load(Address address, uint type, int index) {
 
 void element_store(Address address, uint type, int index, Value value) {
     int size = type_size(type);
+    absorb_index(address, index, size);
     uvec2 bits = value_encode(type, value);
     if (size == 8) Word2s(address).at[index] = bits;
     else if (size == 4) Words(address).at[index] = bits.x;

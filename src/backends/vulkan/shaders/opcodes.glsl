@@ -10,6 +10,17 @@ const uint OP_RESULT = 0, OP_OPERAND = 1, OP_CONSTANT = 2, OP_CONVERT = 3, OP_NE
 
 const int PROGRAM_CAPACITY = 24, OPERAND_CAPACITY = 4;
 
+// Without `precise`, a driver may regroup a program's sums and products, and lose what cancels.
+vec4 float_add(vec4 a, vec4 b) {
+    precise vec4 sum = a + b;
+    return sum;
+}
+
+vec4 float_multiply(vec4 a, vec4 b) {
+    precise vec4 product = a * b;
+    return product;
+}
+
 // `possible` has a bit for each opcode that may come. Knowing it, a driver drops the others before it unrolls a program.
 vec4 float_execute(uint opcode, uint possible, vec4 a, vec4 b, vec4 c) {
     vec4 result = mix(b, c, equal(a, vec4(0))); // OP_SELECT
@@ -29,9 +40,9 @@ vec4 float_execute(uint opcode, uint possible, vec4 a, vec4 b, vec4 c) {
     ON(OP_SIN) = float_sin_or_cos(a, false);
     ON(OP_COS) = float_sin_or_cos(a, true);
     ON(OP_ATAN) = float_atan(a);
-    ON(OP_ADD) = a + b;
-    ON(OP_SUBTRACT) = a - b;
-    ON(OP_MULTIPLY) = a * b;
+    ON(OP_ADD) = float_add(a, b);
+    ON(OP_SUBTRACT) = float_add(a, -b);
+    ON(OP_MULTIPLY) = float_multiply(a, b);
     ON(OP_DIVIDE) = float_divide(a, b);
     ON(OP_REMAINDER) = float_remainder(a, b);
     ON(OP_POWER) = float_power(a, b);
