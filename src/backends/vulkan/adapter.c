@@ -137,7 +137,7 @@ static bool has_matrix(const VkCooperativeMatrixPropertiesKHR *shapes, uint32_t 
 // The kernels take square matrices.
 static void choose_matrices(Adapter *adapter, const Features *features) {
     GpuTraits *traits = &adapter->traits;
-    if (!features->matrix.cooperativeMatrix || !features->core12.vulkanMemoryModel || !traits->half_arithmetic ||
+    if (!features->matrix.cooperativeMatrix || !features->core12.vulkanMemoryModel || !features->core.features.shaderInt64 || !traits->half_arithmetic ||
         !traits->subgroup_size_control || traits->subgroup_size > COUNT_OF(traits->matrix_layout[0]) ||
         adapter_avoids(adapter, "cooperative-matrix"))
         return;
@@ -258,6 +258,7 @@ anl_status adapter_create_device(const Adapter *adapter, VkDevice *device) {
         if (wanted[i]) names[name_count++] = extension_names[i];
 
     Features features = {
+        .core.features.shaderInt64 = has_matrices,
         .core11 = {.storageBuffer16BitAccess = traits->half_storage},
         .core12 = {.bufferDeviceAddress = true,
                    .storageBuffer8BitAccess = traits->half_storage,

@@ -45,6 +45,12 @@ static bool leaves_input(const Step *step, int axis, int tile_size) {
     return window->pad[axis] > 0 || last >= step->inputs[0].shape.dims[2 + axis];
 }
 
+// Whether multiplying by reciprocals that are rounded up gives the true quotients.
+static bool divides_exactly(const Line *line) {
+    return line->band_width > 1 && (line->bands > 1 || line->positions == line->band_width) &&
+           line->positions <= UINT32_MAX / larger(line->band_width, line->bands);
+}
+
 // In the order of shaders/product_constants.glsl.
 static void set_constants(Dispatch *dispatch, const Launch *launch, const Product *product, const Lanes *lanes,
                           const Tile *tile) {
@@ -55,6 +61,7 @@ static void set_constants(Dispatch *dispatch, const Launch *launch, const Produc
     Reduction reduction = product_reduction(product, lanes);
     Line line = tile_line(tile, product, lanes);
     bool grouped = reduction.bundle_outputs != 0;
+    int64_t steps = tile_steps(tile, product, &reduction), round_steps = (int64_t)tile->stages * tile->split;
     // clang-format off
     int64_t values[] = {
         (int64_t)lanes->team * tile->pixel_teams * tile->output_teams * tile->split,
@@ -77,7 +84,8 @@ static void set_constants(Dispatch *dispatch, const Launch *launch, const Produc
         product->image_sets > 1 ? product->row_sets : 0, product->row_sets > 1,
 
         line.positions == step->output.shape.dims[3], weights[0] % CHANNEL_BLOCK != 0, step->half_arithmetic,
-        lanes->relayed,
+        lanes->relayed, input->shape.dims[0] == 1, divides_exactly(&line), steps <= round_steps, steps % round_steps == 0,
+        input->offset - view_span(input).begin,
     };
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(values); i++) dispatch->constants[i] = (uint32_t)values[i];
@@ -91,10 +99,10 @@ static void add_sizes(Dispatch *dispatch, const Product *product, const Lanes *l
     dispatch_add_words(dispatch, input->strides, 3);
     dispatch_add_words(dispatch, &input->shape.dims[2], 2);
     dispatch_add_words(dispatch, &output->shape.dims[2], 2);
-    dispatch_add_word(dispatch, UINT32_MAX / line.bands);
-    dispatch_add_word(dispatch, UINT32_MAX / line.band_width);
+    dispatch_add_word(dispatch, UINT32_MAX / line.bands + divides_exactly(&line));
+    dispatch_add_word(dispatch, UINT32_MAX / line.band_width + divides_exactly(&line));
     dispatch_add_word(dispatch, line.positions);
-    dispatch_add_word(dispatch, reduction.steps / tile_tap_rows(tile, product, &reduction));
+    dispatch_add_word(dispatch, tile_steps(tile, product, &reduction));
     dispatch_add_word(dispatch, output->shape.dims[1]);
 
     int64_t pixel_groups = divide_up(line.positions, (int64_t)lanes->pixels * tile->columns * tile->pixel_teams);
@@ -116,7 +124,9 @@ static anl_status launch_tile(Launch *launch, int kernel) {
     Location weights;
     TRY(product_pack(launch, &product, &lanes, &weights, &dispatch.phase));
     TRY(dispatch_set_epilogue(&dispatch, launch, &product.step, 1));
-    TRY(dispatch_add_view(&dispatch, launch, &product.step.inputs[0]));
+    View lowest = product.step.inputs[0];
+    lowest.offset = view_span(&lowest).begin;
+    TRY(dispatch_add_view(&dispatch, launch, &lowest));
     dispatch_add_location(&dispatch, weights);
     set_constants(&dispatch, launch, &product, &lanes, tile);
     add_sizes(&dispatch, &product, &lanes, tile);

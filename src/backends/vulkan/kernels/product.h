@@ -73,10 +73,19 @@ anl_status product_pack(Launch *launch, const Product *product, const Lanes *lan
 // The tiles worth trying, the one that should be fastest first.
 int product_tiles(const GpuTraits *traits, const Product *product, Tile tiles[KERNEL_CANDIDATE_CAPACITY]);
 
+static inline bool window_shares_rows(const Window *window) {
+    return window->size[0] > 1 && window->size[0] <= 7 && window->stride[0] <= 4 && window->dilation[0] <= 4;
+}
+
 // Rows of the window that one step covers. Where it is all of them, a row of input is loaded once for every tap.
 static inline int tile_tap_rows(const Tile *tile, const Product *product, const Reduction *reduction) {
     bool by_taps = !reduction->gathered || product->arithmetic == ARITHMETIC_DEPTHWISE;
-    return tile->rows > 1 && by_taps ? product->step.parameters.window.size[0] : 1;
+    const Window *window = &product->step.parameters.window;
+    return tile->columns == 1 && by_taps && window_shares_rows(window) ? window->size[0] : 1;
+}
+
+static inline int64_t tile_steps(const Tile *tile, const Product *product, const Reduction *reduction) {
+    return reduction->steps / tile_tap_rows(tile, product, reduction);
 }
 
 static inline bool arithmetic_uses_matrices(Arithmetic arithmetic) {

@@ -36,7 +36,7 @@ static Work work_of(const Search *search, const Tile *tile) {
     int taps = tile_tap_rows(tile, search->product, &search->reduction), sums = tile->rows * tile->columns * tile->outputs;
     int64_t lines = (int64_t)(tile->rows - 1) * window->stride[0] + (int64_t)(taps - 1) * window->dilation[0] + 1;
     Work work = {
-        .steps = divide_up(search->reduction.steps / taps, tile->split),
+        .steps = divide_up(search->reduction.steps / taps, (int64_t)tile->split * tile->stages) * tile->stages,
         .input_fragments = tile->columns * (int)smaller(lines, (int64_t)tile->rows * taps),
         .weight_fragments = taps * tile->outputs,
         .products = taps * sums,
@@ -98,22 +98,23 @@ static bool tile_fits(const Search *search, const Tile *tile, const Work *work) 
     int size = search->lanes.team * tile->pixel_teams * tile->output_teams * tile->split;
     int relayed_bytes = search->lanes.relayed ? search->lanes.weight_count * (4 + 2) : 0;
     int64_t shared_bytes = (int64_t)size * ((tile->split > 1 ? work->pieces * QUAD * 4 : 0) + relayed_bytes) + 32;
+    int64_t steps = tile_steps(tile, search->product, &search->reduction);
     bool is_plain = work->products == 1 && tile->stages == 1;
     return size <= (int)smaller(traits->invocation_limit, 512) &&
            (work->registers <= smaller(REGISTER_LIMIT, UNIT_REGISTERS / size - 16) || is_plain) &&
            shared_bytes <= traits->shared_bytes_limit && (tile->stages == 1 || !search->reduction.gathered) &&
-           tile->split <= search->reduction.steps / tile_tap_rows(tile, search->product, &search->reduction) &&
-           tile->stages <= work->steps &&
+           (tile->split - 1) * tile->stages < steps && tile->stages <= steps &&
            divide_up(search->reduction.fragments, (int64_t)tile->outputs * tile->output_teams) <= traits->group_count_limit[0];
 }
 
 static void try_teams(Search *search, Tile tile) {
     static const int teams[][2] = {{1, 1}, {2, 1}, {1, 2}, {4, 1}, {2, 2}, {1, 4}, {8, 1}, {4, 2}, {2, 4}, {1, 16}};
-    static const int stages[] = {1, 2, 3, 4, 6};
+    static const int stages[] = {1, 2, 3, 4, 5, 6, 7, 8}, splits[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 32, 64};
     for (size_t i = 0; i < COUNT_OF(teams); i++) {
         tile.pixel_teams = teams[i][0];
         tile.output_teams = teams[i][1];
-        for (tile.split = 1; tile.split * search->lanes.team <= 512; tile.split *= 2) {
+        for (size_t k = 0; k < COUNT_OF(splits); k++) {
+            tile.split = splits[k];
             for (size_t j = 0; j < COUNT_OF(stages); j++) {
                 tile.stages = stages[j];
                 Work work = work_of(search, &tile);
@@ -126,8 +127,7 @@ static void try_teams(Search *search, Tile tile) {
 static bool shape_suits(const Search *search, const Tile *tile) {
     const Product *product = search->product;
     const Window *window = &product->step.parameters.window;
-    bool shares_rows = window->size[0] > 1 && window->size[0] <= 7 && window->stride[0] <= 4 && window->dilation[0] <= 4;
-    if (tile->rows > 1 && (!shares_rows || tile->rows > product->step.output.shape.dims[2])) return false;
+    if (tile->rows > 1 && (!window_shares_rows(window) || tile->rows > product->step.output.shape.dims[2])) return false;
     if (tile->columns > 1 && (tile->columns - 1) * search->lanes.pixels >= shape_count(&product->step.output.shape) / product->step.output.shape.dims[1]) return false;
     if (product->arithmetic == ARITHMETIC_DEPTHWISE) return tile->outputs == 1;
     return tile->outputs <= search->reduction.fragments &&

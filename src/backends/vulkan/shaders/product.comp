@@ -53,11 +53,11 @@ bool place_piece(int index, out Place place) {
     Piece piece = piece_of(index);
     Pixel pixel = pixel_of(piece.column, piece.slot);
     int channel = (first_fragment + piece.fragment) * FRAGMENT_OUTPUTS + run_of(FRAGMENT_OUTPUTS / OUTPUT_RUN) * OUTPUT_RUN + piece.quad * 4;
-    int y = pixel.y + piece.row, last_quad = (push.outputs - 1 | (TARGET_IS_BLOCKED ? CHANNEL_BLOCK - 1 : 0)) & ~3;
-    place.at = ivec4(pixel.image, min(channel, last_quad), ROWS > 1 ? min(y, push.output_height - 1) : y, pixel.x);
+    int y = pixel.y + piece.row, last_quad = (SIZE(outputs) - 1 | (TARGET_IS_BLOCKED ? CHANNEL_BLOCK - 1 : 0)) & ~3;
+    place.at = ivec4(pixel.image, min(channel, last_quad), ROWS > 1 ? min(y, SIZE(output_height) - 1) : y, pixel.x);
     place.strides = push.target_strides;
-    place.count = IS_RAGGED ? push.outputs - place.at.y : 4;
-    return pixel.is_inside && channel <= last_quad && (ROWS == 1 || y < push.output_height);
+    place.count = IS_RAGGED ? SIZE(outputs) - place.at.y : 4;
+    return pixel.is_inside && channel <= last_quad && (ROWS == 1 || y < SIZE(output_height));
 }
 
 Place places[BATCH];
@@ -65,35 +65,30 @@ bool is_wanted[BATCH];
 Operands operands[BATCH];
 
 void load_operands(int first) {
-    [[unroll]] for (int i = 0; i < BATCH; i++) {
+    EACH(i, BATCH) {
         int index = (first + i) * SPLIT + share;
         is_wanted[i] = place_piece(min(index, PIECES - 1), places[i]) && index < PIECES;
         operands[i] = epilogue_load(places[i]);
     }
 }
 
-// Each stage holds one step's fragments, and is refilled as soon as they have been multiplied.
+// Each stage holds one step's fragments, and is refilled as soon as they have been multiplied. In each round a team
+// takes a turn of STAGES steps. Nothing here is conditional, or drivers would keep the stages in memory.
 void reduce() {
-    [[unroll]] for (int stage = 0; stage < STAGES; stage++) {
-        int step = stage * SPLIT + share;
-        if (step < step_count()) fetch(stage, step);
-    }
+    EACH(stage, STAGES) fetch(stage, share);
     if (LOADS_EARLY) load_operands(0);
     sums_clear();
-    int first = share;
-    [[dont_unroll]] for (; PEELED && first + (2 * STAGES - 1) * SPLIT < step_count(); first += STAGES * SPLIT) {
-        [[unroll]] for (int stage = 0; stage < STAGES; stage++) {
-            multiply(stage);
-            fetch(stage, first + (stage + STAGES) * SPLIT);
-        }
+    if (!IS_ONE_ROUND) {
+        int turn = share, last = (SIZE(steps) - 1) / (STAGES * SPLIT) * SPLIT + share;
+        [[dont_unroll]] do {
+            turn += SPLIT;
+            EACH(stage, STAGES) {
+                multiply(stage);
+                fetch(stage, turn);
+            }
+        } while (turn < last);
     }
-    [[dont_unroll]] for (; first < step_count(); first += STAGES * SPLIT) {
-        [[unroll]] for (int stage = 0; stage < STAGES; stage++) {
-            int step = first + stage * SPLIT;
-            if (step < step_count()) multiply(stage);
-            if ((!PEELED || stage < STAGES - 1) && step + STAGES * SPLIT < step_count()) fetch(stage, step + STAGES * SPLIT);
-        }
-    }
+    EACH(stage, STAGES) multiply(stage);
 }
 
 int partial_index(int from, int index) {
@@ -108,16 +103,18 @@ Quad gather_sums(int index) {
 }
 
 void finish() {
+    Quad own[PIECES];
+    EACH(index, PIECES) own[index] = piece_sums(index);
     if (SPLIT > 1) {
-        [[unroll]] for (int index = 0; index < PIECES; index++) partial_sums[partial_index(share, index)] = piece_sums(index);
+        EACH(index, PIECES) partial_sums[partial_index(share, index)] = own[index];
         barrier();
     }
     float magnitude = 0;
-    [[unroll]] for (int first = 0; first < OWN_PIECES; first += BATCH) {
-        if (!LOADS_EARLY) load_operands(first);
-        [[unroll]] for (int i = 0; i < BATCH; i++) {
-            int index = min((first + i) * SPLIT + share, PIECES - 1);
-            vec4 value = as_floats(SPLIT > 1 ? gather_sums(index) : piece_sums(index));
+    EACH(batch, (OWN_PIECES + BATCH - 1) / BATCH) {
+        if (!LOADS_EARLY) load_operands(batch * BATCH);
+        EACH(i, BATCH) {
+            int index = min((batch * BATCH + i) * SPLIT + share, PIECES - 1);
+            vec4 value = as_floats(SPLIT > 1 ? gather_sums(index) : own[min(batch * BATCH + i, PIECES - 1)]);
             if (is_wanted[i]) {
                 magnitude = magnitude + abs(value.x) + abs(value.y) + abs(value.z) + abs(value.w);
                 epilogue_store(places[i], program_run(value, operands[i]));
@@ -130,7 +127,7 @@ void finish() {
 
 void main() {
     take_tile();
-    if (SPLIT == 1 && (first_position >= push.positions || first_fragment >= fragment_count())) return;
+    if (SPLIT == 1 && (first_position >= SIZE(positions) || first_fragment >= fragment_count())) return;
     aim();
     reduce();
     finish();

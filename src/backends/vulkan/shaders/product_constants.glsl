@@ -8,6 +8,7 @@
 #endif
 #if defined(MATRIX) || defined(PAIRED)
 #define USES_MATRICES
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
@@ -73,8 +74,26 @@ layout(constant_id = 43) const bool IS_ONE_LINE = false; // a single image of a 
 layout(constant_id = 44) const bool IS_RAGGED = true;    // the outputs end within a block
 layout(constant_id = 45) const bool CHECKS_SUMS = false;
 layout(constant_id = 46) const bool IS_RELAYED = false;
-layout(constant_id = 62) const int FIXED_STEPS = 0;
-layout(constant_id = 63) const bool PEELED = false;
+layout(constant_id = 47) const bool IS_ONE_IMAGE = false;
+layout(constant_id = 48) const bool DIVIDES_EXACTLY = false; // by reciprocals that are rounded up
+layout(constant_id = 49) const bool IS_ONE_ROUND = false;
+layout(constant_id = 50) const bool FILLS_ROUNDS = false; // the steps are a multiple of STAGES * SPLIT
+layout(constant_id = 51) const int INPUT_START = 0;       // past the input's lowest element
+
+layout(constant_id = 63) const bool FIXED = false;
+layout(constant_id = 145) const int FIXED_image_stride = 0;
+layout(constant_id = 146) const int FIXED_block_stride = 0;
+layout(constant_id = 147) const int FIXED_row_stride = 0;
+layout(constant_id = 148) const int FIXED_height = 0;
+layout(constant_id = 149) const int FIXED_width = 0;
+layout(constant_id = 150) const int FIXED_output_height = 0;
+layout(constant_id = 151) const int FIXED_output_width = 0;
+layout(constant_id = 152) const int FIXED_band_reciprocal = 0;
+layout(constant_id = 153) const int FIXED_line_reciprocal = 0;
+layout(constant_id = 154) const int FIXED_positions = 0;
+layout(constant_id = 155) const int FIXED_steps = 0;
+layout(constant_id = 156) const int FIXED_outputs = 0;
+#define SIZE(name) (FIXED ? FIXED_##name : int(push.name))
 
 // The rows of input that a step reads for one column of fragments.
 const int INPUT_ROWS = (ROWS - 1) * STRIDE_Y + (TAP_ROWS - 1) * DILATION_Y + 1;

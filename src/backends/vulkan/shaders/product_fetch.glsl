@@ -3,8 +3,16 @@
 layout(buffer_reference, std430, buffer_reference_align = 8) restrict readonly buffer ReadWord2s { uvec2 at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 16) restrict readonly buffer ReadWord4s { uvec4 at[]; };
 
+// A vector at the sum of two indices. With 64-bit integers the second, a constant, becomes part of the instruction.
+#ifdef USES_MATRICES
+#define READ(Vectors, bytes, base, moving, fixed) \
+    Vectors(packUint2x32(base) + int64_t(moving) * (bytes) + (fixed) * (bytes)).at[0]
+#else
+#define READ(Vectors, bytes, base, moving, fixed) Vectors(base).at[(moving) + (fixed)]
+#endif
+
 int channel_offset(int channel) {
-    return INPUT_IS_BLOCKED ? (channel >> 4) * push.block_stride + (channel & CHANNEL_BLOCK - 1) : channel * push.block_stride;
+    return INPUT_IS_BLOCKED ? (channel >> 4) * SIZE(block_stride) + (channel & CHANNEL_BLOCK - 1) : channel * SIZE(block_stride);
 }
 
 // Offsets count whole loads: single elements where the input is gathered, and else as many as fit in 16 bytes.
@@ -19,31 +27,38 @@ int first_channel;
 
 const int VECTOR_WORDS = WEIGHT_WORDS < 4 ? 2 : 4, TAP_VECTORS = WEIGHT_WORDS / VECTOR_WORDS * WEIGHT_LANES;
 
-void aim() {
-    int set = 0;
-    EACH(column, COLUMNS) EACH(slot, SLOTS) {
-        Pixel pixel = pixel_of(column, slot);
-        int y = pixel.y * STRIDE_Y - PAD_Y, x = pixel.x * STRIDE_X - PAD_X;
-        int offset = pixel.image * (push.image_stride >> LOAD_SHIFT) + y * (push.row_stride >> LOAD_SHIFT) + x * (COLUMN_STRIDE >> LOAD_SHIFT);
-        corners[column][slot] = Corner(offset, y, x);
-        set = pixel.image * IMAGE_SETS + pixel.y * ROW_SETS;
-    }
-    int weight_lane = WEIGHT_LANES == TEAM ? lane : run_of(WEIGHT_LANES);
-    EACH(fragment, OUTPUTS) {
-        int number = set * fragment_count() + min(first_fragment + fragment, fragment_count() - 1);
-        weight_offsets[fragment] = number * step_count() * (TAP_ROWS * TAP_VECTORS) + weight_lane;
-    }
+// Gives the offset of the lane's first run of channels.
+int aim_at_channels() {
     int first_output = min(first_fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS;
 #ifdef DEPTHWISE
     first_channel = first_output + run_of(FRAGMENT_OUTPUTS / 4) * 4;
-    if (!INPUT_IS_BLOCKED && !IS_GATHERED) first_channel = min(first_channel, push.outputs - 4);
+    if (!INPUT_IS_BLOCKED && !IS_GATHERED) first_channel = min(first_channel, SIZE(outputs) - 4);
+    int run_channel = 0;
 #else
     first_channel = 0;
     if (BUNDLE_OUTPUTS > 0) {
         int group = first_output / BUNDLE_OUTPUTS * BUNDLE_OUTPUTS / GROUP_OUTPUTS;
         first_channel = min(group * GROUP_CHANNELS & -FRAGMENT_DEPTH, LAST_FIRST_CHANNEL);
     }
+    int run_channel = run_of(FRAGMENT_DEPTH / DEPTH_RUN) * DEPTH_RUN;
 #endif
+    return INPUT_START + (IS_GATHERED ? 0 : channel_offset(first_channel) + run_channel) >> LOAD_SHIFT;
+}
+
+void aim() {
+    int start = aim_at_channels(), set = 0;
+    EACH(column, COLUMNS) EACH(slot, SLOTS) {
+        Pixel pixel = pixel_of(column, slot);
+        int y = pixel.y * STRIDE_Y - PAD_Y, x = pixel.x * STRIDE_X - PAD_X;
+        int offset = start + pixel.image * (SIZE(image_stride) >> LOAD_SHIFT) + y * (SIZE(row_stride) >> LOAD_SHIFT) + x * (COLUMN_STRIDE >> LOAD_SHIFT);
+        corners[column][slot] = Corner(offset, y, x);
+        set = pixel.image * IMAGE_SETS + pixel.y * ROW_SETS;
+    }
+    int weight_lane = WEIGHT_LANES == TEAM ? lane : run_of(WEIGHT_LANES);
+    EACH(fragment, OUTPUTS) {
+        int number = set * fragment_count() + min(first_fragment + fragment, fragment_count() - 1);
+        weight_offsets[fragment] = number * SIZE(steps) * (TAP_ROWS * TAP_VECTORS) + weight_lane;
+    }
 }
 
 // One place in the reduction: a channel, and a tap of the window in pixels of input.
@@ -51,19 +66,27 @@ struct Tap {
     int channel, y, x;
 };
 
-Tap tap_of(uint number, int rows) {
-    int y = take_digit(number, WINDOW_HEIGHT / rows), x = take_digit(number, WINDOW_WIDTH);
-    return Tap(int(number), y * DILATION_Y, x * DILATION_X);
+const int TAP_GROUPS = WINDOW_HEIGHT / TAP_ROWS, BLOCK_STEPS = TAP_GROUPS * WINDOW_WIDTH;
+const bool TAPS_ARE_FIXED = STAGES % BLOCK_STEPS == 0; // a stage has the same tap in every turn
+
+// The channel counts fragments.
+Tap tap_of(int stage, int turn) {
+    uint number = TAPS_ARE_FIXED ? stage : turn * STAGES + stage;
+    int y = take_digit(number, TAP_GROUPS), x = take_digit(number, WINDOW_WIDTH);
+    return Tap(int(number) + (TAPS_ARE_FIXED ? turn * (STAGES / BLOCK_STEPS) : 0), y * DILATION_Y, x * DILATION_X);
+}
+
+bool step_exists(int stage, int turn) {
+    return FILLS_ROUNDS || turn * STAGES + stage < SIZE(steps);
 }
 
 bool is_within(Corner corner, Tap tap, int line) {
-    return (!LEAVES_ROWS || uint(corner.y + line + tap.y) < uint(push.height)) &&
-           (!LEAVES_COLUMNS || uint(corner.x + tap.x) < uint(push.width));
+    return (!LEAVES_ROWS || uint(corner.y + line + tap.y) < uint(SIZE(height))) &&
+           (!LEAVES_COLUMNS || uint(corner.x + tap.x) < uint(SIZE(width)));
 }
 
-int offset_of(Corner corner, Tap tap, int line) {
-    return corner.offset + (channel_offset(tap.channel) >> LOAD_SHIFT) + tap.x * (COLUMN_STRIDE >> LOAD_SHIFT) +
-           (tap.y + line) * (push.row_stride >> LOAD_SHIFT);
+int row_offset(Corner corner, Tap tap, int line) {
+    return corner.offset + (tap.y + line) * (SIZE(row_stride) >> LOAD_SHIFT);
 }
 
 // Floats travel as their bits, as integers do.
@@ -81,48 +104,55 @@ void hold_values(int stage, int column, int line, int slot) {
     EACH(i, INPUT_WORDS) HELD(i) = values[i];
 }
 
-void gather_run(int stage, int column, int line, int slot, int step) {
+void gather_run(int stage, int column, int line, int slot, int turn) {
     Corner corner = corners[column][slot];
     EACH(i, DEPTH_RUN) {
 #ifdef DEPTHWISE
-        Tap tap = tap_of(step, TAP_ROWS);
+        Tap tap = tap_of(stage, turn);
         tap.channel = first_channel + i;
-        bool exists = tap.channel < push.outputs;
+        bool exists = tap.channel < SIZE(outputs) && step_exists(stage, turn);
 #else
         // Columns come first here, and neighbouring lanes take neighbouring ones.
         const int RUNS = FRAGMENT_DEPTH / DEPTH_RUN;
-        uint number = step * FRAGMENT_DEPTH + i * RUNS + run_of(RUNS);
+        uint number = (turn * STAGES + stage) * FRAGMENT_DEPTH + i * RUNS + run_of(RUNS);
         int x = take_digit(number, WINDOW_WIDTH), y = take_digit(number, WINDOW_HEIGHT);
         Tap tap = Tap(first_channel + int(number), y * DILATION_Y, x * DILATION_X);
         bool exists = number < GATHERED_CHANNELS;
 #endif
         values[i] = 0;
         if (exists && is_within(corner, tap, line)) {
-            int offset = offset_of(corner, tap, line);
+            int offset = row_offset(corner, tap, line) + channel_offset(tap.channel) + tap.x * COLUMN_STRIDE;
             values[i] = INPUT_IS_HALF ? floatBitsToUint(load1(push.source, true, offset)) : Words(push.source).at[offset];
         }
     }
     hold_values(stage, column, line, slot);
 }
 
-void load_run(int stage, int column, int line, int slot, int step) {
-    Corner corner = corners[column][slot];
-    Tap tap = tap_of(step, TAP_ROWS);
+// From the lane's first channel to the fragment of that number.
+int fragment_offset(int number) {
 #ifdef DEPTHWISE
-    tap.channel = first_channel;
+    return 0;
 #else
-    tap.channel = first_channel + tap.channel * FRAGMENT_DEPTH + run_of(FRAGMENT_DEPTH / DEPTH_RUN) * DEPTH_RUN;
+    if (!INPUT_IS_BLOCKED) return number * (FRAGMENT_DEPTH >> LOAD_SHIFT);
+    if (FRAGMENT_DEPTH == CHANNEL_BLOCK) return number * (SIZE(block_stride) >> LOAD_SHIFT);
+    return channel_offset(first_channel + number * FRAGMENT_DEPTH) - channel_offset(first_channel) >> LOAD_SHIFT;
 #endif
+}
+
+void load_run(int stage, int column, int line, int slot, int turn) {
     const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN;
-    int offset = offset_of(corner, tap, line);
+    Corner corner = corners[column][slot];
+    Tap tap = tap_of(stage, turn);
+    int along = tap.x * (COLUMN_STRIDE >> LOAD_SHIFT), fixed_part = TAPS_ARE_FIXED ? along : 0;
+    int moving = row_offset(corner, tap, line) + (fragment_offset(tap.channel) + (along - fixed_part));
     EACH(i, DEPTH_RUN) values[i] = 0;
-    if (is_within(corner, tap, line)) {
+    if (step_exists(stage, turn) && is_within(corner, tap, line)) {
         if (WORDS == 2) {
-            uvec2 words = ReadWord2s(push.source).at[offset];
+            uvec2 words = READ(ReadWord2s, 8, push.source, moving, fixed_part);
             values[0] = words.x, values[1] = words.y;
         }
         EACH(vector, WORDS / 4) {
-            uvec4 words = ReadWord4s(push.source).at[offset + vector];
+            uvec4 words = READ(ReadWord4s, 16, push.source, moving, fixed_part + vector);
             EACH(i, 4) values[4 * vector + i] = words[i];
         }
     }
@@ -140,16 +170,20 @@ void load_run(int stage, int column, int line, int slot, int step) {
     hold_values(stage, column, line, slot);
 }
 
-void fetch(int stage, int step) {
+// Past the last step the input is zero, and the last weights stand in.
+void fetch(int stage, int turn) {
+    const int STEP_VECTORS = TAP_ROWS * TAP_VECTORS;
+    int step = FILLS_ROUNDS ? turn * STAGES : min(turn * STAGES + stage, SIZE(steps) - 1);
     EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
-        int first = weight_offsets[fragment] + step * (TAP_ROWS * TAP_VECTORS), within = tap * TAP_VECTORS + vector * WEIGHT_LANES;
-        Address address = address_add(push.weights, first * (4 * VECTOR_WORDS));
-        uvec4 words = VECTOR_WORDS == 2 ? ReadWord2s(address).at[within].xyxy : ReadWord4s(address).at[within];
+        int moving = weight_offsets[fragment] + step * STEP_VECTORS;
+        int fixed_part = (FILLS_ROUNDS ? stage * STEP_VECTORS : 0) + tap * TAP_VECTORS + vector * WEIGHT_LANES;
+        uvec4 words = VECTOR_WORDS == 2 ? READ(ReadWord2s, 8, push.weights, moving, fixed_part).xyxy
+                                        : READ(ReadWord4s, 16, push.weights, moving, fixed_part);
         EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
     }
     EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(slot, SLOTS) {
         if (!is_line_used(line)) continue;
-        if (IS_GATHERED) gather_run(stage, column, line, slot, step);
-        else load_run(stage, column, line, slot, step);
+        if (IS_GATHERED) gather_run(stage, column, line, slot, turn);
+        else load_run(stage, column, line, slot, turn);
     }
 }

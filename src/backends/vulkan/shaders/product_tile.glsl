@@ -16,17 +16,13 @@ void take_tile() {
     lane = int(gl_LocalInvocationID.x % TEAM), team = int(gl_LocalInvocationID.x / TEAM);
 #endif
     uint rest = team;
-    share = take_digit(rest, SPLIT);
+    share = SPLIT > 1 ? take_digit(rest, SPLIT) : 0;
     first_fragment = (int(gl_WorkGroupID.x) * OUTPUT_TEAMS + take_digit(rest, OUTPUT_TEAMS)) * OUTPUTS;
     first_position = int((gl_WorkGroupID.z * 65535 + gl_WorkGroupID.y) * PIXEL_TEAMS + rest % PIXEL_TEAMS) * TEAM_PIXELS;
 }
 
-int step_count() {
-    return FIXED_STEPS > 0 ? FIXED_STEPS : push.steps;
-}
-
 int fragment_count() {
-    return int(uint(push.outputs + CHANNEL_BLOCK - 1) / CHANNEL_BLOCK) * (CHANNEL_BLOCK / FRAGMENT_OUTPUTS);
+    return int(uint(SIZE(outputs) + CHANNEL_BLOCK - 1) / CHANNEL_BLOCK) * (CHANNEL_BLOCK / FRAGMENT_OUTPUTS);
 }
 
 // Which of `count` runs of depth or of outputs is this lane's.
@@ -38,11 +34,12 @@ int pixel_in_fragment(int slot) {
     return slot * PIXEL_LANES + int(uint(lane) / PIXEL_STEP % PIXEL_LANES);
 }
 
-// Leaves the remainder in `value`. The reciprocal, 2^32 / divisor rounded down, gives a quotient at most one short.
+// Leaves the remainder in `value`. A reciprocal that is rounded down gives a quotient at most one short.
 int divide(inout int value, int divisor, uint reciprocal) {
     uint quotient, unused;
     umulExtended(uint(value), reciprocal, quotient, unused);
     value -= int(quotient) * divisor;
+    if (DIVIDES_EXACTLY) return int(quotient);
     bool is_short = value >= divisor;
     value -= is_short ? divisor : 0;
     return int(quotient) + int(is_short);
@@ -56,14 +53,14 @@ struct Pixel {
 
 Pixel pixel_of(int column, int slot) {
     int position = first_position + column * FRAGMENT_PIXELS + pixel_in_fragment(slot);
-    Pixel pixel = Pixel(0, 0, min(position, push.positions - 1), position < push.positions);
+    Pixel pixel = Pixel(0, 0, min(position, SIZE(positions) - 1), position < SIZE(positions));
     if (IS_ONE_LINE) return pixel;
     // A team has one set of weights, so where they change from row to row it stays within a row.
-    int line = HAS_SETS ? (push.output_width + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS : push.output_width;
-    int band = divide(pixel.x, line, push.line_reciprocal);
-    pixel.image = divide(band, int(uint(push.output_height + ROWS - 1) / ROWS), push.band_reciprocal);
+    int line = HAS_SETS ? (SIZE(output_width) + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS : SIZE(output_width);
+    int band = divide(pixel.x, line, SIZE(line_reciprocal));
+    if (!IS_ONE_IMAGE) pixel.image = divide(band, int(uint(SIZE(output_height) + ROWS - 1) / ROWS), SIZE(band_reciprocal));
     pixel.y = band * ROWS;
-    if (HAS_SETS) pixel.is_inside = pixel.is_inside && pixel.x < push.output_width, pixel.x = min(pixel.x, push.output_width - 1);
+    if (HAS_SETS) pixel.is_inside = pixel.is_inside && pixel.x < SIZE(output_width), pixel.x = min(pixel.x, SIZE(output_width) - 1);
     return pixel;
 }
 
