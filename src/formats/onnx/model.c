@@ -1,4 +1,5 @@
 // Reads an ONNX model into a graph, inlining its functions.
+#include "base/arithmetic.h"
 #include "formats/onnx/tensor.h"
 #include "formats/protobuf.h"
 
@@ -32,6 +33,20 @@ static void read_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *so
 
 static bool is_standard(const char *domain) {
     return !*domain || strcmp(domain, "ai.onnx") == 0;
+}
+
+// Operators of other domains that mean what the table's row of that name means. Names alone do not tell: Microsoft's
+// Attention, Pad and RotaryEmbedding are not ONNX's.
+static bool is_adopted(const Onnx__Node *node) {
+    static const char *const from_microsoft[] = {
+        "BiasGelu", "DequantizeLinear", "DynamicQuantizeMatMul", "FastGelu", "FusedMatMul", "Gelu", "MatMulIntegerToFloat",
+        "QGemm", "QLinearAdd", "QLinearAveragePool", "QLinearConcat", "QLinearGlobalAveragePool", "QLinearLeakyRelu", "QLinearMul", "QLinearSigmoid",
+        "QLinearSoftmax", "QuantizeLinear", "QuickGelu", "SkipLayerNormalization", "SkipSimplifiedLayerNormalization", "Trilu",
+    };
+    if (strcmp(node->domain, "ai.onnx.ml") == 0) return strcmp(node->op_type, "ArrayFeatureExtractor") == 0;
+    for (size_t i = 0; strcmp(node->domain, "com.microsoft") == 0 && i < COUNT_OF(from_microsoft); i++)
+        if (strcmp(node->op_type, from_microsoft[i]) == 0) return true;
+    return false;
 }
 
 static int standard_opset(Reader *reader, Onnx__Opset *const *imports, size_t count, int fallback) {
@@ -184,7 +199,7 @@ static const char *admit_packed_inputs(OnnxReader *onnx, anl_node *node, anl_att
 static void add_standard_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *source, anl_node node,
                               anl_graph *graph) {
     Reader *reader = onnx->reader;
-    if (!frame->opset) DAMAGED(reader, "the model imports no opset");
+    if (!node.opset) DAMAGED(reader, "the model imports no opset");
     bool is_constant = strcmp(source->op_type, "Constant") == 0 && source->n_output == 1 && source->n_attribute == 1;
     anl_attribute *attributes = reader_allocate(reader, source->n_attribute + 1, sizeof *attributes);
     const char *foreign_type = NULL;
@@ -252,7 +267,7 @@ static void read_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *so
     anl_node node = {
         .operator_name = source->op_type,
         .name = frame->function ? reader_format(reader, "%s%s", frame->prefix, name) : name,
-        .opset = frame->opset,
+        .opset = is_standard(source->domain) ? frame->opset : OPSET_NEWEST,
         .inputs = tensor_names(onnx, frame, source->input, source->n_input),
         .input_count = source->n_input,
         .outputs = tensor_names(onnx, frame, source->output, source->n_output),
@@ -260,7 +275,7 @@ static void read_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *so
     };
     reader_enter(reader, "node", node.name);
     bool standard = is_standard(source->domain);
-    if (standard && (operator_find(source->op_type) || strcmp(source->op_type, "Constant") == 0)) {
+    if ((standard || is_adopted(source)) && (operator_find(source->op_type) || strcmp(source->op_type, "Constant") == 0)) {
         add_standard_node(onnx, frame, source, node, graph);
         return;
     }
