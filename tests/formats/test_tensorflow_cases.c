@@ -118,7 +118,7 @@ static void bind_input(const Case *subject, anl_model *model, anl_session *sessi
     anl_tensor_destroy(tensor);
 }
 
-// The tolerances are those within which TensorFlow reproduces the records, and one unit in the last place for halves.
+// The tolerances are those within which TensorFlow reproduces the records.
 static bool matches(const Case *subject, anl_tensor *tensor, const Record *expected) {
     if (!shape_equal(anl_tensor_shape(tensor), &expected->shape))
         fail_msg("%s: the shape is %s", subject->folder, shape_text(anl_tensor_shape(tensor)).text);

@@ -162,9 +162,7 @@ static Name translate_pool(Emitter *emitter, Operation *operation) {
 // ---- Normalization ----
 
 // Sets outputs 1 and 2 to the running mean and the unbiased running variance.
-static void measure_batch(Emitter *emitter, Operation *operation, Layout layout, Name planes, Name *mean,
-                          Name *variance) {
-    Name x = NODE("CastLike", planes, operation->inputs[1]);
+static void measure_batch(Emitter *emitter, Operation *operation, Layout layout, Name x, Name *mean, Name *variance) {
     Name axes = emitter_integers(emitter, (int64_t[]){0, 2, 3, 4}, (size_t)layout.rank + 1);
     Name centre = NODE("ReduceMean", x, axes), deviation = NODE("Sub", x, centre);
     *mean = NODE("Squeeze", centre, axes);
@@ -180,14 +178,15 @@ static void measure_batch(Emitter *emitter, Operation *operation, Layout layout,
                           NODE("Mul", operation->inputs[2 + i], LIKE(x, 1 - share)));
 }
 
+// A picture of halves is normalized in the type of its parameters.
 static Name translate_batch_norm(Emitter *emitter, Operation *operation) {
     Layout layout = read_layout(operation);
     const Name *inputs = operation->inputs;
-    Name x = to_planes(emitter, layout, inputs[0]), mean = inputs[3], variance = inputs[4];
+    Name x = to_planes(emitter, layout, NODE("CastLike", inputs[0], inputs[1])), mean = inputs[3], variance = inputs[4];
     if (operation_flag(operation, "is_training", true)) measure_batch(emitter, operation, layout, x, &mean, &variance);
     Name y = NODE_WITH("BatchNormalization", WITH(A_REAL("epsilon", operation_real(operation, "epsilon", 1e-4f))), x,
                        inputs[1], inputs[2], mean, variance);
-    y = from_planes(emitter, layout, y);
+    y = NODE("CastLike", from_planes(emitter, layout, y), inputs[0]);
     if (operation->outputs) operation->outputs[0] = y;
     return y;
 }
@@ -227,7 +226,7 @@ static Name translate_resize(Emitter *emitter, Operation *operation) {
     Name x = operation->inputs[0];
     if (strcmp(mode, "nearest") != 0) x = CAST(x, ANL_FLOAT32);
     Name y = NODE_WITH("Resize",
-                       WITH(A_STRING("mode", mode), A_LIST("axes", 2, 3),
+                       WITH(A_STRING("mode", mode), A_LIST("axes", 2, 3), AN_INTEGER("tensorflow_rounding", 1),
                             A_STRING("coordinate_transformation_mode", aligned   ? "align_corners"
                                                                        : centred ? "half_pixel"
                                                                                  : "asymmetric"),
