@@ -3,15 +3,20 @@
 import subprocess
 from pathlib import Path
 
+import anylane
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-import anylane
-
 SCHEMAS = Path(__file__).resolve().parents[2] / "src" / "formats"
 X = np.array([1, -2, 3, -4], np.float32)
-TENSORFLOW_TYPES = {"float32": "DT_FLOAT", "int32": "DT_INT32", "int64": "DT_INT64", "bool": "DT_BOOL", "uint8": "DT_QUINT8"}
+TENSORFLOW_TYPES = {
+    "float32": "DT_FLOAT",
+    "int32": "DT_INT32",
+    "int64": "DT_INT64",
+    "bool": "DT_BOOL",
+    "uint8": "DT_QUINT8",
+}
 
 
 def onnx_model(nodes, initializers=(), shape=(4,), functions=(), opset=21, **graph_fields):

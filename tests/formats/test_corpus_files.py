@@ -39,10 +39,15 @@ def test_mobilenet_finds_the_beagle(corpus, device):
     assert scores.max() == pytest.approx(0.587, abs=1e-3)
 
 
-@pytest.mark.parametrize(("name", "layers", "quality"), [("rt_ldr", ["spp4"], 39.32), ("rt_ldr_alb_nrm", ["spp4", "albedo", "normal"], 39.50)])
+@pytest.mark.parametrize(
+    ("name", "layers", "quality"),
+    [("rt_ldr", ["spp4"], 39.32), ("rt_ldr_alb_nrm", ["spp4", "albedo", "normal"], 39.50)],
+)
 def test_denoisers_reach_their_known_quality(name, layers, quality, corpus):
     x = np.concatenate([picture(corpus / "renders" / f"spheres_{layer}.png") for layer in layers], -1)
     model = load(corpus / "oidn" / f"{name}.tza")
     assert model.inputs[0].shape == (None, 3 * len(layers), None, None)
     y = model.run(x.transpose(2, 0, 1)[None])["output"][0].transpose(1, 2, 0)
-    assert decibels(y.clip(0, 1), picture(corpus / "renders" / "spheres_reference.png")) == pytest.approx(quality, abs=0.02)
+    assert decibels(y.clip(0, 1), picture(corpus / "renders" / "spheres_reference.png")) == pytest.approx(
+        quality, abs=0.02
+    )

@@ -8,7 +8,9 @@ from formats.files import assert_refused, run
 from numpy.lib.stride_tricks import sliding_window_view
 
 DECODER = " ".join(f"up dec_conv{level}a dec_conv{level}b" for level in "4321")
-BASE = f"enc_conv0 enc_conv1 pool enc_conv2 pool enc_conv3 pool enc_conv4 pool enc_conv5a enc_conv5b {DECODER} dec_conv0"
+BASE = (
+    f"enc_conv0 enc_conv1 pool enc_conv2 pool enc_conv3 pool enc_conv4 pool enc_conv5a enc_conv5b {DECODER} dec_conv0"
+)
 LARGE = " pool ".join(f"enc_conv{level}a enc_conv{level}b" for level in "12345") + f" {DECODER} dec_conv1c"
 PICTURE = np.random.default_rng(0).random((1, 3, 16, 32), np.float32)
 

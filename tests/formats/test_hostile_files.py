@@ -6,13 +6,25 @@ import os
 import pickle
 import struct
 
+import anylane
 import numpy as np
 import pytest
-from formats.files import X, adding, assert_refused, call, constant, function, load, node, onnx_model, placeholder, run, tensorflow_binary
+from formats.files import (
+    X,
+    adding,
+    assert_refused,
+    call,
+    constant,
+    function,
+    load,
+    node,
+    onnx_model,
+    placeholder,
+    run,
+    tensorflow_binary,
+)
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
-
-import anylane
 
 PICTURE = np.ones((1, 4, 4, 4), np.float32)
 SAME = {"padding": "SAME", "strides": [1, 1, 1, 1]}
@@ -76,10 +88,18 @@ def test_onnx_inputs(shape, message):
 
 @pytest.mark.parametrize(
     ("indices", "dims", "message"),
-    [([4], [4], "out of range"), ([-1], [4], "out of range"), ([[0, 2]], [2, 2], "out of range"), ([0, 1], [4], "do not match"), ([0], [2**36], "far more memory")],
+    [
+        ([4], [4], "out of range"),
+        ([-1], [4], "out of range"),
+        ([[0, 2]], [2, 2], "out of range"),
+        ([0, 1], [4], "do not match"),
+        ([0], [2**36], "far more memory"),
+    ],
 )
 def test_sparse_tensors(indices, dims, message):
-    sparse = helper.make_sparse_tensor(numpy_helper.from_array(X[:1], "y"), numpy_helper.from_array(np.array(indices)), dims)
+    sparse = helper.make_sparse_tensor(
+        numpy_helper.from_array(X[:1], "y"), numpy_helper.from_array(np.array(indices)), dims
+    )
     assert_refused(onnx_model([], sparse_initializer=[sparse]), message)
 
 
@@ -186,7 +206,10 @@ def tensor_node(fields):
         (node("w", "Conv2D", "x", "x", padding="SAME", strides=[1, 0, 1, 1]), "stride"),
         (node("w", "Conv2D", "x", "x", padding="SAME", strides=[1, 1]), "2 strides for 4 axes"),
         (node("w", "Conv2D", "x", "x", padding="EXPLICIT"), "padding"),
-        (node("w", "MaxPool", "x", ksize=[1, 1, 1, 2], **SAME), "MaxPool with kernel_shape across the batch or the channels"),
+        (
+            node("w", "MaxPool", "x", ksize=[1, 1, 1, 2], **SAME),
+            "MaxPool with kernel_shape across the batch or the channels",
+        ),
         (node("w", "DepthToSpace", "x", block_size=0), "blocksize"),
         (node("w", "Unpack", "x", num=-1), "cannot have -1 outputs"),
         (constant("a", 9) + node("w", "ConcatV2", "x", "x", "a"), "axis"),

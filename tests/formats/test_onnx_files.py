@@ -21,7 +21,9 @@ def referring(node, name, reference, kind=AttributeProto.FLOAT):
 @pytest.mark.parametrize("name", TYPES.split())
 def test_tensor_storage(name, raw, count):
     kind = getattr(TensorProto, name)
-    values = np.resize([0, 1, 1, 0, 1] if name == "BOOL" else [0, 3, 1, 2, 3] if "U" in name[0] else [0, -2, 1, -1, 1], count)
+    values = np.resize(
+        [0, 1, 1, 0, 1] if name == "BOOL" else [0, 3, 1, 2, 3] if "U" in name[0] else [0, -2, 1, -1, 1], count
+    )
     typed = values.astype(helper.tensor_dtype_to_np_dtype(kind))
     tensor = numpy_helper.from_array(typed, "w") if raw else helper.make_tensor("w", kind, [count], typed)
     model = onnx_model([make_node("Cast", ["w"], ["y"], to=TensorProto.INT32)], [tensor])
@@ -42,7 +44,9 @@ def test_an_initializer_that_is_also_an_input_is_a_constant():
 @pytest.mark.parametrize("indices", [[1, 2], [[0, 1], [1, 0]]])
 @pytest.mark.parametrize("as_node", [False, True])
 def test_sparse_tensors(indices, as_node):
-    sparse = helper.make_sparse_tensor(numpy_helper.from_array(W[:2], "w"), numpy_helper.from_array(np.array(indices)), [2, 2])
+    sparse = helper.make_sparse_tensor(
+        numpy_helper.from_array(W[:2], "w"), numpy_helper.from_array(np.array(indices)), [2, 2]
+    )
     nodes = [make_node("Constant", [], ["w"], sparse_value=sparse)] * as_node + [make_node("Neg", ["w"], ["y"])]
     model = onnx_model(nodes, sparse_initializer=[] if as_node else [sparse])
     np.testing.assert_array_equal(run(model), [[0, -10], [-20, 0]])
@@ -69,17 +73,23 @@ def test_the_oldest_files_have_no_opset_and_no_attribute_types():
 def test_everything_unsupported_is_named_and_can_be_avoided():
     nodes = [
         make_node("Relu", ["x"], ["kept"]),
-        make_node("Attention", ["kept", "text", "list"], ["a"], "heads", domain="com.microsoft"),
+        make_node("Attention", ["kept", "text", "list"], ["a"], "heads", domain="com.example"),
         make_node("Mystery", ["a"], ["y"]),
     ]
     model = onnx_model(nodes, [helper.make_tensor("text", TensorProto.STRING, [], [b"hello"])])
     model.graph.input.append(helper.make_tensor_sequence_value_info("list", TensorProto.FLOAT, None))
-    assert_refused(model, r'com.microsoft.Attention \("heads"\); Mystery \("y"\); type sequence \("list"\); type STRING \("text"\)')
+    assert_refused(
+        model, r'com.example.Attention \("heads"\); Mystery \("y"\); type sequence \("list"\); type STRING \("text"\)'
+    )
     np.testing.assert_array_equal(run(model, outputs=["kept"]), [1, 0, 3, 0])
 
 
 def test_functions_pass_attributes_down_and_fall_back_on_defaults(device):
-    leak = function("Leak", [referring(make_node("LeakyRelu", ["a"], ["b"]), "alpha", "slope")], attribute_protos=[helper.make_attribute("slope", 0.5)])
+    leak = function(
+        "Leak",
+        [referring(make_node("LeakyRelu", ["a"], ["b"]), "alpha", "slope")],
+        attribute_protos=[helper.make_attribute("slope", 0.5)],
+    )
     twice = function("Twice", [referring(call("Leak", ["a"], ["x"]), "slope", "first"), call("Leak", ["x"], ["b"])])
     model = onnx_model([call("Twice", ["x"], ["a"], first=0.25), call("Twice", ["a"], ["y"])], functions=[twice, leak])
     np.testing.assert_array_equal(run(model, device=device), np.where(X < 0, X / 32, X))
@@ -99,11 +109,17 @@ def test_functions_have_overloads_opsets_and_optional_arguments():
 @pytest.mark.parametrize("flag", [True, False])
 def test_a_graph_attribute_keeps_the_names_of_where_it_was_written(flag):
     def branch(operator, source):
-        return helper.make_graph([make_node(operator, [source], ["r"])], "", [], [helper.make_empty_tensor_value_info("r")])
+        return helper.make_graph(
+            [make_node(operator, [source], ["r"])], "", [], [helper.make_empty_tensor_value_info("r")]
+        )
 
-    choice = referring(make_node("If", ["c"], ["b"], else_branch=branch("Abs", "x")), "then_branch", "given", AttributeProto.GRAPH)
+    choice = referring(
+        make_node("If", ["c"], ["b"], else_branch=branch("Abs", "x")), "then_branch", "given", AttributeProto.GRAPH
+    )
     nodes = [make_node("Relu", ["x"], ["p"]), call("Choose", ["flag", "p"], ["y"], given=branch("Neg", "x"))]
-    model = onnx_model(nodes, [numpy_helper.from_array(np.array(flag), "flag")], functions=[function("Choose", [choice], ["c", "x"])])
+    model = onnx_model(
+        nodes, [numpy_helper.from_array(np.array(flag), "flag")], functions=[function("Choose", [choice], ["c", "x"])]
+    )
     np.testing.assert_array_equal(run(model), -X if flag else np.maximum(X, 0))
 
 

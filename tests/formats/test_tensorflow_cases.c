@@ -89,12 +89,14 @@ static void cut_at_first_constant(Case *subject, anl_graph *graph, const char *c
     check(subject, anl_graph_cut(graph, NULL, 0, outputs, subject->output_count));
     const void *data;
     const anl_tensor_info *constant = anl_graph_constant(graph, 0, &data);
-    for (size_t i = 1; anl_graph_constant(graph, i, NULL) && constant->dtype == ANL_INT32 && constant->shape.rank < 3; i++)
+    for (size_t i = 1; anl_graph_constant(graph, i, NULL) && constant->dtype == ANL_INT32 && constant->shape.rank < 3;
+         i++)
         constant = anl_graph_constant(graph, i, &data); // past axes and shapes
     Record *input = &subject->inputs[subject->input_count++];
     *input = (Record){.shape = constant->shape, test_calloc((size_t)shape_count(&constant->shape) + 1, sizeof(double))};
     (void)snprintf(input->name, sizeof input->name, "%s", constant->name);
-    for (int64_t i = 0; i < shape_count(&input->shape); i++) input->values[i] = element_get_real(data, constant->dtype, i);
+    for (int64_t i = 0; i < shape_count(&input->shape); i++)
+        input->values[i] = element_get_real(data, constant->dtype, i);
     check(subject, anl_graph_cut(graph, &(anl_tensor_info){input->name}, 1, NULL, 0));
 }
 
@@ -146,7 +148,8 @@ static bool run_graph(const Case *subject, anl_context *context, const anl_graph
     check(subject, anl_session_describe(session, &info));
     if (subject->input_count && shape_count(&subject->outputs[0].shape)) assert_true(info.step_count > 0);
     bool passed = true;
-    for (size_t i = 0; i < subject->output_count; i++) passed &= matches(subject, anl_session_output(session, i), &subject->outputs[i]);
+    for (size_t i = 0; i < subject->output_count; i++)
+        passed &= matches(subject, anl_session_output(session, i), &subject->outputs[i]);
     anl_session_destroy(session);
     anl_model_destroy(model);
     return passed;

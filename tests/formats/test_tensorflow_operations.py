@@ -83,22 +83,81 @@ CASES = [
     case("Slice", [BLOCK, [0, 1, 2], [-1, 2, -1]], BLOCK[:, 1:3, 2:]),
     strided(np.s_[-1], [-1], [0], [1], shrink_axis_mask=1),
     strided(np.s_[::-2, 3:0:-1, -9:9:2], [0, 3, -9], [0, 0, 9], [-2, -1, 2], begin_mask=1, end_mask=1),
-    strided(np.s_[None, ..., 1, None], [0, 0, 1, 0], [0, 0, 2, 0], UNIT, new_axis_mask=9, ellipsis_mask=2, shrink_axis_mask=4),
+    strided(
+        np.s_[None, ..., 1, None],
+        [0, 0, 1, 0],
+        [0, 0, 2, 0],
+        UNIT,
+        new_axis_mask=9,
+        ellipsis_mask=2,
+        shrink_axis_mask=4,
+    ),
     strided(np.s_[:2, None, 1:], [1, 0, 1], [2, 0, 0], [1, 1, 1], begin_mask=1, end_mask=4, new_axis_mask=2),
     case("GatherV2", [BLOCK, [[3, 0]], 1], BLOCK[:, [[3, 0]]]),
     case("GatherNd", [BLOCK, [[2, 1], [0, 3]]], BLOCK[[2, 0], [1, 3]]),
     case("OneHot", [np.int32([1, -1]), 2, 5.0, 1.0], [[1, 5], [1, 1]]),
     case("Where", [BLOCK > 1], np.argwhere(BLOCK > 1)),
     case("TopKV2", [X, 2], [[3, 1], [2, 0]]),
-    case("NonMaxSuppressionV2", [np.float32([[0, 0, 9, 9], [0, 0, 9, 8], [9, 9, 12, 12]]), [-2.0, 3, -1], 9, 0.5], [1, 2]),
-    case("Conv2D", [PICTURE, FILTER], convolved(PICTURE, FILTER, [(1, 2), (0, 3)], dilation=2), strides=UNIT, dilations=[1, 2, 2, 1], padding="EXPLICIT", explicit_paddings=[0, 0, 1, 2, 0, 3, 0, 0]),
-    case("Conv2D", [PICTURE, FILTER[:, :, :2]], np.concatenate([convolved(PICTURE[..., 2 * i : 2 * i + 2], FILTER[:, :, :2, i : i + 1], [(1, 1), (0, 1)]) for i in range(2)], -1), strides=UNIT, padding="SAME"),
-    case("Conv3D", [PICTURE[None], FILTER[None]], convolved(PICTURE, FILTER, [(0, 0)] * 2)[None], strides=[1] * 5, padding="VALID"),
-    case("AvgPool", [PICTURE], np.nanmean(windows(PICTURE, (3, 3), [(1, 1), (0, 1)], (2, 2), fill=np.nan), (4, 5)), ksize=[1, 3, 3, 1], strides=[1, 2, 2, 1], padding="SAME"),
-    case("MaxPoolV2", [PICTURE, [1, 2, 3, 1], UNIT], windows(PICTURE, (2, 3), [(0, 0)] * 2).max((4, 5)), padding="VALID"),
-    case("FusedBatchNormV3", [PICTURE, CHANNELS, -CHANNELS, X, X * X], normalized(X, X * X, CHANNELS), epsilon=0.1, is_training=False),
-    case("BatchNormWithGlobalNormalization", [PICTURE, X, X * X, -CHANNELS, CHANNELS], normalized(X, X * X, 1), variance_epsilon=0.1, scale_after_normalization=False),
-    case("ResizeNearestNeighbor", [PICTURE, [3, 4]], PICTURE[:, [1, 3, 5]][:, :, [0, 2, 3, 5]], half_pixel_centers=True),
+    case(
+        "NonMaxSuppressionV2", [np.float32([[0, 0, 9, 9], [0, 0, 9, 8], [9, 9, 12, 12]]), [-2.0, 3, -1], 9, 0.5], [1, 2]
+    ),
+    case(
+        "Conv2D",
+        [PICTURE, FILTER],
+        convolved(PICTURE, FILTER, [(1, 2), (0, 3)], dilation=2),
+        strides=UNIT,
+        dilations=[1, 2, 2, 1],
+        padding="EXPLICIT",
+        explicit_paddings=[0, 0, 1, 2, 0, 3, 0, 0],
+    ),
+    case(
+        "Conv2D",
+        [PICTURE, FILTER[:, :, :2]],
+        np.concatenate(
+            [
+                convolved(PICTURE[..., 2 * i : 2 * i + 2], FILTER[:, :, :2, i : i + 1], [(1, 1), (0, 1)])
+                for i in range(2)
+            ],
+            -1,
+        ),
+        strides=UNIT,
+        padding="SAME",
+    ),
+    case(
+        "Conv3D",
+        [PICTURE[None], FILTER[None]],
+        convolved(PICTURE, FILTER, [(0, 0)] * 2)[None],
+        strides=[1] * 5,
+        padding="VALID",
+    ),
+    case(
+        "AvgPool",
+        [PICTURE],
+        np.nanmean(windows(PICTURE, (3, 3), [(1, 1), (0, 1)], (2, 2), fill=np.nan), (4, 5)),
+        ksize=[1, 3, 3, 1],
+        strides=[1, 2, 2, 1],
+        padding="SAME",
+    ),
+    case(
+        "MaxPoolV2", [PICTURE, [1, 2, 3, 1], UNIT], windows(PICTURE, (2, 3), [(0, 0)] * 2).max((4, 5)), padding="VALID"
+    ),
+    case(
+        "FusedBatchNormV3",
+        [PICTURE, CHANNELS, -CHANNELS, X, X * X],
+        normalized(X, X * X, CHANNELS),
+        epsilon=0.1,
+        is_training=False,
+    ),
+    case(
+        "BatchNormWithGlobalNormalization",
+        [PICTURE, X, X * X, -CHANNELS, CHANNELS],
+        normalized(X, X * X, 1),
+        variance_epsilon=0.1,
+        scale_after_normalization=False,
+    ),
+    case(
+        "ResizeNearestNeighbor", [PICTURE, [3, 4]], PICTURE[:, [1, 3, 5]][:, :, [0, 2, 3, 5]], half_pixel_centers=True
+    ),
     case("SpaceToDepth", [PICTURE[:, :2, :2]], PICTURE[:, :2, :2].reshape(2, 1, 1, 16), block_size=2),
 ]
 
@@ -120,7 +179,9 @@ def test_space_to_batch_around_a_convolution_is_one_dilated_convolution(device):
     graph += node("convolved", "Conv2D", "spread", "w", strides=UNIT, padding="VALID")
     session = load(graph + node("y", "BatchToSpaceND", "convolved", "block", "crops"), device).session(PICTURE)
     assert [step.nodes for step in session.profile() if step.primitive == "convolve"] == ["y"]
-    np.testing.assert_allclose(session.outputs()["y"], convolved(PICTURE, FILTER, [(2, 2), (1, 1)], dilation=2), atol=1e-5)
+    np.testing.assert_allclose(
+        session.outputs()["y"], convolved(PICTURE, FILTER, [(2, 2), (1, 1)], dilation=2), atol=1e-5
+    )
 
 
 def conditional(condition):
@@ -140,7 +201,9 @@ def test_a_constant_condition_chooses_a_branch():
 
 
 def test_outputs_are_the_unconsumed_tensors_unless_they_are_chosen():
-    graph = placeholder() + node("a", "Neg", "x") + node("b", "Abs", "a") + node("c", "Relu", "a") + node("init", "NoOp")
+    graph = (
+        placeholder() + node("a", "Neg", "x") + node("b", "Abs", "a") + node("c", "Relu", "a") + node("init", "NoOp")
+    )
     assert [output.name for output in load(graph).outputs] == ["b", "c"]
     graph += placeholder("labels") + node("loss", "Mystery", "c", "labels")
     assert_refused(graph, r"TensorFlow's Mystery \(\"loss\"\)")

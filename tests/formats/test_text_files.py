@@ -17,7 +17,7 @@ SPELLINGS = {
     "byte order mark": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR and comments": lambda text: text.replace("\n", " # a\r"),
-    "comments": lambda text: "\n# proto-message: Graph, é\n" + text.replace("\n", " # } \" \n") + "# end",
+    "comments": lambda text: "\n# proto-message: Graph, é\n" + text.replace("\n", ' # } " \n') + "# end",
     "one line": lambda text: text.replace("\n", "\t"),
     "colons and separators": lambda text: text.replace(" {", ": {").replace("}\n", "};\n"),
     "angle brackets": lambda text: re.sub(r"(?<=\s)\}", ">", text.replace(" {", " <")),

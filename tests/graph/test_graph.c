@@ -9,8 +9,8 @@
 
 enum { NAME_LIMIT = 8, TEXT_CAPACITY = 512 };
 
-#define OK(call) \
-    do { \
+#define OK(call)                                                   \
+    do {                                                           \
         if ((call) != ANL_OK) fail_msg("%s", anl_error_message()); \
     } while (0)
 
@@ -38,7 +38,8 @@ static anl_status add_with(anl_graph *graph, const char *operator_name, const ch
     Words from, to;
     split(&from, inputs);
     split(&to, outputs);
-    return anl_graph_add_node(graph, &(anl_node){operator_name, NULL, 0, from.items, from.count, to.items, to.count, attributes, attribute_count});
+    return anl_graph_add_node(graph, &(anl_node){operator_name, NULL, 0, from.items, from.count, to.items, to.count,
+                                                 attributes, attribute_count});
 }
 
 static void add(anl_graph *graph, const char *operator_name, const char *inputs, const char *outputs) {
@@ -50,7 +51,8 @@ static anl_graph *create(const char *inputs, const char *outputs) {
     Words words;
     OK(anl_graph_create(&graph));
     split(&words, inputs);
-    for (size_t i = 0; i < words.count; i++) OK(anl_graph_add_input(graph, &(anl_tensor_info){words.items[i], ANL_FLOAT32, SHAPE(2)}));
+    for (size_t i = 0; i < words.count; i++)
+        OK(anl_graph_add_input(graph, &(anl_tensor_info){words.items[i], ANL_FLOAT32, SHAPE(2)}));
     split(&words, outputs);
     for (size_t i = 0; i < words.count; i++) OK(anl_graph_add_output(graph, words.items[i]));
     return graph;
@@ -62,7 +64,8 @@ static void add_pair(anl_graph *graph, const char *name) {
 
 // Takes over both branches.
 static anl_status add_if(anl_graph *graph, const char *condition, const char *output, anl_graph *yes, anl_graph *no) {
-    anl_attribute branches[] = {{"then_branch", ANL_ATTRIBUTE_GRAPH, .graph = yes}, {"else_branch", ANL_ATTRIBUTE_GRAPH, .graph = no}};
+    anl_attribute branches[] = {{"then_branch", ANL_ATTRIBUTE_GRAPH, .graph = yes},
+                                {"else_branch", ANL_ATTRIBUTE_GRAPH, .graph = no}};
     anl_status status = add_with(graph, "If", condition, output, branches, COUNT_OF(branches));
     anl_graph_destroy(yes);
     anl_graph_destroy(no);
@@ -184,7 +187,8 @@ static void names_all_unsupported_nodes_at_once(void **state) {
     add(graph, "com.example.Fancy", "a", "b");
     add(yes, "Mystery", "b", "inner");
     OK(add_if(graph, "x", "y", yes, create("", "x")));
-    assert_link_fails(graph, ANL_ERROR_UNSUPPORTED, "not supported: com.example.Fancy (\"a\", \"b\"); Mystery (\"inner\")");
+    assert_link_fails(graph, ANL_ERROR_UNSUPPORTED,
+                      "not supported: com.example.Fancy (\"a\", \"b\"); Mystery (\"inner\")");
 }
 
 static void bodies_capture_computed_tensors_but_not_constants(void **state) {
@@ -196,8 +200,9 @@ static void bodies_capture_computed_tensors_but_not_constants(void **state) {
     OK(add_if(graph, "c", "y", yes, no));
     add(graph, "Relu", "x", "late");
     add_pair(graph, "w");
-    assert_links_to(graph, "", "x c: late=Relu(x); y=If(c [late x]){late x: p=Add(late w); p}"
-                               "{late x: q=If(w [x]){x: r=Neg(x); r}{x: w}; q}; y");
+    assert_links_to(graph, "",
+                    "x c: late=Relu(x); y=If(c [late x]){late x: p=Add(late w); p}"
+                    "{late x: q=If(w [x]){x: r=Neg(x); r}{x: w}; q}; y");
 }
 
 static void bounds_the_nesting_of_bodies(void **state) {
@@ -205,7 +210,8 @@ static void bounds_the_nesting_of_bodies(void **state) {
     anl_graph *graph = create("", "x");
     for (int depth = 1; depth <= BODY_DEPTH_LIMIT + 1; depth++) {
         anl_graph *outer = create("", "y");
-        assert_int_equal(add_if(outer, "x", "y", graph, create("", "x")), depth <= BODY_DEPTH_LIMIT ? ANL_OK : ANL_ERROR_UNSUPPORTED);
+        assert_int_equal(add_if(outer, "x", "y", graph, create("", "x")),
+                         depth <= BODY_DEPTH_LIMIT ? ANL_OK : ANL_ERROR_UNSUPPORTED);
         graph = outer;
     }
     anl_graph_destroy(graph);
@@ -216,7 +222,8 @@ static void constants_are_copied_once_and_aligned(void **state) {
     static float weights[SHARED_BYTES] = {7};
     anl_graph *graph = create("", "w k");
     OK(anl_graph_add_constant(graph, &(anl_tensor_info){"w", ANL_FLOAT32, SHAPE(SHARED_BYTES)}, weights));
-    OK(add_with(graph, "Constant", "", "k", &(anl_attribute){"value_ints", ANL_ATTRIBUTE_INTS, .count = 2, (int64_t[]){5, 6}}, 1));
+    OK(add_with(graph, "Constant", "", "k",
+                &(anl_attribute){"value_ints", ANL_ATTRIBUTE_INTS, .count = 2, (int64_t[]){5, 6}}, 1));
     weights[0] = 0;
     const void *before;
     anl_graph_constant(graph, 0, &before);
@@ -236,16 +243,22 @@ static void refuses_wrong_arguments(void **state) {
     (void)state;
     anl_graph *graph = create("", "");
     const anl_tensor_info tensors[] = {
-        {"t", ANL_FLOAT32, SHAPE(-2)}, {"t", ANL_FLOAT32, {ANL_MAX_RANK + 1}}, {"t", (anl_dtype)8, SHAPE(1)},
-        {"t", ANL_FLOAT32, SHAPE(INT64_MAX, 2)}, {"", ANL_FLOAT32, SHAPE(1)}, {NULL, ANL_FLOAT32, SHAPE(1)},
+        {"t", ANL_FLOAT32, SHAPE(-2)}, {"t", ANL_FLOAT32, {ANL_MAX_RANK + 1}},
+        {"t", (anl_dtype)8, SHAPE(1)}, {"t", ANL_FLOAT32, SHAPE(INT64_MAX, 2)},
+        {"", ANL_FLOAT32, SHAPE(1)},   {NULL, ANL_FLOAT32, SHAPE(1)},
     };
     for (size_t i = 0; i < COUNT_OF(tensors); i++) {
         assert_int_equal(anl_graph_add_input(graph, &tensors[i]), ANL_ERROR_ARGUMENT);
         assert_int_equal(anl_graph_add_constant(graph, &tensors[i], &(float){0}), ANL_ERROR_ARGUMENT);
     }
     const anl_attribute attributes[] = {
-        {NULL, ANL_ATTRIBUTE_INT}, {"a"}, {"a", ANL_ATTRIBUTE_STRING}, {"a", ANL_ATTRIBUTE_INTS, .count = 1},
-        {"a", ANL_ATTRIBUTE_STRINGS, .count = 1}, {"a", ANL_ATTRIBUTE_TENSOR}, {"a", ANL_ATTRIBUTE_GRAPH},
+        {NULL, ANL_ATTRIBUTE_INT},
+        {"a"},
+        {"a", ANL_ATTRIBUTE_STRING},
+        {"a", ANL_ATTRIBUTE_INTS, .count = 1},
+        {"a", ANL_ATTRIBUTE_STRINGS, .count = 1},
+        {"a", ANL_ATTRIBUTE_TENSOR},
+        {"a", ANL_ATTRIBUTE_GRAPH},
     };
     for (size_t i = 0; i < COUNT_OF(attributes); i++)
         assert_int_equal(add_with(graph, "Relu", "x", "y", &attributes[i], 1), ANL_ERROR_ARGUMENT);
@@ -262,11 +275,13 @@ static void join_keeps_shared_names_apart_and_visible_ones_as_they_are(void **st
     add(first, "Neg", "t", "y");
     add(second, "Abs", "x", "t");
     OK(add_if(second, "x", "y", branch, create("", "x")));
-    assert_refused(anl_graph_join(first, second, &(anl_connection){"t", "x"}, 1), ANL_ERROR_ARGUMENT, "there is no output named \"t\"");
+    assert_refused(anl_graph_join(first, second, &(anl_connection){"t", "x"}, 1), ANL_ERROR_ARGUMENT,
+                   "there is no output named \"t\"");
     OK(anl_graph_join(first, second, &(anl_connection){"y", "x"}, 1));
     anl_graph_destroy(second);
-    assert_links_to(first, "", "x: t=Relu(x); y#2=Neg(t); x#2=Identity(y#2); t#2=Abs(x#2); "
-                               "y=If(x#2 [t#2 x#2]){t#2 x#2: t#2}{t#2 x#2: x#2}; y");
+    assert_links_to(first, "",
+                    "x: t=Relu(x); y#2=Neg(t); x#2=Identity(y#2); t#2=Abs(x#2); "
+                    "y=If(x#2 [t#2 x#2]){t#2 x#2: t#2}{t#2 x#2: x#2}; y");
 }
 
 static void a_graph_joins_itself(void **state) {

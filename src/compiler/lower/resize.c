@@ -22,7 +22,7 @@ typedef struct Method {
     Mapping mapping;
     Rounding rounding;
     double cubic_slope;
-    bool antialias, exclude_outside;
+    bool antialias, exclude_outside, tensorflow_rounding;
 } Method;
 
 typedef struct ResizeAxis {
@@ -42,6 +42,7 @@ static Method method_of(const Call *call) {
     method.cubic_slope = attribute_real(call, "cubic_coeff_a", -0.75);
     method.antialias = attribute_flag(call, "antialias", false);
     method.exclude_outside = attribute_flag(call, "exclude_outside", false);
+    method.tensorflow_rounding = attribute_flag(call, "tensorflow_rounding", false);
     return method;
 }
 
@@ -126,6 +127,15 @@ static double source_of(Mapping mapping, const ResizeAxis *axis, int64_t index) 
     }
 }
 
+// TensorFlow reckons positions in FLOAT32, and takes the cubic's weights from a table of 1,024 steps.
+static double tensorflow_source_of(const Method *method, const ResizeAxis *axis, int64_t index) {
+    int64_t ends = method->mapping == ALIGN_CORNERS && axis->output > 1;
+    float step = (float)(axis->input - ends) / (float)(axis->output - ends);
+    float shift = method->mapping == HALF_PIXEL ? 0.5f : 0;
+    double source = (double)(((float)index + shift) * step) - shift;
+    return method->filter == FILTER_CUBIC ? rint(source * 1024) / 1024 : source;
+}
+
 static double nearest_to(Rounding rounding, double source, double scale) {
     switch (rounding) {
     case PREFER_FLOOR: return ceil(source - 0.5);
@@ -157,7 +167,9 @@ static ResampleAxis make_table(Compiler *compiler, const Method *method, const R
     int32_t *indices = host_table(compiler, count, sizeof *indices);
     double *weights = host_table(compiler, count, sizeof *weights);
     for (int64_t i = 0; i < axis->output; i++) {
-        double source = source_of(method->mapping, axis, i), total = 0;
+        double total = 0;
+        double source =
+            method->tensorflow_rounding ? tensorflow_source_of(method, axis, i) : source_of(method->mapping, axis, i);
         double first = taps == 1 ? nearest_to(method->rounding, source, axis->scale) : floor(source) - reach + 1;
         for (int64_t tap = 0; tap < taps; tap++) {
             double index = first + (double)tap,

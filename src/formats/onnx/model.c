@@ -1,5 +1,4 @@
 // Reads an ONNX model into a graph, inlining its functions.
-#include "base/arithmetic.h"
 #include "formats/onnx/tensor.h"
 #include "formats/protobuf.h"
 
@@ -33,20 +32,6 @@ static void read_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *so
 
 static bool is_standard(const char *domain) {
     return !*domain || strcmp(domain, "ai.onnx") == 0;
-}
-
-// Operators of other domains that mean what the table's row of that name means. Names alone do not tell: Microsoft's
-// Attention, Pad and RotaryEmbedding are not ONNX's.
-static bool is_adopted(const Onnx__Node *node) {
-    static const char *const from_microsoft[] = {
-        "BiasGelu", "DequantizeLinear", "DynamicQuantizeMatMul", "FastGelu", "FusedMatMul", "Gelu", "MatMulIntegerToFloat",
-        "QGemm", "QLinearAdd", "QLinearAveragePool", "QLinearConcat", "QLinearGlobalAveragePool", "QLinearLeakyRelu", "QLinearMul", "QLinearSigmoid",
-        "QLinearSoftmax", "QuantizeLinear", "QuickGelu", "SkipLayerNormalization", "SkipSimplifiedLayerNormalization", "Trilu",
-    };
-    if (strcmp(node->domain, "ai.onnx.ml") == 0) return strcmp(node->op_type, "ArrayFeatureExtractor") == 0;
-    for (size_t i = 0; strcmp(node->domain, "com.microsoft") == 0 && i < COUNT_OF(from_microsoft); i++)
-        if (strcmp(node->op_type, from_microsoft[i]) == 0) return true;
-    return false;
 }
 
 static int standard_opset(Reader *reader, Onnx__Opset *const *imports, size_t count, int fallback) {
@@ -182,12 +167,13 @@ static const char *read_tensor_attribute(Reader *reader, const Onnx__Attribute *
 // Widening keeps a constant's values but not its type, so only operators that ask nothing of the type may take one.
 // QuantizeLinear saturates to its zero point's type, and is told it by the attribute that ONNX has for that.
 // Returns the name of the type if the node cannot take it.
-static const char *admit_packed_inputs(OnnxReader *onnx, anl_node *node, anl_attribute *attributes) {
-    if (strcmp(node->operator_name, "DequantizeLinear") == 0 || strcmp(node->operator_name, "Cast") == 0) return NULL;
+static const char *admit_packed_inputs(OnnxReader *onnx, const char *operator_name, anl_node *node,
+                                       anl_attribute *attributes) {
+    if (strcmp(operator_name, "DequantizeLinear") == 0 || strcmp(operator_name, "Cast") == 0) return NULL;
     for (size_t i = 0; i < node->input_count; i++) {
         int type = names_find(&onnx->packed_types, node->inputs[i]);
         if (type == NOT_FOUND) continue;
-        if (i != 2 || strcmp(node->operator_name, "QuantizeLinear") != 0) return onnx_type_name(onnx->reader, type);
+        if (i != 2 || strcmp(operator_name, "QuantizeLinear") != 0) return onnx_type_name(onnx->reader, type);
         size_t slot = 0;
         while (slot < node->attribute_count && strcmp(attributes[slot].name, "output_dtype") != 0) slot++;
         attributes[slot] = (anl_attribute){"output_dtype", ANL_ATTRIBUTE_INT, .integer = type};
@@ -220,7 +206,7 @@ static void add_standard_node(OnnxReader *onnx, const Frame *frame, const Onnx__
         reader_enter(reader, "node", node.name);
     }
     node.attributes = attributes;
-    if (!foreign_type) foreign_type = admit_packed_inputs(onnx, &node, attributes);
+    if (!foreign_type) foreign_type = admit_packed_inputs(onnx, source->op_type, &node, attributes);
     if (foreign_type) {
         node.operator_name = reader_format(reader, "%s on type %s", node.operator_name, foreign_type);
         node.attribute_count = 0;
@@ -264,18 +250,18 @@ static const char *function_key(Reader *reader, const char *domain, const char *
 static void read_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *source, anl_graph *graph) {
     Reader *reader = onnx->reader;
     const char *name = *source->name || !source->n_output ? source->name : source->output[0];
+    bool standard = is_standard(source->domain);
     anl_node node = {
-        .operator_name = source->op_type,
+        .operator_name = standard ? source->op_type : reader_format(reader, "%s.%s", source->domain, source->op_type),
         .name = frame->function ? reader_format(reader, "%s%s", frame->prefix, name) : name,
-        .opset = is_standard(source->domain) ? frame->opset : OPSET_NEWEST,
+        .opset = standard ? frame->opset : OPSET_NEWEST,
         .inputs = tensor_names(onnx, frame, source->input, source->n_input),
         .input_count = source->n_input,
         .outputs = tensor_names(onnx, frame, source->output, source->n_output),
         .output_count = source->n_output,
     };
     reader_enter(reader, "node", node.name);
-    bool standard = is_standard(source->domain);
-    if ((standard || is_adopted(source)) && (operator_find(source->op_type) || strcmp(source->op_type, "Constant") == 0)) {
+    if (operator_find(node.operator_name) || strcmp(node.operator_name, "Constant") == 0) {
         add_standard_node(onnx, frame, source, node, graph);
         return;
     }
@@ -285,7 +271,6 @@ static void read_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *so
         inline_call(onnx, frame, source, &node, onnx->model->functions[function], graph);
         return;
     }
-    if (!standard) node.operator_name = reader_format(reader, "%s.%s", source->domain, source->op_type);
     reader_add_node(reader, graph, &node);
 }
 
