@@ -122,7 +122,7 @@ void gather_run(int stage, int column, int line, int slot, int turn) {
         values[i] = 0;
         if (exists && is_within(corner, tap, line)) {
             int offset = row_offset(corner, tap, line) + channel_offset(tap.channel) + tap.x * COLUMN_STRIDE;
-            values[i] = INPUT_IS_HALF ? floatBitsToUint(load1(push.source, true, offset)) : Words(push.source).at[offset];
+            values[i] = floatBitsToUint(load1(push.source, INPUT_IS_HALF, offset));
         }
     }
     hold_values(stage, column, line, slot);

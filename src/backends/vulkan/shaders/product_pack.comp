@@ -28,7 +28,7 @@ uint weight_bits(uint index) {
     int row = take_digit(index, push.row_sets), channel = tap.x - filter_.x;
     if (uint(channel) >= uint(push.group_channels)) return 0;
     int offset = int(index) * push.image_stride + row * push.row_stride + filter_.y + channel * push.channel_stride + tap.y;
-    return SOURCE_IS_HALF ? floatBitsToUint(load1(push.source, true, offset)) : Words(push.source).at[offset];
+    return floatBitsToUint(load1(push.source, SOURCE_IS_HALF, offset));
 }
 
 void main() {
