@@ -31,7 +31,7 @@ static void cpu_close(Device *device) {
 
 static anl_status cpu_memory_create(Device *device, int64_t bytes, Memory **memory) {
     HostMemory *host = ALLOCATE(HostMemory, 1);
-    if (host) *host = (HostMemory){{device, bytes}, tensor_memory_allocate(bytes)};
+    if (host) *host = (HostMemory){{device, bytes}, memory_allocate_aligned(bytes)};
     if (!host || !host->data) {
         memory_free(host);
         return FAIL_OUT_OF_MEMORY();
@@ -56,6 +56,16 @@ static anl_status cpu_memory_unmap(Memory *memory, anl_access access) {
     return ANL_OK;
 }
 
+static bool cpu_takes_upsampled(Device *device, const Step *step) {
+    (void)device;
+    const Window *window = &step->parameters.window;
+    for (int axis = 0; axis < 2; axis++)
+        if (window->size[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1 ||
+            window->pad[axis] != 1)
+            return false;
+    return true;
+}
+
 const Backend cpu_backend = {
     .list_devices = cpu_list_devices,
     .open = cpu_open,
@@ -65,6 +75,7 @@ const Backend cpu_backend = {
     .memory_map = cpu_memory_map,
     .memory_unmap = cpu_memory_unmap,
     .list_kernels = cpu_list_kernels,
+    .takes_upsampled = cpu_takes_upsampled,
     .prepare = cpu_prepare,
     .release = cpu_release,
     .submit = cpu_submit,

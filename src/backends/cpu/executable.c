@@ -94,14 +94,14 @@ static anl_status build(CpuExecutable *self, const Processor *processor) {
     memset(workspace->workers, 0, (size_t)processor->threads * sizeof(Worker));
 
     for (int i = 0; i < plan->arena_count; i++)
-        if (!(self->arenas[i] = tensor_memory_allocate(plan->arena_bytes[i]))) return FAIL_OUT_OF_MEMORY();
+        if (!(self->arenas[i] = memory_allocate_aligned(plan->arena_bytes[i]))) return FAIL_OUT_OF_MEMORY();
     int64_t shared_bytes = 0;
     for (int i = 0; i < plan->step_count; i++) {
         self->jobs[i] = (Job){.processor = processor, .plan = plan, .step = &plan->steps[i], .workspace = workspace};
         TRY(prepare_job(&self->jobs[i]));
         shared_bytes = larger(shared_bytes, self->jobs[i].shared_bytes);
     }
-    workspace->shared = tensor_memory_allocate(shared_bytes);
+    workspace->shared = memory_allocate_aligned(shared_bytes);
     return workspace->shared ? ANL_OK : FAIL_OUT_OF_MEMORY();
 }
 

@@ -1,13 +1,11 @@
 // What kernels ask of the backend: threads, and memory for their weights.
 #include "backends/cpu/job.h"
 
-#include <sys/mman.h>
-
 enum {
     PARALLEL_CYCLES = 12000, // less work is done sooner than shared
     BATCH_CYCLES = 3000,
     BATCHES_PER_THREAD = 64,
-    HUGE_PAGE_BYTES = 2 << 20,
+
 };
 
 bool job_is_float32(const Job *job) {
@@ -48,22 +46,12 @@ void job_run(const Job *job, int64_t count, int64_t cycles, JobTask *task) {
     thread_pool_run(job->processor->pool, (size_t)divide_up(count, launch.batch), run_batch, &launch);
 }
 
-void *tensor_memory_allocate(int64_t bytes) {
-    char *memory = memory_allocate_aligned((size_t)bytes);
-#ifdef MADV_HUGEPAGE
-    int64_t skipped = (int64_t)(-(uintptr_t)memory % HUGE_PAGE_BYTES);
-    if (memory && bytes - skipped >= HUGE_PAGE_BYTES)
-        madvise(memory + skipped, (size_t)((bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES), MADV_HUGEPAGE);
-#endif
-    return memory;
-}
-
 anl_status job_reserve_scratch(const Job *job) {
     Workspace *workspace = job->workspace;
     int64_t bytes = round_up(job->scratch_bytes, MEMORY_ALIGNMENT);
     if (workspace->scratch && bytes <= workspace->scratch_bytes) return ANL_OK;
     memory_free_aligned(workspace->scratch);
-    workspace->scratch = tensor_memory_allocate(bytes * job->processor->threads);
+    workspace->scratch = memory_allocate_aligned(bytes * job->processor->threads);
     if (!workspace->scratch) return FAIL_OUT_OF_MEMORY();
     workspace->scratch_bytes = bytes;
     for (int i = 0; i < job->processor->threads; i++) workspace->workers[i].scratch = workspace->scratch + bytes * i;
@@ -84,7 +72,7 @@ anl_status job_claim_weights(Job *job, int read, const void *form, size_t form_s
     HostWeights *host = (HostWeights *)weight_store_find(job->workspace->store, key);
     *fresh = NULL;
     if (!host) {
-        host = tensor_memory_allocate((int64_t)sizeof *host + bytes);
+        host = memory_allocate_aligned((int64_t)sizeof *host + bytes);
         if (!host) return FAIL_OUT_OF_MEMORY();
         host->weights = (Weights){.bytes = bytes, .destroy = destroy_weights};
         weight_store_add(job->workspace->store, key, &host->weights);

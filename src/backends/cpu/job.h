@@ -86,6 +86,3 @@ anl_status job_reserve_scratch(const Job *job);
 // Points reads[read] at the constant as `form` arranges it. If no plan has done so before, *fresh is the memory that
 // the caller must fill in, and otherwise NULL.
 anl_status job_claim_weights(Job *job, int read, const void *form, size_t form_size, int64_t bytes, void **fresh);
-
-// Aligned memory for tensors, on huge pages where it is large. Freed by memory_free_aligned.
-void *tensor_memory_allocate(int64_t bytes);

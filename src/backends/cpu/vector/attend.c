@@ -113,9 +113,8 @@ static void attend_task(const Job *job, int64_t index, Worker *worker) {
 
     Tile output = head_tile(&job->step->output, job->output, head, first);
     for (int64_t block = 0; block * BLOCK < self->outputs; block++, sums += block_floats) {
-        for (int64_t row = 0; row < rows; row++)
-            UNROLLED(v, BLOCK_VECTORS)
-            vector_store(sums + row * BLOCK + v * LANES, vector_load(sums + row * BLOCK + v * LANES) * factors[row]);
+        for (int64_t row = 0; row < rows; row++) UNROLLED(v, BLOCK_VECTORS)
+        vector_store(sums + row * BLOCK + v * LANES, vector_load(sums + row * BLOCK + v * LANES) * factors[row]);
         tile_store(block_of(output, block), sums, BLOCK, rows, block_lanes(self->outputs, block));
     }
 }

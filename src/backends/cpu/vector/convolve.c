@@ -154,6 +154,7 @@ static void convolve_task(const Job *job, int64_t index, Worker *worker) {
             .rows = rows_at_once * patch.width,
             .steps = panel->steps,
             .planar = self->planar,
+            .input_ahead = PRODUCT_ROWS * BLOCK,
             .weights = matrix + panel->weights_offset,
             .blocks = blocks,
             .upcoming = matrix + next->weights_offset,
@@ -290,7 +291,7 @@ static anl_status finish_preparing(Job *job) {
     epilogue_compile(&self->epilogue, job->step);
     choose_patches(self, job->processor);
     TRY(lay_out_planes(job));
-    return packing_prepare(job, self->planar);
+    return packing_prepare(job, (Digest){self->planar});
 }
 
 static anl_status convolve_prepare(Job *job) {
@@ -337,10 +338,10 @@ static anl_status matmul_prepare(Job *job) {
 }
 
 static double convolve_cost(const Job *job) {
-    if (!job_is_float32(job)) return CANNOT_RUN;
+    if (!job_is_float32(job) || job->step->parameters.upsampled) return CANNOT_RUN;
     const int64_t *filters = job->step->inputs[1].shape.dims, *output = job->step->output.shape.dims;
     double weights = (double)(round_up(filters[0], BLOCK) * filters[1] * filters[2] * filters[3]);
-    return product_cycles(weights, (double)(output[0] * output[2] * output[3]));
+    return product_cycles(job->processor, weights, output[0] * output[2] * output[3], FEWEST_PIXELS);
 }
 
 const Kernel vector_convolve = {"convolve",    PRIMITIVE_CONVOLVE, 0,           true, sizeof(Convolution),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cpu/vector/code.h"
+#include "backends/cpu/vector/forecast.h"
 
 // A panel is the output channels that one pass of the product computes.
 enum { PANEL_BLOCKS = BLOCK_VECTORS > 1 ? 1 : 2, PANEL = PANEL_BLOCKS * BLOCK, PANEL_VECTORS = PANEL / LANES };
@@ -33,11 +34,6 @@ typedef struct Epilogue {
     bool flat;   // in all the views, each row goes on where the last one ended
 } Epilogue;
 
-// A rectangle of one image's pixels.
-typedef struct Patch {
-    int64_t image, y, x, height, width;
-} Patch;
-
 // Where a kernel stores up to a panel of a patch, and the head that it applies first.
 typedef struct Outlet {
     alignas(BLOCK_BYTES) float bias[PANEL];
@@ -54,6 +50,10 @@ typedef struct Outlet {
 // Takes the step's views, which the caller may rearrange before epilogue_compile.
 void epilogue_take_views(Epilogue *epilogue, const Step *step) PER_SET(epilogue_take_views);
 void epilogue_compile(Epilogue *epilogue, const Step *step) PER_SET(epilogue_compile);
+
+// Adds what finishing some blocks of a patch will touch.
+void epilogue_forecast(const Epilogue *epilogue, const Job *job, Patch patch, Span blocks, Forecast *forecast)
+    PER_SET(epilogue_forecast);
 
 // `staging` has room for the patch's blocks.
 void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch patch, int64_t first_block, int blocks,

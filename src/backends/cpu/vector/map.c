@@ -77,9 +77,8 @@ INLINE void combine_rows(Combine combine, Vector total[BLOCK_VECTORS], Tile from
         }
         Vector partial[BLOCK_VECTORS];
         UNROLLED(v, BLOCK_VECTORS) partial[v] = vector_load(part.data + v * LANES);
-        for (int64_t row = 1; row < count; row++)
-            UNROLLED(v, BLOCK_VECTORS)
-            partial[v] = combined(combine, partial[v], vector_load(part.data + row * part.row_stride + v * LANES));
+        for (int64_t row = 1; row < count; row++) UNROLLED(v, BLOCK_VECTORS)
+        partial[v] = combined(combine, partial[v], vector_load(part.data + row * part.row_stride + v * LANES));
         UNROLLED(v, BLOCK_VECTORS) total[v] = combined(combine, total[v], partial[v]);
     }
 }

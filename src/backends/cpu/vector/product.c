@@ -19,7 +19,7 @@ INLINE void finish_tile(const Product *product, int64_t first_row, Vector *sums,
         UNROLLED(r, rows) {
             UNROLLED(v, width) sums[r * width + v] += vector_load(addend + vector_offset(v, block_stride));
             addend += row_stride;
-OPAQUE(addend);
+            OPAQUE(addend);
         }
     }
     activation_apply(&product->activation, sums, rows * width);
@@ -28,7 +28,7 @@ OPAQUE(addend);
     UNROLLED(r, rows) {
         UNROLLED(v, width) vector_store(output + vector_offset(v, block_stride), sums[r * width + v]);
         output += row_stride;
-OPAQUE(output);
+        OPAQUE(output);
     }
 }
 
@@ -36,25 +36,35 @@ INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles
     const int width = blocks * BLOCK_VECTORS, depth = planar ? 1 : QUAD, pitch = planar ? 1 : BLOCK;
     const ptrdiff_t upcoming_step = cursor->upcoming_step;
     const char *upcoming = cursor->upcoming;
+    const ptrdiff_t input_ahead = product->input_ahead;
     for (; tiles > 0; tiles--, cursor->row += rows) {
+        if (product->forecast) forecast_advance(product->forecast);
         Vector sums[PRODUCT_ROWS * PANEL_VECTORS];
         UNROLLED(v, width) sums[v] = product->bias ? vector_load(product->bias + v * LANES) : (Vector){0};
         UNROLLED(i, rows * width) sums[i] = sums[i % width];
 
         const float *first = product->input + cursor->row * pitch, *weights = product->weights;
         const ptrdiff_t *offset = product->offsets, *end = offset + product->steps;
-        do {
+        while (offset < end) {
             const float *input = first + *offset;
-OPAQUE(input);
-            UNROLLED(b, planar ? 0 : blocks) __builtin_prefetch(upcoming + b * BLOCK_BYTES, 0, 2);
+            OPAQUE(input);
+            // The four steps through a block each fetch a quarter of its rows.
+            const float *next = input + input_ahead + (*offset & (BLOCK - 1)) * (rows - 1);
+
+            UNROLLED(i, planar ? 0 : (rows + QUAD - 1) / QUAD) __builtin_prefetch(next + i * BLOCK);
+
+            UNROLLED(i, planar ? 0 : 2 * blocks) __builtin_prefetch(upcoming + i * BLOCK_BYTES, 0, 2);
             upcoming += upcoming_step;
             UNROLLED(term, depth) {
                 Vector row[PANEL_VECTORS];
                 UNROLLED(v, width) row[v] = vector_load(weights + v * LANES);
-                UNROLLED(r, rows) UNROLLED(v, width) sums[r * width + v] = vector_accumulate(sums[r * width + v], vector_splat(input[r * pitch + term]), row[v]);
+                UNROLLED(r, rows)
+                UNROLLED(v, width) sums[r * width + v] =
+                    vector_accumulate(sums[r * width + v], vector_splat(input[r * pitch + term]), row[v]);
                 weights += blocks * BLOCK;
             }
-        } while (++offset < end);
+            offset++;
+        }
         finish_tile(product, cursor->row, sums, rows, width);
     }
     cursor->upcoming = upcoming;
@@ -85,15 +95,15 @@ void product_run(const Product *product) {
     uint32_t rows = (uint32_t)product->rows, tiles = (rows + PRODUCT_ROWS - 1) / PRODUCT_ROWS;
     uint32_t height = rows / tiles, taller = rows % tiles;
     Cursor cursor = {0, (const char *)product->upcoming,
-                     QUAD * BLOCK_BYTES * product->blocks / (tiles > QUAD ? tiles : QUAD)};
+                     QUAD * BLOCK_BYTES * product->blocks / (tiles > 2 ? tiles : 2)};
     if (taller) multiplies[height + 1](product, &cursor, taller);
     multiplies[height](product, &cursor, tiles - taller);
 }
 
 void product_run_sliced(const Product *product, const Processor *processor) {
     int64_t step_floats = (product->planar ? 1 : QUAD) * product->blocks * BLOCK;
-    int64_t slices = divide_up(product->steps * step_floats * (int64_t)sizeof(float), processor->level1_bytes / 2);
-    if (slices == 1 || product->rows <= PRODUCT_ROWS) {
+    int64_t slices = product_slices(processor, product->steps * step_floats);
+    if (slices <= 1 || product->rows <= PRODUCT_ROWS) {
         product_run(product);
         return;
     }
@@ -111,6 +121,15 @@ void product_run_sliced(const Product *product, const Processor *processor) {
         slice.addend = slice.output;
         slice.addend_block_stride = slice.block_stride;
     }
+}
+
+// Weights come from memory, which the threads share, while the sums go on. They also count for the room they take.
+double product_cycles(const Processor *processor, double weights, int64_t rows, int64_t batch) {
+    const double weights_per_cycle = fmin(1.6, 4.0 / processor->threads), cached_per_cycle = 3, room = 0.15;
+    const double fewest_rows = 8.0 / PANEL_VECTORS; // that hide the latency of their sums
+    double arithmetic = weights * fmax((double)rows, fewest_rows) / PRODUCTS_PER_CYCLE;
+    double traffic = weights / weights_per_cycle + weights * (double)(divide_up(rows, batch) - 1) / cached_per_cycle;
+    return fmax(arithmetic, traffic) + 0.2 * fmin(arithmetic, traffic) + room * weights;
 }
 
 const ptrdiff_t *product_offsets(Job *job, int64_t channels, int64_t rows) {

@@ -11,12 +11,8 @@ enum {
     PRODUCTS_PER_CYCLE = 2 * LANES,
 };
 
-// An estimate for using each of some weights in `rows` rows. The weights come from memory while the sums go on.
-static inline double product_cycles(double weights, double rows) {
-    const double weights_per_cycle = 0.75;
-    double arithmetic = weights * rows / PRODUCTS_PER_CYCLE, memory = weights / weights_per_cycle;
-    return fmax(arithmetic, memory) + 0.25 * fmin(arithmetic, memory);
-}
+// An estimate of the cycles, over all threads, to use each of some weights in `rows` rows, `batch` at a time.
+double product_cycles(const Processor *processor, double weights, int64_t rows, int64_t batch) PER_SET(product_cycles);
 
 // The sum goes in steps, and step s starts at input + offsets[s]. There, either rows are 16 floats apart and each has a
 // quad of terms or, if the input is planar, rows are neighbours and each has one term.
@@ -25,6 +21,7 @@ typedef struct Product {
     const ptrdiff_t *offsets;
     int64_t rows, steps;
     bool planar;
+    ptrdiff_t input_ahead; // from any input to one that is to be fetched into the cache meanwhile
 
     const float *weights; // [terms][blocks][16]
     int blocks;
@@ -35,11 +32,17 @@ typedef struct Product {
     const float *bias, *addend;
     ptrdiff_t row_stride, block_stride, addend_block_stride;
     Activation activation;
+
+    Forecast *forecast; // may be NULL
 } Product;
 
 void product_run(const Product *product) PER_SET(product_run);
 // The same in slices of the sum whose weights fit in the first cache.
 void product_run_sliced(const Product *product, const Processor *processor) PER_SET(product_run_sliced);
+
+static inline int64_t product_slices(const Processor *processor, int64_t weights) {
+    return divide_up(weights * (int64_t)sizeof(float), processor->level1_bytes * 3 / 8);
+}
 
 // The offsets of the quads of `channels` in an input of [channels / 16][rows][16], or NULL if memory ran out.
 const ptrdiff_t *product_offsets(Job *job, int64_t channels, int64_t rows) PER_SET(product_offsets);

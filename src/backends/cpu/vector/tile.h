@@ -48,6 +48,11 @@ INLINE void block_fill(float *to, float value) {
 void tile_load(float *to, ptrdiff_t to_stride, Tile from, int64_t rows, int lanes) PER_SET(tile_load);
 void tile_store(Tile to, const float *from, ptrdiff_t from_stride, int64_t rows, int lanes) PER_SET(tile_store);
 
+// A rectangle of one image's pixels.
+typedef struct Patch {
+    int64_t image, y, x, height, width;
+} Patch;
+
 // One row of an image, which has zeros all around it.
 typedef struct ImageRow {
     Tile tile; // at x = 0

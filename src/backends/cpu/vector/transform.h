@@ -2,28 +2,31 @@
 // The points are 0, pairs +p and -p, and infinity, in that order; an axis of one tap has the point 0 alone.
 #pragma once
 
-#include "backends/cpu/vector/epilogue.h"
+#include "backends/cpu/vector/product.h"
 
-enum { MOST_POINTS = 8 };
+// Constant strides leave the registers to the arithmetic. They are odd counts of blocks, to spread over a cache's sets.
+enum {
+    MOST_POINTS = 12,
+    RUN_PIXELS = 48,
+    BATCH_CAPACITY = PRODUCT_ROWS > 8 ? 3 * PRODUCT_ROWS : 32,
+    POINT_STRIDE = (BATCH_CAPACITY + 1) * BLOCK, // spread inputs and their products are [point][tile][16]
+    PASS_STRIDE = (RUN_PIXELS + 1) * BLOCK,      // between the two passes is [row][column][16]
+};
 
-// Blocks at `count` places, `step` apart. At each there is one for every point, `stride` apart.
-typedef struct Comb {
-    float *data;
-    ptrdiff_t stride, step;
-} Comb;
-
+// The passes work on a run of tiles side by side.
 typedef struct Transform {
     int points, taps, outputs;
-    // Inputs to points, from rows that are anywhere and from combs.
-    void (*spread_rows)(Comb to, const float *const *rows, int64_t count);
-    void (*spread)(Comb to, Comb from, int64_t count);
-    // Points to outputs, into a comb and into `width` pixels of an outlet's row.
-    void (*collect)(Comb to, Comb from, int64_t count);
-    void (*collect_row)(const Outlet *outlet, int block, int64_t row, Comb from, int64_t width);
+    // From rows of the input whose pixels are `step` apart.
+    void (*spread_down)(float *between, const float *const *rows, ptrdiff_t step, int64_t columns);
+    // One row. If it is coarse, each column but the first counts twice. The points `ahead` are fetched meanwhile.
+    void (*spread_across)(float *points, const float *between, int64_t tiles, bool coarse, ptrdiff_t ahead);
+    // One column of points, for tiles that are `across` points wide.
+    void (*collect_down)(float *between, const float *points, int64_t tiles, int across);
+    void (*collect_across)(const Outlet *outlet, const float *between);
 } Transform;
 
 // NULL if there is none. One tap takes one point, whatever is asked.
 const Transform *transform_find(int points, int taps) PER_SET(transform_find);
-// What each tap of a filter gives to each point.
-void transform_filter_factors(const Transform *transform, float factors[MOST_POINTS][MOST_POINTS])
-    PER_SET(transform_filter_factors);
+double transform_point(const Transform *transform, int number) PER_SET(transform_point);
+// What a tap of a filter gives to a point.
+float transform_filter_factor(const Transform *transform, int number, int tap) PER_SET(transform_filter_factor);

@@ -1,7 +1,7 @@
 // Packs weights on all the threads, and reads filters.
 #include "backends/cpu/vector/weights.h"
 
-#include <stdio.h>
+#include <string.h>
 
 static void pack_piece(const Job *job, int64_t index, Worker *worker) {
     const Packing *packing = job->state;
@@ -15,28 +15,30 @@ static void pack_all(const Job *job, const void *from, void *to) {
     job_run(job, packing->pieces, packing->floats / packing->pieces + 1, pack_piece);
 }
 
-anl_status packing_prepare(Job *job, int64_t form) {
+anl_status packing_prepare(Job *job, Digest form) {
     Packing *packing = job->state;
     int64_t bytes = packing->floats * (int64_t)sizeof(float);
     job->scratch_bytes = larger(job->scratch_bytes, packing->scratch_floats * (int64_t)sizeof(float));
     if (!job_reads_constant(job, 1)) {
-        job->shared_bytes = bytes;
+        packing->shared_offset = job->shared_bytes;
+        job->shared_bytes += bytes;
         return ANL_OK;
     }
-    char name[2 * KERNEL_NAME_CAPACITY];
-    int length = snprintf(name, sizeof name, SET_NAME " %s %d %lld", job->kernel->name, job->step->parameters.groups,
-                          (long long)form);
+    form = digest_extend(form, SET_NAME, sizeof SET_NAME);
+    form = digest_extend(form, job->kernel->name, strlen(job->kernel->name));
+    form = digest_extend(form, &job->step->parameters, sizeof job->step->parameters);
     const void *from = job->reads[1];
     void *fresh;
     TRY(job_reserve_scratch(job));
-    TRY(job_claim_weights(job, 1, name, (size_t)length, bytes, &fresh));
+    TRY(job_claim_weights(job, 1, &form, sizeof form, bytes, &fresh));
     if (fresh) pack_all(job, from, fresh);
     packing->to = (float *)job->reads[1];
     return ANL_OK;
 }
 
 void packing_run(const Job *job) {
-    if (!job->weights[1]) pack_all(job, job->reads[1], job->workspace->shared);
+    const Packing *packing = job->state;
+    if (!job->weights[1]) pack_all(job, job->reads[1], (char *)job->workspace->shared + packing->shared_offset);
 }
 
 void filters_load(float *to, ptrdiff_t to_stride, const Step *step, const float *filters, int64_t block,

@@ -10,12 +10,13 @@ typedef void Packer(const Job *job, int64_t index, const float *from, float *to,
 typedef struct Packing {
     Packer *packer;
     int64_t pieces, floats, scratch_floats;
+    int64_t shared_offset; // in bytes, of weights that are not constant
     const float *from;
     float *to;
 } Packing;
 
 // Comes last in a kernel's prepare. `form` tells apart the arrangements of one kernel.
-anl_status packing_prepare(Job *job, int64_t form) PER_SET(packing_prepare);
+anl_status packing_prepare(Job *job, Digest form) PER_SET(packing_prepare);
 void packing_run(const Job *job) PER_SET(packing_run);
 
 // Loads [count channels][taps][16 outputs] from a convolution's filters. Channels are numbered across all the groups,

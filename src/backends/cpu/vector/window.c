@@ -123,12 +123,10 @@ static void resample_row(const Job *job, ImageRow from, float weight, float *sum
         if (first) block_fill(sums, 0);
         for (int64_t i = x * taps; i < (x + 1) * taps; i++) {
             const float *pixel = from.tile.data + columns[i] * from.tile.row_stride, factor = weight * weights[i];
-            if (whole)
-                UNROLLED(v, BLOCK_VECTORS)
-                vector_store(sums + v * LANES, vector_load(sums + v * LANES) + factor * vector_load(pixel + v * LANES));
-            else
-                for (int lane = 0; lane < from.lanes; lane++)
-                    sums[lane] += factor * pixel[lane * from.tile.lane_stride];
+            if (whole) UNROLLED(v, BLOCK_VECTORS)
+            vector_store(sums + v * LANES, vector_load(sums + v * LANES) + factor * vector_load(pixel + v * LANES));
+            else for (int lane = 0; lane < from.lanes; lane++) sums[lane] +=
+                factor * pixel[lane * from.tile.lane_stride];
         }
     }
 }
@@ -183,7 +181,7 @@ static anl_status strips_prepare(Job *job) {
         (self->height * dims[3] + (step->primitive == PRIMITIVE_RESAMPLE ? dims[3] : staged)) * BLOCK_BYTES;
     if (step->primitive != PRIMITIVE_CONVOLVE) return ANL_OK;
     self->packing = (Packing){pack_taps, self->blocks, self->blocks * window->size[0] * window->size[1] * BLOCK};
-    return packing_prepare(job, 0);
+    return packing_prepare(job, (Digest){0});
 }
 
 static void strips_run(const Job *job) {

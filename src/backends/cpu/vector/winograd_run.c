@@ -1,0 +1,213 @@
+// The three phases of Winograd's method: spread, multiply and collect.
+#include "backends/cpu/vector/winograd.h"
+
+// Tiles side by side, and the patch of the output that they cover.
+typedef struct Run {
+    Patch patch;
+    int64_t tiles;
+} Run;
+
+static Span batch_tiles(const Winograd *self, int64_t batch) {
+    return (Span){batch * self->batch, smaller((batch + 1) * self->batch, self->tiles)};
+}
+
+static Run run_at(const Job *job, int64_t tile, int64_t end, int64_t limit) {
+    const Winograd *self = job->state;
+    const int64_t *dims = job->step->output.shape.dims;
+    int64_t column = tile % self->across, row = tile / self->across;
+    int64_t y = row % self->down * self->y->outputs, x = column * self->x->outputs;
+    int64_t tiles = smaller(smaller(end - tile, self->across - column), limit);
+    return (Run){{row / self->down, y, x, smaller(self->y->outputs, dims[2] - y),
+                  smaller(tiles * self->x->outputs, dims[3] - x)},
+                 tiles};
+}
+
+// Spreads down the columns x, x + stride and so on, into `between`.
+static void spread_columns(const Job *job, const Source *source, int64_t block, const Run *run, int64_t x,
+                           int64_t columns, Passes *passes) {
+    static const float zeros[2 * RUN_PIXELS][BLOCK];
+    const Winograd *self = job->state;
+    const View *input = &job->step->inputs[source->input];
+    const Window *window = &job->step->parameters.window;
+    int64_t y = run->patch.y * window->stride[0] - window->pad[0] + source->phase[0], stride = window->stride[1];
+    Span inside = range_inside(x, stride, columns, input->shape.dims[3]);
+    for (int k = 0; k < self->y->points && inside.end - inside.begin < columns; k++) {
+        for (int64_t i = 0; i < inside.begin; i++) block_fill(passes->between[k][i], 0);
+        for (int64_t i = inside.end; i < columns; i++) block_fill(passes->between[k][i], 0);
+    }
+    x += inside.begin * stride;
+    columns = inside.end - inside.begin;
+
+    Tile tile = tile_of_pixels(input, job->reads[source->input], run->patch.image, block, 0, x);
+    int lanes = block_lanes(source->channels, block);
+    bool in_place = tile_has_whole_rows(tile, lanes) && tile.row_stride == BLOCK;
+    tile.row_stride *= stride;
+    const float *rows[MOST_POINTS];
+    for (int k = 0; k < self->y->points; k++) {
+        int64_t row = (y + k * window->stride[0]) >> source->coarse;
+        Tile from = {tile.data + row * input->strides[2], tile.row_stride, tile.lane_stride, tile.padded};
+        rows[k] = row < 0 || row >= input->shape.dims[2] ? zeros[0] : in_place ? from.data : passes->staged[k][0];
+        if (rows[k] == passes->staged[k][0]) tile_load(passes->staged[k][0], BLOCK, from, columns, lanes);
+    }
+    self->y->spread_down(passes->between[0][inside.begin], rows, in_place ? tile.row_stride : BLOCK, columns);
+}
+
+static void spread_run(const Job *job, const Source *source, int64_t block, const Run *run, float *to, Passes *passes) {
+    const Winograd *self = job->state;
+    const Window *window = &job->step->parameters.window;
+    int64_t x = run->patch.x * window->stride[1] - window->pad[1] + source->phase[1], first = x >> source->coarse;
+    int64_t last = (x + run->tiles * self->x->outputs + self->x->taps - 2) >> source->coarse;
+    spread_columns(job, source, block, run, first, last - first + 1, passes);
+
+    ptrdiff_t row_floats = self->x->points * POINT_STRIDE;
+    for (int row = 0; row < self->y->points; row++) {
+        ptrdiff_t ahead = row + 1 < self->y->points ? row_floats : self->block_floats - row * row_floats;
+        if (row != source->idle[0])
+            self->x->spread_across(to + row * row_floats, passes->between[row][0], run->tiles, source->coarse, ahead);
+    }
+}
+
+// Spreads a range of the sources' blocks for one batch.
+static void spread_batch(const Job *job, int64_t batch, Span blocks, float *inputs, Passes *passes) {
+    const Winograd *self = job->state;
+
+    Span tiles = batch_tiles(self, batch);
+    for (int64_t tile = tiles.begin; tile < tiles.end;) {
+        Run run = run_at(job, tile, tiles.end, RUN_PIXELS / self->x->points);
+        const Source *source = self->sources;
+        for (int64_t block = blocks.begin; block < blocks.end; block++) {
+            while ((block - source->first_block) * BLOCK >= source->channels) source++;
+            spread_run(job, source, block - source->first_block, &run,
+                       inputs + block * self->block_floats + (tile - tiles.begin) * BLOCK, passes);
+        }
+        tile += run.tiles;
+    }
+}
+
+static const float *weights_at(const Job *job, int64_t panel, const Point *point) {
+    const Winograd *self = job->state;
+    int blocks = panel_blocks(job->step->output.shape.dims[1], panel);
+    return self->packing.to + panel * self->terms * PANEL + point->earlier_terms * blocks * BLOCK;
+}
+
+static void multiply_group(const Job *job, Span panels, int64_t tiles, const float *inputs, float *sums,
+                           Forecast *forecast) {
+    const Winograd *self = job->state;
+    Product product = {.rows = tiles,
+                       .forecast = forecast,
+                       .input_ahead = POINT_STRIDE,
+                       .row_stride = BLOCK,
+                       .block_stride = self->block_floats};
+    for (int64_t i = 0; i < self->point_count; i++) {
+        const Point *point = &self->points[i];
+        for (int64_t panel = panels.begin; panel < panels.end; panel++) {
+            product.input = inputs + i * POINT_STRIDE;
+            product.offsets = point->offsets;
+            product.steps = point->terms / QUAD;
+            product.output = sums + (panel - panels.begin) * PANEL_BLOCKS * self->block_floats + i * POINT_STRIDE;
+            product.blocks = panel_blocks(job->step->output.shape.dims[1], panel);
+            product.weights = weights_at(job, panel, point);
+            product.upcoming = panel + 1 < panels.end      ? weights_at(job, panel + 1, point)
+                               : i + 1 < self->point_count ? weights_at(job, panels.begin, point + 1)
+                                                           : weights_at(job, panels.end % self->panels, self->points);
+            product_run_sliced(&product, job->processor);
+        }
+    }
+}
+
+static void collect_run(const Job *job, const Run *run, int64_t block, float *sums, Passes *passes) {
+    const Winograd *self = job->state;
+    Outlet outlet;
+    outlet_open(&outlet, &self->epilogue, job, run->patch, block, 1, passes->staged[0][0]);
+    for (int k = 0; k < self->x->points; k++)
+        self->y->collect_down(passes->between[0][k], sums + k * POINT_STRIDE, run->tiles, self->x->points);
+    self->x->collect_across(&outlet, passes->between[0][0]);
+    outlet_close(&outlet, &self->epilogue, job);
+}
+
+// The group's outputs, and its share of the next batch's inputs.
+static void forecast_group(const Job *job, int64_t batch, int64_t group, Span blocks, Forecast *forecast) {
+    const Winograd *self = job->state;
+    const Step *step = job->step;
+    const Window *window = &step->parameters.window;
+    forecast->count = 0;
+    Span tiles = batch_tiles(self, batch);
+    for (Run run; tiles.begin < tiles.end; tiles.begin += run.tiles) {
+        run = run_at(job, tiles.begin, tiles.end, self->across);
+        epilogue_forecast(&self->epilogue, job, run.patch, blocks, forecast);
+    }
+    tiles = batch_tiles(self, batch + 1);
+    for (Run run; !self->together && tiles.begin < tiles.end; tiles.begin += run.tiles) {
+        run = run_at(job, tiles.begin, tiles.end, self->across);
+        for (int i = 0; i < step->input_count; i += 2) {
+            int coarse = i == 0 && step->parameters.upsampled;
+            int64_t count = divide_up(step->inputs[i].shape.dims[1], BLOCK);
+            Patch patch = {run.patch.image, (run.patch.y * window->stride[0] - window->pad[0]) >> coarse,
+                           (run.patch.x * window->stride[1] - window->pad[1]) >> coarse,
+                           (((run.patch.height - 1) * window->stride[0] + window->size[0]) >> coarse) + coarse,
+                           (((run.patch.width - 1) * window->stride[1] + window->size[1]) >> coarse) + coarse};
+            forecast_add(forecast, &step->inputs[i], job->reads[i], patch,
+                         (Span){count * group / self->groups, count * (group + 1) / self->groups});
+        }
+    }
+    forecast_start(forecast, self->point_count * divide_up(blocks.end - blocks.begin, PANEL_BLOCKS) *
+                                 divide_up(self->batch, PRODUCT_ROWS));
+}
+
+static void finish_group(const Job *job, int64_t batch, int64_t group, const float *inputs, Passes *passes) {
+    const Winograd *self = job->state;
+    Span tiles = batch_tiles(self, batch),
+         panels = {group * self->group, smaller((group + 1) * self->group, self->panels)};
+    float *sums = (float *)(passes + 1);
+    Span blocks = {panels.begin * PANEL_BLOCKS,
+                   smaller(panels.end * PANEL_BLOCKS, divide_up(job->step->output.shape.dims[1], BLOCK))};
+    forecast_group(job, batch, group, blocks, &passes->forecast);
+
+    multiply_group(job, panels, tiles.end - tiles.begin, inputs, sums, &passes->forecast);
+
+    for (int64_t block = blocks.begin; block < blocks.end; block++, sums += self->block_floats) {
+        for (int64_t tile = tiles.begin; tile < tiles.end;) {
+            Run run = run_at(job, tile, tiles.end, RUN_PIXELS / self->x->points);
+            collect_run(job, &run, block, sums + (tile - tiles.begin) * BLOCK, passes);
+            tile += run.tiles;
+        }
+    }
+}
+
+static void batch_task(const Job *job, int64_t batch, Worker *worker) {
+    const Winograd *self = job->state;
+    Passes *passes = worker->scratch;
+    float *inputs = (float *)(passes + 1) + self->group * PANEL_BLOCKS * self->block_floats;
+    spread_batch(job, batch, (Span){0, self->blocks}, inputs, passes);
+    for (int64_t group = 0; group < self->groups; group++) finish_group(job, batch, group, inputs, passes);
+}
+
+static float *shared_inputs(const Job *job, int64_t batch) {
+    const Winograd *self = job->state;
+    return (float *)job->workspace->shared + batch * self->blocks * self->block_floats;
+}
+
+static void spread_task(const Job *job, int64_t index, Worker *worker) {
+    const Winograd *self = job->state;
+    int64_t batch = index / self->blocks, block = index % self->blocks;
+    spread_batch(job, batch, (Span){block, block + 1}, shared_inputs(job, batch), worker->scratch);
+}
+
+static void group_task(const Job *job, int64_t index, Worker *worker) {
+    const Winograd *self = job->state;
+    int64_t batch = index % self->batches;
+    finish_group(job, batch, index / self->batches, shared_inputs(job, batch), worker->scratch);
+}
+
+void winograd_run(const Job *job) {
+    const Winograd *self = job->state;
+    int64_t spread_cycles = self->batch * self->point_count * 8;
+    int64_t group_cycles = self->batch * self->terms * self->group * PANEL / PRODUCTS_PER_CYCLE + spread_cycles;
+    packing_run(job);
+    if (self->together) {
+        job_run(job, self->batches * self->blocks, spread_cycles, spread_task);
+        job_run(job, self->batches * self->groups, group_cycles, group_task);
+    } else {
+        job_run(job, self->batches, self->blocks * spread_cycles + self->groups * group_cycles, batch_task);
+    }
+}
