@@ -39,7 +39,7 @@ static int diagonal(int use, int lane, int element, int team) {
 
 static bool describe(Layout *layout, int team, Lanes *lanes) {
     static GpuTraits traits;
-    traits = (GpuTraits){.subgroup_size = team, .matrix_m = SIDE, .matrix_n = SIDE, .matrix_k = SIDE};
+    traits = (GpuTraits){.subgroup_size = team, .subgroup_shuffle = true, .matrix_m = SIDE, .matrix_n = SIDE, .matrix_k = SIDE};
     for (int use = 0; use < 3; use++)
         for (int lane = 0; lane < team; lane++)
             for (int element = 0; element < SIDE; element++)

@@ -46,7 +46,7 @@ static anl_status initialize(Gpu *gpu, const DeviceOptions *options) {
 
     gpu->base.info = adapter->info;
     gpu->base.abilities = (Abilities){
-        .half = adapter->traits.half_storage, .parallel_steps = true, .buffer_limit = adapter->allocation_limit};
+        .half = adapter->traits.half_storage, .parallel_steps = true, .shuffled_store = true, .buffer_limit = adapter->allocation_limit};
     return ANL_OK;
 }
 
@@ -88,6 +88,7 @@ const Backend vulkan_backend = {
     .memory_map = gpu_memory_map,
     .memory_unmap = gpu_memory_unmap,
     .list_kernels = gpu_list_kernels,
+    .chain_length = gpu_chain_length,
     .prepare = gpu_prepare,
     .release = gpu_release,
     .submit = gpu_submit,

@@ -62,6 +62,7 @@ typedef struct Preparation {
     int64_t scratch_used[SCRATCH_KIND_COUNT], scratch_bytes[SCRATCH_KIND_COUNT];
 } Preparation;
 
+int gpu_chain_length(Device *device, const Plan *plan, const Step *steps, int count);
 int gpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
 anl_status gpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **executable);
 void gpu_release(Executable *executable);

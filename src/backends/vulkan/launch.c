@@ -83,9 +83,10 @@ anl_status launch_counters(Launch *launch, int64_t count, Location *location) {
 // Each dispatch of a step is charged the whole step, which errs on the safe side.
 static double step_cost(const Launch *launch) {
     anl_device_kind kind = launch->preparation->executable->gpu->adapter.info.kind;
-    double operations = (double)step_operations(launch->step) / submission_budgets[kind].operations;
-    if (launch->step->half_arithmetic && launch->traits->matrix_m) operations /= MATRIX_SPEEDUP;
-    return fmax(operations, (double)step_bytes(launch->plan, launch->step) / submission_budgets[kind].bytes);
+    const Step *step = chain_head(launch->plan, launch->step);
+    double operations = (double)step_operations(step) / submission_budgets[kind].operations;
+    if (step->half_arithmetic && launch->traits->matrix_m) operations /= MATRIX_SPEEDUP;
+    return fmax(operations, (double)step_bytes(launch->plan, step) / submission_budgets[kind].bytes);
 }
 
 static anl_status add_slice(Launch *launch, const Dispatch *dispatch, Command command, bool is_split) {

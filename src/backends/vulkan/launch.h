@@ -61,6 +61,12 @@ typedef struct Launch {
     struct Preparation *preparation; // the backend's own
 } Launch;
 
+// The first step of the chain that ends in `step`: itself, where there is none.
+static inline const Step *chain_head(const Plan *plan, const Step *step) {
+    while (step->input_count > 0 && plan_buffer(plan, &step->inputs[0])->kind == BUFFER_CHAINED) step--;
+    return step;
+}
+
 // The view's first element. A constant is uploaded as it is.
 anl_status launch_locate(Launch *launch, const View *view, Location *location);
 
@@ -83,6 +89,8 @@ typedef struct KernelFamily {
     // As Backend.list_kernels. Only `traits`, `plan` and `step` may be used.
     int (*list)(const Launch *launch, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
     anl_status (*launch)(Launch *launch, int kernel);
+    // As Backend.chain_length, from the launch's step on. NULL declines.
+    int (*chain_length)(const Launch *launch, int count);
 } KernelFamily;
 
 extern const KernelFamily map_family, reduce_family, scan_family, normalize_family, convolve_family, matmul_family,

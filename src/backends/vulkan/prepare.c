@@ -18,9 +18,24 @@ static const KernelFamily *const families[PRIMITIVE_COUNT] = {
     [PRIMITIVE_SUPPRESS] = &suppress_family, [PRIMITIVE_COMPACT] = &compact_family,
 };
 
+// A chain is launched at its last step, by the family of its first.
+static const KernelFamily *family_of(const Plan *plan, const Step *step) {
+    return families[chain_head(plan, step)->primitive];
+}
+
 int gpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]) {
-    if (!families[step->primitive]) return 0;
-    return families[step->primitive]->list(&(Launch){&((Gpu *)device)->adapter.traits, plan, step}, names);
+    if (step->chained) {
+        names[0] = (KernelName){"chained"};
+        return 1;
+    }
+    const KernelFamily *family = family_of(plan, step);
+    return family ? family->list(&(Launch){&((Gpu *)device)->adapter.traits, plan, step}, names) : 0;
+}
+
+int gpu_chain_length(Device *device, const Plan *plan, const Step *steps, int count) {
+    const KernelFamily *family = families[steps->primitive];
+    if (!family || !family->chain_length) return 1;
+    return family->chain_length(&(Launch){&((Gpu *)device)->adapter.traits, plan, steps}, count);
 }
 
 static anl_status launch_step(Preparation *preparation, const Step *step) {
@@ -29,7 +44,8 @@ static anl_status launch_step(Preparation *preparation, const Step *step) {
     if (step->kernel > 0 && step->kernel > gpu_list_kernels(&executable->gpu->base, executable->plan, step, names))
         return FAIL(ANL_ERROR_ARGUMENT, "there is no kernel %d", step->kernel);
     Launch launch = {&executable->gpu->adapter.traits, executable->plan, step, preparation};
-    return families[step->primitive]->launch(&launch, step->kernel > 0 ? step->kernel - 1 : 0);
+    if (step->chained) return ANL_OK;
+    return family_of(executable->plan, step)->launch(&launch, step->kernel > 0 ? step->kernel - 1 : 0);
 }
 
 static int compare_commands(const void *first, const void *second) {

@@ -30,17 +30,18 @@ static int list_tiles(const Launch *launch, KernelName names[KERNEL_CANDIDATE_CA
     int count = product_tiles(launch->traits, &product, tiles);
     for (int i = 0; i < count; i++) {
         const Tile *tile = &tiles[i];
-        (void)snprintf(names[i].text, sizeof names[i].text, "%s %dx%dx%dx%d teams %dx%dx%d stages %d",
+        (void)snprintf(names[i].text, sizeof names[i].text, "%s %dx%dx%dx%d teams %dx%dx%d stages %d%s",
                        arithmetics[product.arithmetic].name, tile->pixel_lanes, tile->rows, tile->columns, tile->outputs,
-                       tile->pixel_teams, tile->output_teams, tile->split, tile->stages);
+                       tile->pixel_teams, tile->output_teams, tile->split, tile->stages, tile->looks_ahead ? "+" : "");
     }
     return count;
 }
 
 // Whether a tap of some output, counted up to a whole tile, falls outside the input along the axis.
-static bool leaves_input(const Step *step, int axis, int tile_size) {
+static bool leaves_input(const Product *product, int axis, int tile_size) {
+    const Step *step = &product->step;
     const Window *window = &step->parameters.window;
-    int64_t last = (round_up(step->output.shape.dims[2 + axis], tile_size) - 1) * window->stride[axis] +
+    int64_t last = (round_up(product->grid[axis], tile_size) - 1) * window->stride[axis] +
                    (int64_t)(window->size[axis] - 1) * window->dilation[axis] - window->pad[axis];
     return window->pad[axis] > 0 || last >= step->inputs[0].shape.dims[2 + axis];
 }
@@ -57,7 +58,8 @@ static void set_constants(Dispatch *dispatch, const Launch *launch, const Produc
     const Step *step = &product->step;
     const Window *window = &step->parameters.window;
     const View *input = &step->inputs[0];
-    const int64_t *weights = step->inputs[1].shape.dims;
+    const int64_t *weights = step->inputs[1].shape.dims, *output = step->output.shape.dims;
+    const int32_t *shuffle = step->parameters.shuffle, *crop = step->parameters.crop;
     Reduction reduction = product_reduction(product, lanes);
     Line line = tile_line(tile, product, lanes);
     bool grouped = reduction.bundle_outputs != 0;
@@ -73,7 +75,7 @@ static void set_constants(Dispatch *dispatch, const Launch *launch, const Produc
         tile_tap_rows(tile, product, &reduction),
 
         window->size[0], window->size[1], window->stride[0], window->stride[1], window->dilation[0], window->dilation[1],
-        window->pad[0], window->pad[1], leaves_input(step, 0, tile->rows), leaves_input(step, 1, 1),
+        window->pad[0], window->pad[1], leaves_input(product, 0, tile->rows), leaves_input(product, 1, 1),
 
         view_is_half(launch, input), input->blocked_axis != NOT_BLOCKED, input->strides[3],
         reduction.gathered ? reduction.channels : 0,
@@ -83,9 +85,13 @@ static void set_constants(Dispatch *dispatch, const Launch *launch, const Produc
 
         product->image_sets > 1 ? product->row_sets : 0, product->row_sets > 1,
 
-        line.positions == step->output.shape.dims[3], weights[0] % CHANNEL_BLOCK != 0, step->half_arithmetic,
+        line.positions == product->grid[1], weights[0] % CHANNEL_BLOCK != 0, step->half_arithmetic,
         lanes->relayed, input->shape.dims[0] == 1, divides_exactly(&line), steps <= round_steps, steps % round_steps == 0,
-        input->offset - view_span(input).begin,
+        input->offset - view_span(input).begin, tile->looks_ahead,
+
+        product->pool, shuffle[0] ? output[1] : 0, shuffle[0], shuffle[1], crop[0], crop[1],
+        shuffle[0] ? product->grid[0] * shuffle[0] - crop[0] - output[2] : 0,
+        shuffle[0] ? product->grid[1] * shuffle[1] - crop[1] - output[3] : 0,
     };
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(values); i++) dispatch->constants[i] = (uint32_t)values[i];
@@ -98,12 +104,12 @@ static void add_sizes(Dispatch *dispatch, const Product *product, const Lanes *l
     dispatch_add_words(dispatch, output->strides, 4);
     dispatch_add_words(dispatch, input->strides, 3);
     dispatch_add_words(dispatch, &input->shape.dims[2], 2);
-    dispatch_add_words(dispatch, &output->shape.dims[2], 2);
+    dispatch_add_words(dispatch, product->grid, 2);
     dispatch_add_word(dispatch, UINT32_MAX / line.bands + divides_exactly(&line));
     dispatch_add_word(dispatch, UINT32_MAX / line.band_width + divides_exactly(&line));
     dispatch_add_word(dispatch, line.positions);
     dispatch_add_word(dispatch, tile_steps(tile, product, &reduction));
-    dispatch_add_word(dispatch, output->shape.dims[1]);
+    dispatch_add_word(dispatch, product->step.inputs[1].shape.dims[0]);
 
     int64_t pixel_groups = divide_up(line.positions, (int64_t)lanes->pixels * tile->columns * tile->pixel_teams);
     dispatch->group_count[0] = (uint32_t)divide_up(reduction.fragments, (int64_t)tile->outputs * tile->output_teams);
@@ -133,4 +139,8 @@ static anl_status launch_tile(Launch *launch, int kernel) {
     return launch_dispatch(launch, &dispatch);
 }
 
-const KernelFamily convolve_family = {list_tiles, launch_tile}, matmul_family = {list_tiles, launch_tile};
+static int chain_length(const Launch *launch, int count) {
+    return count > 1 && product_takes_pool(launch, launch->step + 1) ? 2 : 1;
+}
+
+const KernelFamily convolve_family = {list_tiles, launch_tile, chain_length}, matmul_family = {list_tiles, launch_tile};

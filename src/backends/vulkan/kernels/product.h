@@ -23,6 +23,8 @@ typedef enum Arithmetic {
 typedef struct Product {
     Step step;
     Arithmetic arithmetic;
+    int64_t grid[2];              // the pixels that are computed, which a shuffled or pooled store does not keep as they are
+    int pool;                     // 2 where the largest of each 2x2 pixels is stored, else 1
     int64_t image_sets, row_sets; // of weights: 1 where they are shared
     int64_t image_set_stride, row_set_stride;
 } Product;
@@ -56,9 +58,11 @@ typedef struct Tile {
     int pixel_teams, output_teams; // in a workgroup
     int split;                     // teams that share the reduction for the same fragments
     int stages;                    // steps whose loads are in flight
+    int looks_ahead;
     int pixel_lanes;               // without matrices: the pixels of a fragment
 } Tile;
 
+bool product_takes_pool(const Launch *launch, const Step *pool);
 Product product_of(const Launch *launch);
 Reduction product_reduction(const Product *product, const Lanes *lanes);
 int64_t bundle_first_channel(const Product *product, const Lanes *lanes, const Reduction *reduction, int64_t output);

@@ -3,6 +3,8 @@
 #include "backends/vulkan/kernels/product.h"
 #include "base/arithmetic.h"
 
+#include <string.h>
+
 // The input, the output and the operands: the views that have pixels.
 static int picture_count(const Step *step) {
     return 2 + step->operand_count;
@@ -71,12 +73,34 @@ static Arithmetic choose_arithmetic(const Launch *launch, const Step *step) {
     return has_matrices && !lanes.relayed && traits->matrix_bfloat16 ? ARITHMETIC_PAIRED : ARITHMETIC_FLOAT;
 }
 
+bool product_takes_pool(const Launch *launch, const Step *pool) {
+    static const Window halving = {.size = {2, 2}, .stride = {2, 2}, .dilation = {1, 1}};
+    const Step *step = launch->step;
+    if (step->primitive != PRIMITIVE_CONVOLVE || step->parameters.shuffle[0] || pool->primitive != PRIMITIVE_POOL ||
+        pool->parameters.combine != COMBINE_MAX || pool->program.count > 0 ||
+        memcmp(&pool->parameters.window, &halving, sizeof halving) != 0)
+        return false;
+    for (int axis = 2; axis < 4; axis++)
+        if (2 * pool->output.shape.dims[axis] > step->output.shape.dims[axis]) return false;
+    for (int i = 0; i < step->operand_count; i++)
+        if (step->operands[i].strides[2] || step->operands[i].strides[3]) return false;
+    return arithmetic_uses_matrices(choose_arithmetic(launch, step)) && window_shares_rows(&step->parameters.window);
+}
+
 Product product_of(const Launch *launch) {
-    Product product = {.step = *launch->step, .image_sets = 1, .row_sets = 1};
+    bool is_pooled = launch->step->primitive == PRIMITIVE_POOL;
+    Product product = {.step = launch->step[-is_pooled], .pool = 1 + is_pooled, .image_sets = 1, .row_sets = 1};
     Step *step = &product.step;
+    const Parameters *parameters = &step->parameters;
+    step->output = launch->step->output;
     if (step->primitive == PRIMITIVE_MATMUL) matmul_as_convolution(&product);
     for (int i = 0; i < picture_count(step); i++) clear_unit_strides(picture(step, i));
-    if (product.row_sets == 1) join_rows(step);
+    if (product.row_sets == 1 && !parameters->shuffle[0]) join_rows(step);
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t size = step->output.shape.dims[2 + axis];
+        product.grid[axis] = parameters->shuffle[0] ? divide_up(size + parameters->crop[axis], parameters->shuffle[axis])
+                                                    : size * product.pool;
+    }
     product.arithmetic = choose_arithmetic(launch, step);
     return product;
 }
@@ -112,7 +136,7 @@ Reduction product_reduction(const Product *product, const Lanes *lanes) {
     int64_t channels = input->shape.dims[1], taps = (int64_t)window->size[0] * window->size[1];
     Reduction reduction = {
         .gathered = !view_has_vectors(input, 1, (int)larger(lanes->depth, QUAD)),
-        .fragments = round_up(product->step.output.shape.dims[1], CHANNEL_BLOCK) / lanes->outputs,
+        .fragments = round_up(product->step.inputs[1].shape.dims[0], CHANNEL_BLOCK) / lanes->outputs,
     };
     if (product->arithmetic == ARITHMETIC_DEPTHWISE) {
         reduction.channels = 1;
@@ -127,10 +151,9 @@ Reduction product_reduction(const Product *product, const Lanes *lanes) {
 }
 
 Line tile_line(const Tile *tile, const Product *product, const Lanes *lanes) {
-    const int64_t *output = product->step.output.shape.dims;
     bool has_sets = product->image_sets * product->row_sets > 1;
-    Line line = {.band_width = round_up(output[3], has_sets ? tile->columns * lanes->pixels : 1),
-                 .bands = divide_up(output[2], tile->rows)};
-    line.positions = output[0] * line.bands * line.band_width;
+    Line line = {.band_width = round_up(product->grid[1], has_sets ? tile->columns * lanes->pixels : 1),
+                 .bands = divide_up(product->grid[0], tile->rows)};
+    line.positions = product->step.output.shape.dims[0] * line.bands * line.band_width;
     return line;
 }

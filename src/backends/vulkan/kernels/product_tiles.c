@@ -43,8 +43,8 @@ static Work work_of(const Search *search, const Tile *tile) {
         .pieces = sums * lanes->slots * lanes->output_run / QUAD,
     };
     int held = work.input_fragments * lanes->slots * lanes->depth_run + work.weight_fragments * lanes->weight_count;
-    work.registers = 24 + 3 * tile->columns * lanes->slots + work.pieces * QUAD +
-                     tile->stages * held / (arithmetic_is_half(search->product->arithmetic) ? 2 : 1);
+    work.registers = 20 + 3 * tile->columns * lanes->slots + work.pieces * QUAD +
+                     tile->stages * (1 + tile->looks_ahead) * held / (arithmetic_is_half(search->product->arithmetic) ? 2 : 1);
     return work;
 }
 
@@ -117,8 +117,11 @@ static void try_teams(Search *search, Tile tile) {
             tile.split = splits[k];
             for (size_t j = 0; j < COUNT_OF(stages); j++) {
                 tile.stages = stages[j];
+                for (tile.looks_ahead = 0; tile.looks_ahead < 2; tile.looks_ahead++) {
                 Work work = work_of(search, &tile);
+                if (tile.looks_ahead && (work.steps < 3 * tile.stages || tile.stages > 2)) continue;
                 if (search->lanes.team * tile.pixel_teams * tile.output_teams * tile.split >= 64 && tile_fits(search, &tile, &work)) keep(search, &tile, tile_cost(search, &tile, &work));
+                }
             }
         }
     }
@@ -127,8 +130,9 @@ static void try_teams(Search *search, Tile tile) {
 static bool shape_suits(const Search *search, const Tile *tile) {
     const Product *product = search->product;
     const Window *window = &product->step.parameters.window;
-    if (tile->rows > 1 && (!window_shares_rows(window) || tile->rows > product->step.output.shape.dims[2])) return false;
-    if (tile->columns > 1 && (tile->columns - 1) * search->lanes.pixels >= shape_count(&product->step.output.shape) / product->step.output.shape.dims[1]) return false;
+    if (tile->rows > 1 && (!window_shares_rows(window) || tile->rows > product->grid[0])) return false;
+    if (tile->rows % product->pool) return false;
+    if (tile->columns > 1 && (tile->columns - 1) * search->lanes.pixels >= product->step.output.shape.dims[0] * product->grid[0] * product->grid[1]) return false;
     if (product->arithmetic == ARITHMETIC_DEPTHWISE) return tile->outputs == 1;
     return tile->outputs <= search->reduction.fragments &&
            search->reduction.bundle_outputs % ((int64_t)tile->outputs * search->lanes.outputs) == 0;
@@ -140,7 +144,7 @@ static void take_lanes(Search *search, int pixel_lanes) {
 }
 
 static void try_shapes(Search *search, int pixel_lanes) {
-    static const int shapes[][2] = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 1}, {4, 1}, {7, 1}, {8, 1}}; // rows, columns
+    static const int shapes[][2] = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 1}, {4, 1}, {6, 1}, {7, 1}, {8, 1}}; // rows, columns
     take_lanes(search, pixel_lanes);
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         for (int outputs = 1; outputs <= 4; outputs++) {
@@ -154,7 +158,7 @@ static void try_shapes(Search *search, int pixel_lanes) {
 // use every part of the shader.
 static void try_small_tiles(Search *search) {
     static const Tile tiles[] = {
-        {1, 1, 2, 2, 1, 1, 1, 8}, {1, 1, 1, 2, 1, 1, 1, 8}, {2, 1, 1, 1, 2, 2, 1, 8}, {1, 2, 1, 1, 1, 4, 2, 8}, {1, 1, 1, 2, 2, 4, 3, 1},
+        {1, 1, 2, 2, 1, 1, 1, 0, 8}, {1, 1, 1, 2, 1, 1, 1, 0, 8}, {2, 1, 1, 2, 1, 1, 1, 0, 8}, {2, 1, 1, 1, 2, 2, 1, 0, 8}, {1, 2, 1, 1, 1, 4, 2, 0, 8}, {1, 1, 1, 2, 2, 2, 3, 0, 1},
     };
     for (size_t i = 0; i < COUNT_OF(tiles); i++) {
         Tile tile = tiles[i];

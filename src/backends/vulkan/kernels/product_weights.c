@@ -170,12 +170,12 @@ anl_status product_pack(Launch *launch, const Product *product, const Lanes *lan
     Packing packing = {*product, *lanes, product_reduction(product, lanes)};
     if (packed_bytes(&packing) > INT32_MAX) return FAIL(ANL_ERROR_UNSUPPORTED, "the packed weights would take over 2 GiB");
     int64_t traits[] = {product->arithmetic, product->step.parameters.groups, packing.reduction.gathered,
-                        packing.reduction.channels, lanes->depth};
+                        packing.reduction.channels, lanes->depth, product->image_sets, product->row_sets,
+ product->image_set_stride, product->row_set_stride};
     Digest form = digest_extend(digest_of("product", sizeof "product"), traits, sizeof traits);
-    const View *weights = &launch->step->inputs[1];
+    const View *weights = &product->step.inputs[1];
     *phase = plan_buffer(launch->plan, weights)->kind != BUFFER_CONSTANT;
     if (*phase) return pack_on_device(launch, &packing, form, location);
-    form = digest_extend(form, &launch->step->primitive, sizeof(Primitive));
     return launch_pack(launch, weight_key(launch->plan, weights, &form, sizeof form), packed_bytes(&packing),
                        pack_constant, &packing, sizeof packing, location);
 }

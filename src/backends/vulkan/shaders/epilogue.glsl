@@ -69,7 +69,12 @@ vec4 epilogue_finish(Place place, vec4 value) {
 }
 
 // A blocked target needs VECTOR_AXIS 1, and a store for each place of its padding too.
+void epilogue_store_if(bool is_wanted, Place place, vec4 value) {
+    int stride = resolve_strides(STRIDES(4), place)[VECTOR_AXIS], index = target_index(place);
+    value = epilogue_finish(place, value);
+    if (is_wanted) lanes_store(push.target, FORMAT_4, index, stride, place.count, value);
+}
+
 void epilogue_store(Place place, vec4 value) {
-    int stride = resolve_strides(STRIDES(4), place)[VECTOR_AXIS];
-    lanes_store(push.target, FORMAT_4, target_index(place), stride, place.count, epilogue_finish(place, value));
+    epilogue_store_if(true, place, value);
 }

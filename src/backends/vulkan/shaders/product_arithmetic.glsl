@@ -30,7 +30,7 @@ uint weights[STAGES][TAP_ROWS][OUTPUTS][WEIGHT_WORDS];
 Matrix(float, gl_MatrixUseAccumulator) sums[COLUMNS][ROWS][OUTPUTS];
 
 int element_of(int slot, int within, int slot_step) {
-    return (within / slot_step * SLOTS + slot) * slot_step + within % slot_step;
+    return (within & -slot_step) * SLOTS + slot * slot_step + (within & slot_step - 1);
 }
 
 void sums_clear() {
@@ -74,7 +74,7 @@ Factor part_of(float value, int part) {
 #else
 #define Factor float16_t
 const int PARTS = 1, WEIGHT_COUNT = 2 * WEIGHT_WORDS;
-#define FACTOR(words, i, part) unpackFloat2x16(words[i / 2])[i % 2]
+#define FACTOR(words, i, part) unpackFloat2x16(words[i >> 1])[i & 1]
 #endif
 
 shared Factor relayed_factors[RELAY_SIZE];
@@ -84,7 +84,7 @@ shared Factor relayed_factors[RELAY_SIZE];
     Matrix(Factor, use) name = Matrix(Factor, use)(Factor(0.0)); \
     if (IS_RELAYED) subgroupMemoryBarrierShared(); \
     EACH(slot, slots) EACH(i, count) { \
-        if (IS_RELAYED) relayed_factors[relay_index(slot + i / 4, i % 4)] = value; \
+        if (IS_RELAYED) relayed_factors[relay_index(slot + (i >> 2), i & 3)] = value; \
         else name[element] = value; \
     } \
     if (IS_RELAYED) { \
@@ -99,22 +99,25 @@ shared Factor relayed_factors[RELAY_SIZE];
         BUILD(built, weight_use, 1, WEIGHT_COUNT, i, FACTOR(weights[stage][tap][fragment], i, part)) \
         taps[tap][fragment][part] = built; \
     } \
-    EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(input_part, PARTS) { \
-        if (!is_line_used(line)) continue; \
-        BUILD(pixels, input_use, SLOTS, DEPTH_RUN, element_of(slot, i, INPUT_SLOT_STEP), \
-              FACTOR(inputs[stage][column][line][slot], i, input_part)) \
-        EACH(part, PARTS) EACH(tap, TAP_ROWS) { \
-            int reach = line - tap * DILATION_Y, row = clamp(reach / STRIDE_Y, 0, ROWS - 1); \
-            if (row * STRIDE_Y == reach && part + input_part < PARTS) EACH(fragment, OUTPUTS) \
-                sums[column][row][fragment] = coopMatMulAdd(left, right, sums[column][row][fragment]); \
+    EACH(column, COLUMNS) { \
+        Matrix(Factor, input_use) lines[INPUT_ROWS][PARTS]; \
+        EACH(line, INPUT_ROWS) EACH(part, PARTS) { \
+            BUILD(built, input_use, SLOTS, DEPTH_RUN, element_of(slot, i, INPUT_SLOT_STEP), \
+                  FACTOR(inputs[stage][column][line][slot], i, part)) \
+            lines[line][part] = built; \
         } \
+        EACH(term, 2 * PARTS - 1) EACH(tap, TAP_ROWS) EACH(row, ROWS) EACH(fragment, OUTPUTS) \
+            sums[column][row][fragment] = coopMatMulAdd(left, right, sums[column][row][fragment]); \
     }
+
+#define PIXELS lines[line_of(row, tap)][term & 1]
+#define TAPS taps[tap][fragment][term >> 1]
 
 void multiply(int stage) {
     if (INPUT_FIRST) {
-        MULTIPLY(gl_MatrixUseA, gl_MatrixUseB, pixels, taps[tap][fragment][part])
+        MULTIPLY(gl_MatrixUseA, gl_MatrixUseB, PIXELS, TAPS)
     } else {
-        MULTIPLY(gl_MatrixUseB, gl_MatrixUseA, taps[tap][fragment][part], pixels)
+        MULTIPLY(gl_MatrixUseB, gl_MatrixUseA, TAPS, PIXELS)
     }
 }
 
@@ -130,7 +133,7 @@ Quad sums_quad(int column, int row, int fragment, int slot, int quad) {
     return sums[column][row][fragment];
 }
 
-#define INPUT(i) inputs[stage][column][row * STRIDE_Y + tap * DILATION_Y][0][i]
+#define INPUT(i) inputs[stage][column][line_of(row, tap)][0][i]
 #define WEIGHT(i) weights[stage][tap][fragment][i]
 #define QUAD_OF(WORD, first) as_quad(uvec4(WORD(first), WORD(first + 1), WORD(first + 2), WORD(first + 3)))
 
@@ -141,7 +144,7 @@ void multiply(int stage) {
         f16vec4 partial = f16vec4(0);
         EACH(tap, TAP_ROWS) EACH(i, DEPTH_RUN) {
             f16vec4 quad = f16vec4(unpackFloat2x16(WEIGHT(2 * i)), unpackFloat2x16(WEIGHT(2 * i + 1)));
-            partial = fma(f16vec4(unpackFloat2x16(INPUT(i / 2))[i % 2]), quad, partial);
+            partial = fma(f16vec4(unpackFloat2x16(INPUT(i >> 1))[i & 1]), quad, partial);
         }
         sums[column][row][fragment] += vec4(partial);
 #elif defined(DEPTHWISE)

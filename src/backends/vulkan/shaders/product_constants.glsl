@@ -11,7 +11,7 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
-#extension GL_KHR_shader_subgroup_basic : require
+#extension GL_KHR_shader_subgroup_shuffle : require
 #endif
 
 layout(local_size_x_id = 0) in;
@@ -79,6 +79,17 @@ layout(constant_id = 48) const bool DIVIDES_EXACTLY = false; // by reciprocals t
 layout(constant_id = 49) const bool IS_ONE_ROUND = false;
 layout(constant_id = 50) const bool FILLS_ROUNDS = false; // the steps are a multiple of STAGES * SPLIT
 layout(constant_id = 51) const int INPUT_START = 0;       // past the input's lowest element
+layout(constant_id = 52) const bool LOOKS_AHEAD = false;
+
+// The store: pooled, or else shuffled where there are outputs for each phase.
+layout(constant_id = 53) const int POOL = 1;
+layout(constant_id = 54) const int PHASE_OUTPUTS = 0;
+layout(constant_id = 55) const int SHUFFLE_Y = 1;
+layout(constant_id = 56) const int SHUFFLE_X = 1;
+layout(constant_id = 57) const int CROP_Y = 0;
+layout(constant_id = 58) const int CROP_X = 0;
+layout(constant_id = 59) const int SPARE_Y = 0; // dropped at the far end
+layout(constant_id = 60) const int SPARE_X = 0;
 
 layout(constant_id = 63) const bool FIXED = false;
 layout(constant_id = 145) const int FIXED_image_stride = 0;

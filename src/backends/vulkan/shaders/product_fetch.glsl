@@ -163,7 +163,7 @@ void load_run(int stage, int column, int line, int slot, int turn) {
     }
 #else
     if (INPUT_IS_HALF) {
-        EACH(i, DEPTH_RUN) HELD(i) = floatBitsToUint(unpackHalf2x16(values[i / 2])[i % 2]);
+        EACH(i, DEPTH_RUN) HELD(i) = floatBitsToUint(unpackHalf2x16(values[i >> 1])[i & 1]);
         return;
     }
 #endif
@@ -182,7 +182,6 @@ void fetch(int stage, int turn) {
         EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
     }
     EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(slot, SLOTS) {
-        if (!is_line_used(line)) continue;
         if (IS_GATHERED) gather_run(stage, column, line, slot, turn);
         else load_run(stage, column, line, slot, turn);
     }

@@ -64,12 +64,7 @@ Pixel pixel_of(int column, int slot) {
     return pixel;
 }
 
-// Strides and dilations skip some rows of input.
-bool is_line_used(int line) {
-    bool is_used = false;
-    EACH(tap, TAP_ROWS) {
-        int reach = line - tap * DILATION_Y;
-        is_used = is_used || clamp(reach / STRIDE_Y, 0, ROWS - 1) * STRIDE_Y == reach;
-    }
-    return is_used;
+// The row of input under a tap. Strides and dilations may skip some, whose loads drivers then drop.
+int line_of(int row, int tap) {
+    return row * STRIDE_Y + tap * DILATION_Y;
 }

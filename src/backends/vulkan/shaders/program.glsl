@@ -45,6 +45,9 @@ vec4 program_run(vec4 result, Operands operands) {
 }
 
 bool has_overflowed = false;
+// The bits of stored values. Compared as signed the largest is the most positive, and as unsigned the most negative.
+int largest_positive = 0;
+uint largest_negative = 0;
 
 // For sums of half arithmetic, whose infinity a later activation could hide.
 void overflow_check_sums(vec4 sums) {
@@ -52,10 +55,14 @@ void overflow_check_sums(vec4 sums) {
 }
 
 void overflow_check_stored(vec4 values) {
-    if (TARGET_IS_CHECKED) has_overflowed = has_overflowed || largest_magnitude(values) >= HALF_OVERFLOW;
+    if (!TARGET_IS_CHECKED) return;
+    ivec4 bits = floatBitsToInt(values);
+    largest_positive = max(max(max(max(largest_positive, bits.x), bits.y), bits.z), bits.w);
+    largest_negative = max(max(max(max(largest_negative, uint(bits.x)), uint(bits.y)), uint(bits.z)), uint(bits.w));
 }
 
 // Once, after the last store.
 void overflow_report() {
-    if (has_overflowed) fault_raise(push.faults, FAULT_OVERFLOW);
+    bool is_too_large = largest_positive >= int(HALF_OVERFLOW) || largest_negative >= (HALF_OVERFLOW | 0x80000000u);
+    if (has_overflowed || is_too_large) fault_raise(push.faults, FAULT_OVERFLOW);
 }

@@ -1,0 +1,113 @@
+// The end of product.comp: sums are added up across teams, go through the program and are stored.
+
+// A piece is a quad of outputs at one stored pixel. Teams that split the reduction share out the pieces.
+const int QUADS = OUTPUT_RUN / 4, PIECES = COLUMNS * (ROWS / POOL) * SLOTS * OUTPUTS * QUADS;
+const int OWN_PIECES = (PIECES + SPLIT - 1) / SPLIT, BATCH = OWN_PIECES < 16 ? OWN_PIECES : 16;
+const bool LOADS_EARLY = OWN_PIECES <= 4;
+
+shared Quad partial_sums[SPLIT > 1 ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * PIECES * POOL * TEAM : 1];
+
+struct Piece {
+    int quad, slot, fragment, row, column;
+};
+
+Piece piece_of(uint index) {
+    Piece piece;
+    piece.quad = take_digit(index, QUADS);
+    piece.slot = take_digit(index, SLOTS);
+    piece.fragment = take_digit(index, OUTPUTS);
+    piece.row = take_digit(index, ROWS / POOL) * POOL;
+    piece.column = int(index);
+    return piece;
+}
+
+// Moves a place from the grid of the convolution to where its phase lies in the target, if it lies in it.
+bool shuffle_place(inout ivec4 at) {
+    const ivec2 SHUFFLE = ivec2(SHUFFLE_Y, SHUFFLE_X), CROP = ivec2(CROP_Y, CROP_X);
+    uint rest = at.y;
+    at.y = take_digit(rest, PHASE_OUTPUTS);
+    int x = take_digit(rest, SHUFFLE_X);
+    ivec2 wanted = at.zw * SHUFFLE + ivec2(rest, x) - CROP;
+    ivec2 size = ivec2(SIZE(output_height), SIZE(output_width)) * SHUFFLE - CROP - ivec2(SPARE_Y, SPARE_X);
+    at.zw = clamp(wanted, ivec2(0), size - 1);
+    return at.zw == wanted;
+}
+
+// A piece that lies outside is given a place inside, so that nothing but its store needs a condition.
+bool place_piece(int index, out Place place) {
+    Piece piece = piece_of(index);
+    Pixel pixel = pixel_of(piece.column, piece.slot);
+    int fragment = first_fragment + piece.fragment, y = pixel.y + piece.row;
+    int channel = min(fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS +
+                  (run_of(FRAGMENT_OUTPUTS / OUTPUT_RUN) * OUTPUT_RUN + piece.quad * 4);
+    bool is_inside = pixel.is_inside && fragment < fragment_count() && (ROWS == 1 || y < SIZE(output_height));
+    if (IS_RAGGED && !TARGET_IS_BLOCKED) {
+        is_inside = is_inside && channel < SIZE(outputs);
+        channel = min(channel, SIZE(outputs) - 1 & ~3);
+    }
+    place.at = ivec4(pixel.image, channel, ROWS > 1 ? min(y, SIZE(output_height) - 1) : y, pixel.x);
+    place.strides = push.target_strides;
+    place.count = IS_RAGGED ? SIZE(outputs) - channel : 4;
+    if (PHASE_OUTPUTS > 0) return shuffle_place(place.at) && is_inside;
+    if (POOL > 1) place.at.zw >>= 1;
+    return is_inside && (pixel.x & POOL - 1) == 0;
+}
+
+Place places[BATCH];
+bool is_wanted[BATCH];
+Operands operands[BATCH];
+
+void load_operands(int first) {
+    EACH(i, BATCH) {
+        int index = (first + i) * SPLIT + share;
+        is_wanted[i] = place_piece(min(index, PIECES - 1), places[i]) && index < PIECES;
+        operands[i] = epilogue_load(places[i]);
+    }
+}
+
+int partial_index(int from, int index, int row) {
+    return (((team - share + from) * PIECES + index) * POOL + row) * TEAM + lane;
+}
+
+// In a fixed order, so that repeats agree to the bit.
+Quad gather_sums(int index, int row) {
+    Quad total = partial_sums[partial_index(0, index, row)];
+    EACH(from, SPLIT - 1) total += partial_sums[partial_index(from + 1, index, row)];
+    return total;
+}
+
+// A lane holds both rows of a pooled pixel, and its neighbour the other column.
+vec4 pool_columns(vec4 value) {
+#ifdef USES_MATRICES
+    if (POOL > 1) return max(value, subgroupShuffleXor(value, PIXEL_STEP));
+#endif
+    return value;
+}
+
+void finish() {
+    Quad own[PIECES][POOL];
+    EACH(row, POOL) EACH(index, PIECES) {
+        Piece piece = piece_of(index);
+        own[index][row] = sums_quad(piece.column, piece.row + row, piece.fragment, piece.slot, piece.quad);
+        if (SPLIT > 1) partial_sums[partial_index(share, index, row)] = own[index][row];
+    }
+    if (SPLIT > 1) barrier();
+    if (SPLIT > PIECES && share >= PIECES) return;
+    float witness = 0; // finite only if all sums are, since those of halves are too small for their products to overflow
+    EACH(batch, (OWN_PIECES + BATCH - 1) / BATCH) {
+        if (!LOADS_EARLY) load_operands(batch * BATCH);
+        EACH(i, BATCH) {
+            int number = min(batch * BATCH + i, OWN_PIECES - 1);
+            vec4 result;
+            EACH(row, POOL) {
+                vec4 sums = as_floats(SPLIT > 1 ? gather_sums(min(number * SPLIT + share, PIECES - 1), row) : own[number][row]);
+                witness = fma(sums.x, sums.y, fma(sums.z, sums.w, witness));
+                vec4 value = program_run(sums, operands[i]);
+                result = row == 0 ? value : max(result, value);
+            }
+            epilogue_store_if(is_wanted[i], places[i], pool_columns(result));
+        }
+    }
+    if (CHECKS_SUMS) overflow_check_sums(vec4(witness));
+    overflow_report();
+}
