@@ -59,11 +59,7 @@ static anl_status cpu_memory_unmap(Memory *memory, anl_access access) {
 static bool cpu_takes_upsampled(Device *device, const Step *step) {
     (void)device;
     const Window *window = &step->parameters.window;
-    for (int axis = 0; axis < 2; axis++)
-        if (window->size[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1 ||
-            window->pad[axis] != 1)
-            return false;
-    return true;
+    return step_is_pointwise(step) || (step_is_three_by_three(step) && window->pad[0] == 1 && window->pad[1] == 1);
 }
 
 const Backend cpu_backend = {
@@ -75,6 +71,7 @@ const Backend cpu_backend = {
     .memory_map = cpu_memory_map,
     .memory_unmap = cpu_memory_unmap,
     .list_kernels = cpu_list_kernels,
+    .chain_length = cpu_chain_length,
     .takes_upsampled = cpu_takes_upsampled,
     .prepare = cpu_prepare,
     .release = cpu_release,

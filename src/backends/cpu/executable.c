@@ -34,15 +34,34 @@ static int rank_kernels(Job job, const Kernel *ranked[KERNEL_CANDIDATE_CAPACITY]
     return count;
 }
 
-static void name_kernel(const Kernel *kernel, KernelName *name) {
-    snprintf(name->text, sizeof name->text, "%s", kernel->name);
+// The end of a chain is named for all of it.
+static KernelName name_kernel(Job job, const Kernel *kernel) {
+    KernelName name = {"chained"};
+    const Kernel *ranked[KERNEL_CANDIDATE_CAPACITY];
+    if (job.step->chained) return name;
+    bool fed = job_is_fed(&job);
+    if (fed) job.step--;
+    if (fed && rank_kernels(job, ranked) > 0)
+        snprintf(name.text, sizeof name.text, "%s + %s", ranked[0]->name, kernel->name);
+    else
+        snprintf(name.text, sizeof name.text, "%s", kernel->name);
+    return name;
 }
 
 int cpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]) {
+    Job job = {.processor = (Processor *)device, .plan = plan, .step = step};
     const Kernel *ranked[KERNEL_CANDIDATE_CAPACITY];
-    int count = rank_kernels((Job){.processor = (Processor *)device, .plan = plan, .step = step}, ranked);
-    for (int i = 0; i < count; i++) name_kernel(ranked[i], &names[i]);
+    int count = (int)smaller(rank_kernels(job, ranked), step->chained ? 1 : KERNEL_CANDIDATE_CAPACITY);
+    for (int i = 0; i < count; i++) names[i] = name_kernel(job, ranked[i]);
     return count;
+}
+
+int cpu_chain_length(Device *device, const Plan *plan, const Step *steps, int count) {
+    Job first = {.processor = (Processor *)device, .plan = plan, .step = &steps[0]}, second = first;
+    const Kernel *ranked[KERNEL_CANDIDATE_CAPACITY];
+    second.step = &steps[1];
+    if (count < 2 || !job_is_float32(&first) || rank_kernels(second, ranked) == 0) return 1;
+    return ranked[0]->wants_chain && ranked[0]->wants_chain(&second) ? 2 : 1;
 }
 
 static int64_t element_bytes(const Job *job, const View *view) {
@@ -138,6 +157,7 @@ void cpu_release(Executable *executable) {
 static void *locate(const CpuExecutable *self, const Job *job, const View *view, const Binding *bindings) {
     const Buffer *buffer = plan_buffer(self->plan, view);
     int64_t offset = view->offset * element_bytes(job, view);
+    if (buffer->kind == BUFFER_CHAINED) return NULL;
     if (buffer->kind == BUFFER_WORKING) return self->arenas[buffer->arena] + buffer->arena_offset + offset;
     const Binding *binding = &bindings[buffer->binding];
     return (char *)(binding->memory ? ((HostMemory *)binding->memory)->data : binding->host) + offset;
@@ -170,7 +190,7 @@ anl_status cpu_profile(Executable *executable, const Binding *bindings, StepTimi
     double origin = clock_milliseconds();
     for (int i = 0; i < self->plan->step_count; i++) {
         const Job *job = &self->jobs[i];
-        name_kernel(job->kernel, &timings[i].kernel);
+        timings[i].kernel = name_kernel(*job, job->kernel);
         timings[i].start_ms = clock_milliseconds() - origin;
         job->kernel->run(job);
         timings[i].duration_ms = clock_milliseconds() - origin - timings[i].start_ms;

@@ -9,6 +9,7 @@ typedef struct HostMemory {
 } HostMemory;
 
 int cpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
+int cpu_chain_length(Device *device, const Plan *plan, const Step *steps, int count);
 anl_status cpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **executable);
 void cpu_release(Executable *executable);
 anl_status cpu_submit(Executable *executable, const Binding *bindings);

@@ -14,6 +14,24 @@ bool job_is_float32(const Job *job) {
     return job_type(job, &job->step->output) == ANL_FLOAT32;
 }
 
+bool step_is_pointwise(const Step *step) {
+    const Window *window = &step->parameters.window;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t length = step->inputs[0].shape.dims[2 + axis] << step->parameters.upsampled;
+        if (window->size[axis] != 1 || window->stride[axis] != 1 || window->pad[axis] != 0 ||
+            length != step->output.shape.dims[2 + axis])
+            return false;
+    }
+    return step->primitive == PRIMITIVE_CONVOLVE;
+}
+
+bool step_is_three_by_three(const Step *step) {
+    const Window *window = &step->parameters.window;
+    for (int axis = 0; axis < 2; axis++)
+        if (window->size[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1) return false;
+    return step->primitive == PRIMITIVE_CONVOLVE && step->parameters.groups == 1;
+}
+
 typedef struct Launch {
     const Job *job;
     JobTask *task;

@@ -56,6 +56,8 @@ struct Kernel {
     double (*cost)(const Job *job);
     anl_status (*prepare)(Job *job); // may be NULL
     void (*run)(const Job *job);
+    // Whether the step before the job's should be chained to it. May be NULL.
+    bool (*wants_chain)(const Job *job);
 };
 
 #define CANNOT_RUN (-1.0)
@@ -71,6 +73,16 @@ static inline anl_dtype job_type(const Job *job, const View *view) {
 static inline bool job_reads_constant(const Job *job, int read) {
     return plan_buffer(job->plan, step_read(job->step, read))->kind == BUFFER_CONSTANT;
 }
+
+// The job before this one is chained to it.
+static inline bool job_is_fed(const Job *job) {
+    return job->step->input_count > 0 && plan_buffer(job->plan, &job->step->inputs[0])->kind == BUFFER_CHAINED;
+}
+
+// A convolve in which each output pixel reads just the input pixel at its own place.
+bool step_is_pointwise(const Step *step);
+// A convolve of one group with a 3x3 window, no stride and no dilation.
+bool step_is_three_by_three(const Step *step);
 
 // The output and everything read are FLOAT32.
 bool job_is_float32(const Job *job);

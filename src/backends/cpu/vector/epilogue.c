@@ -88,7 +88,7 @@ void epilogue_take_views(Epilogue *epilogue, const Step *step) {
 }
 
 void epilogue_compile(Epilogue *epilogue, const Step *step) {
-    epilogue->direct = has_whole_blocks(&epilogue->output);
+    epilogue->direct = has_whole_blocks(&epilogue->output) && !step->chained;
     epilogue->flat = is_flat(&epilogue->output);
     for (int i = 0; i < step->operand_count; i++) epilogue->flat &= is_flat(&epilogue->operands[i]);
     epilogue->bias = epilogue->residual = -1;
@@ -105,7 +105,7 @@ static Tile operand_tile(const Epilogue *self, const Job *job, int operand, cons
 }
 
 void epilogue_forecast(const Epilogue *epilogue, const Job *job, Patch patch, Span blocks, Forecast *forecast) {
-    forecast_add(forecast, &epilogue->output, job->output, patch, blocks);
+    if (!job->step->chained) forecast_add(forecast, &epilogue->output, job->output, patch, blocks);
     for (int i = 0; i < job->step->operand_count; i++)
         forecast_add(forecast, &epilogue->operands[i], job->reads[job->step->input_count + i], patch, blocks);
 }
@@ -143,22 +143,45 @@ void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch
     outlet->blocks = blocks;
 }
 
+// Stores the largest of each 2x2 pixels as the pool's output. The patch starts at an even row and column.
+static void pool_outlet(const Outlet *outlet, const Job *pool) {
+    const Patch *patch = &outlet->patch;
+    const View *output = &pool->step->output;
+    for (int i = 0; i < outlet->blocks; i++) {
+        for (int64_t y = 0; y < patch->height / 2; y++) {
+            const float *top = outlet_row(outlet, i, 2 * y).data, *bottom = top + outlet->row_stride;
+            float *to = tile_of_pixels(output, pool->output, patch->image, outlet->first_block + i, patch->y / 2 + y,
+                                       patch->x / 2)
+                            .data;
+            for (int64_t x = 0; x < patch->width / 2; x++) UNROLLED(v, BLOCK_VECTORS) {
+                    ptrdiff_t left = 2 * x * BLOCK + v * LANES, right = left + BLOCK;
+                    vector_store(to + x * output->strides[3] + v * LANES,
+                                 vector_max(vector_max(vector_load(top + left), vector_load(top + right)),
+                                            vector_max(vector_load(bottom + left), vector_load(bottom + right))));
+                }
+        }
+    }
+}
+
 void outlet_close(const Outlet *outlet, const Epilogue *epilogue, const Job *job) {
     const Patch *patch = &outlet->patch;
     const View *output = &epilogue->output;
+    bool chained = job->step->chained;
     int64_t rows_at_once = epilogue->flat && patch->width == output->shape.dims[3] ? patch->height : 1;
     for (int i = 0; i < outlet->blocks; i++) {
         int64_t block = outlet->first_block + i;
         int lanes = block_lanes(output->shape.dims[1], block);
-        if (epilogue->direct && epilogue->tail.is_identity && lanes == BLOCK) continue;
+        if ((epilogue->direct || chained) && epilogue->tail.is_identity && lanes == BLOCK) continue;
         for (int64_t row = 0; row < patch->height; row += rows_at_once) {
             Tile operands[PROGRAM_OPERAND_CAPACITY];
             for (int k = 0; k < job->step->operand_count; k++)
                 operands[k] = operand_tile(epilogue, job, k, patch, block, row);
             Tile result =
                 tile_of_rows(outlet->data + i * outlet->block_stride + row * outlet->row_stride, outlet->pixel_stride);
-            Tile to = tile_of_pixels(output, job->output, patch->image, block, patch->y + row, patch->x);
+            Tile to =
+                chained ? result : tile_of_pixels(output, job->output, patch->image, block, patch->y + row, patch->x);
             code_run(&epilogue->tail, result, operands, to, rows_at_once * patch->width, lanes);
         }
     }
+    if (chained && job->step[1].primitive == PRIMITIVE_POOL) pool_outlet(outlet, job + 1);
 }

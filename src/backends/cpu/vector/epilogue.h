@@ -55,7 +55,7 @@ void epilogue_compile(Epilogue *epilogue, const Step *step) PER_SET(epilogue_com
 void epilogue_forecast(const Epilogue *epilogue, const Job *job, Patch patch, Span blocks, Forecast *forecast)
     PER_SET(epilogue_forecast);
 
-// `staging` has room for the patch's blocks.
+// `staging` has room for the patch's blocks. A chained step's results stay there, unless a pool takes them.
 void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch patch, int64_t first_block, int blocks,
                  float *staging) PER_SET(outlet_open);
 void outlet_close(const Outlet *outlet, const Epilogue *epilogue, const Job *job) PER_SET(outlet_close);

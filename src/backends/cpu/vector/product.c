@@ -59,7 +59,8 @@ INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles
                 Vector row[PANEL_VECTORS];
                 UNROLLED(v, width) row[v] = vector_load(weights + v * LANES);
                 UNROLLED(r, rows)
-                UNROLLED(v, width) sums[r * width + v] =
+                UNROLLED(v, width)
+                sums[r * width + v] =
                     vector_accumulate(sums[r * width + v], vector_splat(input[r * pitch + term]), row[v]);
                 weights += blocks * BLOCK;
             }

@@ -107,6 +107,9 @@ void tiling_choose_axes(Tiling *tiling, const Step *step) {
 void tiling_divide(Tiling *tiling, int64_t rows) {
     const anl_shape *shape = &tiling->views[0]->shape;
     tiling->count = 1;
+    // Blocks along a blocked axis need not follow each other.
+    for (int i = 0; i < tiling->view_count; i++)
+        if (tiling->views[i]->blocked_axis != NOT_BLOCKED && tiling->row_axis == ALONG_LANES) rows = 1;
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t extent = axis == tiling->row_axis ? rows : 1;
         if (axis == tiling->lane_axis) extent = tiling->row_axis == ALONG_LANES ? rows * BLOCK : BLOCK;

@@ -51,6 +51,7 @@ static const Transform *transform_for(const Job *job, int axis) {
     const Transform *transform =
         transform_find(job->kernel->variant, (int)divide_up(window->size[axis], window->stride[axis]));
     bool keeps_parity = transform && window->stride[axis] == 1 && window->size[axis] == 3 && window->pad[axis] % 2 != 0;
+    if (transform && job->step->chained && transform->outputs % 2 != 0) return NULL; // pooled in pairs
     return keeps_parity || !job->step->parameters.upsampled ? transform : NULL;
 }
 
@@ -80,7 +81,8 @@ static bool outline(Winograd *self, const Job *job) {
     const int64_t *dims = job->step->output.shape.dims;
     self->y = transform_for(job, 0);
     self->x = transform_for(job, 1);
-    if (!self->y || !self->x || job->step->parameters.groups != 1 || !job_is_float32(job)) return false;
+    if (!self->y || !self->x || job->step->parameters.groups != 1 || !job_is_float32(job) || job_is_fed(job))
+        return false;
     self->point_count = self->y->points * self->x->points;
     if (self->point_count == 1 || self->point_count > POINT_LIMIT) return false;
     self->down = divide_up(dims[2], self->y->outputs);
