@@ -67,6 +67,113 @@ ANL_API void anl_classifier_destroy(anl_classifier *classifier);
 ANL_API anl_status anl_classify(anl_classifier *classifier, const anl_image *image, const anl_class **classes,
                                 size_t *count);
 
+/* ---- Detecting, with the YOLO families ---- */
+
+typedef enum anl_detect_task {
+    ANL_TASK_AUTO = 0, /* from the metadata, else MASKS if there are mask prototypes, else BOXES */
+    ANL_TASK_BOXES,
+    ANL_TASK_MASKS,
+    ANL_TASK_KEYPOINTS,
+    ANL_TASK_ORIENTED,
+} anl_detect_task;
+
+/* The layout of the first output, for A anchors and C classes. Masks, keypoints or an angle follow the fields shown. */
+typedef enum anl_detect_head {
+    ANL_HEAD_AUTO = 0,   /* from the metadata, else from the shape */
+    ANL_HEAD_V5,         /* [1, A, 5 + C]: centre and size, objectness, scores */
+    ANL_HEAD_V8,         /* [1, 4 + C, A]: centre and size, scores; also v5u, v9 and 11 */
+    ANL_HEAD_END_TO_END, /* [1, N, 6]: corners, score, class; v10, 26, and exports with NMS inside */
+} anl_detect_head;
+
+typedef struct anl_detector_options {
+    anl_precision precision;
+    const char *const *labels; /* by default, those in the model's "names" metadata */
+    size_t label_count;
+    float score;  /* detections must score above this; 0.25 by default */
+    float iou;    /* of two in a class that overlap by more than this, the weaker is dropped; 0.7 by default */
+    size_t limit; /* detections a picture; 300 by default */
+    int size;     /* for a model that takes any size: by default the metadata's, else 640 */
+    anl_detect_task task;
+    anl_detect_head head;
+} anl_detector_options;
+
+typedef struct anl_keypoint {
+    float x, y, score;
+} anl_keypoint;
+
+/* A part of the picture, with a byte for each of its pixels: 1 on the object and 0 off it. */
+typedef struct anl_mask {
+    int left, top, width, height;
+    const uint8_t *pixels;
+} anl_mask;
+
+/* Coordinates are in the picture's pixels. */
+typedef struct anl_detection {
+    anl_class label;
+    float box[4];        /* left, top, right, bottom */
+    float corners[4][2]; /* of an oriented box, which `box` then surrounds */
+    bool oriented;
+    const anl_keypoint *keypoints;
+    size_t keypoint_count;
+    anl_mask mask; /* its pixels are NULL unless the task is MASKS */
+} anl_detection;
+
+typedef struct anl_detector anl_detector;
+
+ANL_API anl_status anl_detector_create(anl_context *context, const anl_graph *graph,
+                                       const anl_detector_options *options, anl_detector **detector);
+ANL_API void anl_detector_destroy(anl_detector *detector);
+/* Letterboxes as ultralytics does. The best score comes first. */
+ANL_API anl_status anl_detect(anl_detector *detector, const anl_image *image, const anl_detection **detections,
+                              size_t *count);
+
+/* ---- Upscaling and denoising ----
+ * These write into an image that the caller provides, in any format but NV12, which must not overlap an input.
+ * A picture that would take too much memory is done in tiles, with the same result as if it were done whole. */
+
+typedef struct anl_tiling {
+    uint64_t memory_bytes; /* for activations; by default a quarter of the device's memory, and 2 GiB at most */
+    int tile;              /* the side of a tile in input pixels, without its overlap; replaces the budget */
+    /* Pixels of context around a tile; by default, as far as the graph can see. A graph that sees the whole picture is
+     * tiled only when this is set, and may then show seams. */
+    int overlap;
+} anl_tiling;
+
+typedef struct anl_upscaler_options {
+    anl_precision precision;
+    anl_tiling tiling;
+} anl_upscaler_options;
+
+typedef struct anl_upscaler anl_upscaler;
+
+/* The network takes RGB or luma in 0 to 1, channels first or last. */
+ANL_API anl_status anl_upscaler_create(anl_context *context, const anl_graph *graph,
+                                       const anl_upscaler_options *options, anl_upscaler **upscaler);
+ANL_API void anl_upscaler_destroy(anl_upscaler *upscaler);
+ANL_API int anl_upscaler_scale(const anl_upscaler *upscaler);
+/* `output` is as many times the size of `input` as the scale says. What the network does not see is resized
+ * bicubically: alpha, and the colour of a luma network. */
+ANL_API anl_status anl_upscale(anl_upscaler *upscaler, const anl_image *input, const anl_image *output);
+
+typedef struct anl_denoiser_options {
+    anl_precision precision;
+    anl_tiling tiling;
+    /* Float colour is linear. By default it has any brightness and the weights are for HDR; with this set it is within
+     * 0 to 1 and the weights are for LDR. Integer colour is sRGB, and always for LDR weights. */
+    bool low_range;
+} anl_denoiser_options;
+
+typedef struct anl_denoiser anl_denoiser;
+
+/* The network follows Open Image Denoise: 3 channels of colour, then perhaps 3 of albedo, then perhaps 3 of normals. */
+ANL_API anl_status anl_denoiser_create(anl_context *context, const anl_graph *graph,
+                                       const anl_denoiser_options *options, anl_denoiser **denoiser);
+ANL_API void anl_denoiser_destroy(anl_denoiser *denoiser);
+/* `albedo` and `normal` are NULL where the network does not take them. Float normals are in -1 to 1, and integer ones
+ * span the same. NaN and infinity count as 0. The output is linear or sRGB as the colour is, and keeps its alpha. */
+ANL_API anl_status anl_denoise(anl_denoiser *denoiser, const anl_image *colour, const anl_image *albedo,
+                               const anl_image *normal, const anl_image *output);
+
 #ifdef __cplusplus
 }
 #endif

@@ -14,10 +14,9 @@ static Value build_painting(Builder *builder, const Canvas *canvas, const anl_im
     Value rgb = build_planes(builder, image).rgb;
     if (picture->width != image->width || picture->height != image->height)
         rgb = build_resize(builder, rgb, canvas->filter, SHAPE(1, 3, picture->height, picture->width));
-    rgb = build_clip(builder, build_linear(builder, rgb, 255 / image_white(image), 0.5f), 0, 255);
     Value margins = INTEGERS(0, 0, picture->top, picture->left, 0, 0, place->height - picture->top - picture->height,
                              place->width - picture->left - picture->width);
-    return NODE("Pad", build_cast(builder, rgb, ANL_UINT8), margins,
+    return NODE("Pad", build_samples(builder, rgb, image_white(image), ANL_UINT8), margins,
                 build_constant(builder, ANL_UINT8, (anl_shape){0}, &canvas->background));
 }
 

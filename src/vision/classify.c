@@ -81,13 +81,12 @@ static anl_status classifier_initialize(anl_classifier *classifier, anl_context 
 
 anl_status anl_classifier_create(anl_context *context, const anl_graph *graph, const anl_classifier_options *options,
                                  anl_classifier **classifier) {
+    REQUIRE_ARGUMENTS(context && graph && classifier);
     anl_classifier *created = ALLOCATE(anl_classifier, 1);
     if (!created) return FAIL_OUT_OF_MEMORY();
     anl_status status =
         classifier_initialize(created, context, graph, options ? options : &(anl_classifier_options){0});
-    if (status != ANL_OK) anl_classifier_destroy(created);
-    *classifier = status == ANL_OK ? created : NULL;
-    return status;
+    return FINISH_CREATING(classifier, created, status, classifier);
 }
 
 void anl_classifier_destroy(anl_classifier *classifier) {
@@ -146,6 +145,7 @@ static void rank_classes(const Labels *labels, const float *scores, int count, a
 }
 
 anl_status anl_classify(anl_classifier *classifier, const anl_image *image, const anl_class **classes, size_t *count) {
+    REQUIRE_ARGUMENTS(classifier && classes && count);
     anl_image accepted;
     Placement placement;
     TRY(image_accept(image, &accepted));

@@ -36,8 +36,8 @@ float image_white(const anl_image *image) {
     return image->dtype == ANL_UINT8 ? UINT8_MAX : image->dtype == ANL_UINT16 ? UINT16_MAX : 1;
 }
 
-bool image_has_alpha(const anl_image *image) {
-    return formats[image->format].alpha;
+const int *image_colour_channels(const anl_image *image) {
+    return formats[image->format].rgb;
 }
 
 bool image_matches(const anl_image *a, const anl_image *b) {
@@ -95,7 +95,7 @@ void image_copy_part(const anl_image *image, Rectangle part, void *target) {
     copy_plane(&chroma, (Rectangle){part.left / 2, part.top / 2, part.width / 2, part.height / 2}, target);
 }
 
-static Value build_samples(Builder *builder, Value pixels, int64_t height, int64_t width, int64_t channels) {
+static Value build_floats(Builder *builder, Value pixels, int64_t height, int64_t width, int64_t channels) {
     Value batch = NODE("Reshape", pixels, INTEGERS(1, height, width, channels));
     return build_cast(builder, build_channels_first(builder, batch), ANL_FLOAT32);
 }
@@ -104,9 +104,16 @@ static Value build_channel(Builder *builder, Value planes, int channel) {
     return build_slice(builder, planes, 1, channel, channel + 1);
 }
 
+// Takes samples to RGB. Each order with three colours is its own inverse, so this also takes RGB to samples.
+static Value build_reordered(Builder *builder, Value planes, const Format *format) {
+    if (format->rgb[2] == 2) return build_slice(builder, planes, 1, 0, 3);
+    return CONCAT(1, build_channel(builder, planes, format->rgb[0]), build_channel(builder, planes, format->rgb[1]),
+                  build_channel(builder, planes, format->rgb[2]));
+}
+
 static Value build_rgb_from_nv12(Builder *builder, Value pixels, int height, int width) {
-    Value y = build_samples(builder, build_slice(builder, pixels, 0, 0, height), height, width, 1);
-    Value uv = build_samples(builder, build_slice(builder, pixels, 0, height, INT32_MAX), height / 2, width / 2, 2);
+    Value y = build_floats(builder, build_slice(builder, pixels, 0, 0, height), height, width, 1);
+    Value uv = build_floats(builder, build_slice(builder, pixels, 0, height, INT32_MAX), height / 2, width / 2, 2);
     uv = NODE("Sub", build_resize(builder, uv, FILTER_NEAREST, SHAPE(1, 2, height, width)), SCALAR(128));
     Value blueness = NODE("Mul", build_channel(builder, uv, 0), build_colour(builder, (float[]){0, -0.392f, 2.017f}));
     Value redness = NODE("Mul", build_channel(builder, uv, 1), build_colour(builder, (float[]){1.596f, -0.813f, 0}));
@@ -120,12 +127,32 @@ Planes build_planes(Builder *builder, const anl_image *image) {
         return (Planes){build_rgb_from_nv12(builder, pixels, image->height, image->width)};
 
     const Format *format = &formats[image->format];
-    Value samples = build_samples(builder, pixels, image->height, image->width, format->channels);
-    if (image->format == ANL_PIXELS_RGB) return (Planes){samples};
-    Value rgb =
-        CONCAT(1, build_channel(builder, samples, format->rgb[0]), build_channel(builder, samples, format->rgb[1]),
-               build_channel(builder, samples, format->rgb[2]));
-    return (Planes){rgb, format->alpha ? build_channel(builder, samples, format->channels - 1) : NULL};
+    Value samples = build_floats(builder, pixels, image->height, image->width, format->channels);
+    return (Planes){build_reordered(builder, samples, format),
+                    format->alpha ? build_channel(builder, samples, format->channels - 1) : NULL};
+}
+
+Planes build_unit_planes(Builder *builder, const anl_image *image) {
+    Planes planes = build_planes(builder, image);
+    float factor = 1 / image_white(image);
+    return (Planes){build_linear(builder, planes.rgb, factor, 0),
+                    planes.alpha ? build_linear(builder, planes.alpha, factor, 0) : NULL};
+}
+
+Value build_samples(Builder *builder, Value x, float white, anl_dtype dtype) {
+    float target = image_white(&(anl_image){.dtype = dtype});
+    if (dtype == ANL_FLOAT32) return build_linear(builder, x, 1 / white, 0);
+    return build_cast(builder, build_clip(builder, build_linear(builder, x, target / white, 0.5f), 0, target), dtype);
+}
+
+Value build_pixels(Builder *builder, Planes planes, const anl_image *image) {
+    const Format *format = &formats[image->format];
+    Value samples =
+        format->channels < 3 ? build_luma(builder, planes.rgb) : build_reordered(builder, planes.rgb, format);
+    if (format->alpha && !planes.alpha)
+        planes.alpha = NODE("Expand", SCALAR(1), INTEGERS(1, 1, image->height, image->width));
+    if (format->alpha) samples = CONCAT(1, samples, planes.alpha);
+    return build_channels_last(builder, build_samples(builder, samples, 1, image->dtype));
 }
 
 Value build_luma(Builder *builder, Value rgb) {

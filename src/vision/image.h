@@ -11,7 +11,8 @@ anl_status image_accept(const anl_image *given, anl_image *image);
 size_t image_pixel_bytes(const anl_image *image);
 // The value of a sample in a white pixel.
 float image_white(const anl_image *image);
-bool image_has_alpha(const anl_image *image);
+// Which channel holds red, which green and which blue.
+const int *image_colour_channels(const anl_image *image);
 // The sizes, format and type agree.
 bool image_matches(const anl_image *a, const anl_image *b);
 // Of the pixels as a dense tensor: [rows, width, channels].
@@ -32,5 +33,11 @@ typedef struct Planes {
 
 // Adds a graph input for pixels like these.
 Planes build_planes(Builder *builder, const anl_image *image);
+// The other way, from planes in 0 to 1. Missing alpha is opaque.
+Value build_pixels(Builder *builder, Planes planes, const anl_image *image);
+// Rounds floats whose white is `white` to samples of a type.
+Value build_samples(Builder *builder, Value x, float white, anl_dtype dtype);
+// Divides by the image's white.
+Planes build_unit_planes(Builder *builder, const anl_image *image);
 // Of shape [1, 1, height, width].
 Value build_luma(Builder *builder, Value rgb);

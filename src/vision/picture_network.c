@@ -16,23 +16,73 @@ static bool may_be_side(int64_t size) {
     return size == ANL_UNKNOWN || (size >= 1 && size <= SIDE_LIMIT);
 }
 
+// Where the declaration leaves the channels open, the network itself tells, by which layout it accepts.
+static anl_status try_layouts(const anl_shape *declared, bool last_first, PictureNetwork *network) {
+    enum { TRIAL_SIDE = 256 };
+    anl_status status = ANL_OK;
+    for (int trial = 0; trial < 4; trial++) {
+        bool last = network->channels_last = last_first != (trial >= 2);
+        network->channels = trial % 2 ? 1 : 3;
+        network->height = (int)declared->dims[last ? 1 : 2];
+        network->width = (int)declared->dims[last ? 2 : 3];
+        status =
+            picture_network_probe(network, network->width > 0 ? network->width : TRIAL_SIDE,
+                                  network->height > 0 ? network->height : TRIAL_SIDE, NULL, 1, &(anl_shape){0}, NULL);
+        if (status == ANL_OK) return ANL_OK;
+    }
+    return FAIL_WITHIN(status, "the model accepts no layout of a colour or grey picture");
+}
+
 anl_status picture_network_inspect(const anl_graph *graph, PictureNetwork *network) {
-    if (!graph) return FAIL(ANL_ERROR_ARGUMENT, "there is no graph");
     if (anl_graph_input_count(graph) != 1 || anl_graph_output_count(graph) == 0)
         return FAIL(ANL_ERROR_UNSUPPORTED, "a model for pictures needs one input and an output; this has %zu and %zu",
                     anl_graph_input_count(graph), anl_graph_output_count(graph));
 
     const anl_tensor_info *input = anl_graph_input(graph, 0);
-    const int64_t *dims = input->shape.dims;
+    bool is_undeclared = input->shape.rank == ANL_UNKNOWN; // as is usual in TensorFlow's files, which put channels last
+    anl_shape shape = is_undeclared ? SHAPE(1, ANL_UNKNOWN, ANL_UNKNOWN, ANL_UNKNOWN) : input->shape;
+    const int64_t *dims = shape.dims;
     bool last = may_be_channels(dims[3]) && !(may_be_channels(dims[1]) && dims[1] <= dims[3]);
-    int64_t channels = dims[last ? 3 : 1] == ANL_UNKNOWN ? 3 : dims[last ? 3 : 1];
-    int64_t height = dims[last ? 1 : 2], width = dims[last ? 2 : 3];
-    if (input->shape.rank != 4 || dims[0] > 1 || !may_be_channels(channels) || !may_be_side(height) ||
+    int64_t channels = dims[last ? 3 : 1], height = dims[last ? 1 : 2], width = dims[last ? 2 : 3];
+    if (shape.rank != 4 || dims[0] > 1 || channels == 0 || channels > CHANNEL_LIMIT || !may_be_side(height) ||
         !may_be_side(width) || !(dtype_is_float(input->dtype) || input->dtype == ANL_UINT8))
         return FAIL(ANL_ERROR_UNSUPPORTED, "input '%s' of shape %s is not one picture of floats or bytes", input->name,
                     shape_text(&input->shape).text);
     *network = (PictureNetwork){graph, input->dtype, (int)channels, (int)width, (int)height, last};
+    return channels == ANL_UNKNOWN ? try_layouts(&shape, is_undeclared, network) : ANL_OK;
+}
+
+static anl_status probe_session(anl_session *session, size_t count, anl_shape *shapes, uint64_t *working_bytes) {
+    for (size_t index = 0; index < count; index++) {
+        anl_tensor_info output;
+        TRY(anl_session_output_info(session, index, &output));
+        shapes[index] = output.shape;
+    }
+    if (!working_bytes) return ANL_OK;
+    anl_session_info info;
+    TRY(anl_session_describe(session, &info));
+    *working_bytes = info.working_bytes;
     return ANL_OK;
+}
+
+anl_status picture_network_probe(const PictureNetwork *network, int width, int height, const char *const *names,
+                                 size_t count, anl_shape *shapes, uint64_t *working_bytes) {
+    anl_shape input = network->channels_last ? SHAPE(1, height, width, network->channels)
+                                             : SHAPE(1, network->channels, height, width);
+    anl_model_options options = {.outputs = names, .output_count = names ? count : 0};
+    anl_context *context = NULL;
+    anl_model *model = NULL;
+    anl_session *session = NULL;
+    anl_status status = anl_context_create(&(anl_context_options){.device = "cpu", .cache_directory = ""}, &context);
+    if (status == ANL_OK) status = anl_model_create(context, network->graph, &options, &model);
+    if (status == ANL_OK) status = anl_session_create(model, &session);
+    // Tensors that do not depend on the picture leave the model without an input.
+    if (status == ANL_OK && anl_model_input_count(model)) status = anl_session_set_shape(session, 0, &input);
+    if (status == ANL_OK) status = probe_session(session, count, shapes, working_bytes);
+    anl_session_destroy(session);
+    anl_model_destroy(model);
+    anl_context_destroy(context);
+    return status;
 }
 
 void build_network(Builder *builder, const PictureNetwork *network, Value planes, Value *outputs, size_t count) {

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/shape.h"
 
+#include <string.h>
+
 anl_status stage_build(Stage *stage, anl_context *context, anl_precision precision, Builder *builder,
                        const Value *outputs, size_t output_count) {
     Stage built = {0};
@@ -33,27 +35,45 @@ anl_status stage_bind_memory(Stage *stage, size_t input, anl_dtype dtype, anl_sh
     return status;
 }
 
+static anl_status host_output_resize(HostOutput *output, const anl_shape *shape) {
+    memory_free_aligned(output->data);
+    *output = (HostOutput){*shape, memory_allocate_aligned((size_t)shape_count(shape) * sizeof(float))};
+    return output->data ? ANL_OK : FAIL_OUT_OF_MEMORY();
+}
+
 // An output bound to host memory comes down within the run, where mapping it afterwards could cost a second wait.
 static anl_status bind_host_output(Stage *stage, size_t index) {
     HostOutput *output = &stage->outputs[index];
     anl_tensor_info info;
     TRY(anl_session_output_info(stage->session, index, &info));
-    if (output->data && shape_equal(&output->shape, &info.shape)) return ANL_OK;
-    if (!shape_is_valid(&info.shape))
-        return FAIL(ANL_ERROR_UNSUPPORTED, "the size of the model's output depends on the picture's content");
+    if (output->is_bound && shape_equal(&output->shape, &info.shape)) return ANL_OK;
+    TRY(anl_session_bind_output(stage->session, index, NULL));
+    output->is_bound = false;
+    if (info.shape.rank == ANL_UNKNOWN) return ANL_OK;
 
-    void *data = memory_allocate_aligned((size_t)shape_count(&info.shape) * anl_dtype_size(info.dtype));
-    if (!data) return FAIL_OUT_OF_MEMORY();
-    anl_tensor *tensor = NULL;
-    anl_status status = anl_tensor_wrap(info.dtype, &info.shape, data, &tensor);
-    if (status == ANL_OK) status = anl_session_bind_output(stage->session, index, tensor);
+    anl_tensor *tensor;
+    TRY(host_output_resize(output, &info.shape));
+    TRY(anl_tensor_wrap(ANL_FLOAT32, &info.shape, output->data, &tensor));
+    anl_status status = anl_session_bind_output(stage->session, index, tensor);
     anl_tensor_destroy(tensor);
-    memory_free_aligned(status == ANL_OK ? output->data : data);
-    if (status == ANL_OK) *output = (HostOutput){info.shape, data};
+    output->is_bound = status == ANL_OK;
     return status;
 }
 
+static anl_status download_output(HostOutput *output, anl_tensor *tensor) {
+    void *elements;
+    TRY(host_output_resize(output, anl_tensor_shape(tensor)));
+    TRY(anl_tensor_map(tensor, ANL_READ, &elements));
+    if (anl_tensor_bytes(tensor)) memcpy(output->data, elements, anl_tensor_bytes(tensor));
+    return anl_tensor_unmap(tensor);
+}
+
 anl_status stage_run_to_host(Stage *stage) {
-    for (size_t index = 0; index < anl_model_output_count(stage->model); index++) TRY(bind_host_output(stage, index));
-    return anl_session_run(stage->session);
+    size_t count = anl_model_output_count(stage->model);
+    for (size_t index = 0; index < count; index++) TRY(bind_host_output(stage, index));
+    TRY(anl_session_run(stage->session));
+    for (size_t index = 0; index < count; index++)
+        if (!stage->outputs[index].is_bound)
+            TRY(download_output(&stage->outputs[index], anl_session_output(stage->session, index)));
+    return ANL_OK;
 }

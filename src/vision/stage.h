@@ -9,7 +9,8 @@ enum { STAGE_OUTPUT_LIMIT = 2 };
 
 typedef struct HostOutput {
     anl_shape shape;
-    void *data;
+    float *data;
+    bool is_bound;
 } HostOutput;
 
 // A zeroed Stage is an empty one.
@@ -24,7 +25,11 @@ anl_status stage_build(Stage *stage, anl_context *context, anl_precision precisi
                        const Value *outputs, size_t output_count);
 void stage_destroy(Stage *stage);
 
+// Ends a job's `create`: hands over the job if it was initialised, and destroys it if not.
+#define FINISH_CREATING(kind, created, status, result) \
+    ((status) == ANL_OK ? (*(result) = (created), ANL_OK) : (anl_##kind##_destroy(created), *(result) = NULL, (status)))
+
 // The memory must outlive the runs that use it.
 anl_status stage_bind_memory(Stage *stage, size_t input, anl_dtype dtype, anl_shape shape, void *data);
-// Runs, and leaves the results in `outputs`.
+// Runs, and leaves the results, which must be floats, in `outputs`.
 anl_status stage_run_to_host(Stage *stage);
