@@ -56,6 +56,7 @@ families: develop
 	VALIDATE=0 tools/test-env .deps/families/bin/python -m bench.families $(ARGUMENTS)
 
 test: develop
+	@$(INSTALL) video
 	$(TOOLS)/ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	tools/test-env pytest -n $(JOBS)
 

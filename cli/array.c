@@ -85,8 +85,10 @@ bool array_read(const char *path, Array *array) {
 bool array_write(const Array *array, const char *path) {
     Output output;
     if (!output_open(&output, path)) return false;
-    if (!path_has_extension(path, ".bin")) npy_write_header(array, output.stream);
-    fwrite(array->data, 1, array_bytes(array), output.stream);
+    if (path_has_extension(path, ".bin"))
+        fwrite(array->data, 1, array_bytes(array), output.stream);
+    else
+        npy_write(array, output.stream);
     return output_close(&output, true);
 }
 

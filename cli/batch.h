@@ -1,16 +1,30 @@
-// Takes the pictures in files and folders through a job, with decoding, inference and encoding overlapped.
+// Takes the pictures in files, folders and videos through a job, with decoding, inference and encoding overlapped.
 #pragma once
 
 #include "options.h"
 #include "picture/picture.h"
 
+#include <jansson.h>
+
 typedef struct Item {
     const char *path;
     Picture picture;
+    int64_t frame; // of a video, from 0; -1 for a still picture
+    double seconds;
 } Item;
 
-// Called for one item at a time, in order.
+// Called for one item at a time, in order. It leaves in the item the picture that -o is to get.
 typedef bool ItemWork(const Options *options, void *job, Item *item);
 
+// `output` is NULL, or names a file for the one source, or else a folder.
 // A file that fails is reported and the rest are done; the result is then false.
-bool batch_run(const Options *options, ItemWork *work, void *job);
+bool batch_run(const Options *options, const char *output, ItemWork *work, void *job);
+
+// Prints a line that names the item and then has the members of `results`, which it releases.
+void print_item_json(const Item *item, json_t *results);
+// The item's name in a line of text. The caller frees it.
+char *item_label(const Item *item);
+
+// Replaces the item's picture by what `transform` makes of it, `scale` times the size, and reports that.
+typedef anl_status Transform(void *job, const anl_image *input, const anl_image *output);
+bool item_transform(const Options *options, Item *item, int scale, Transform *transform, void *job);

@@ -2,20 +2,13 @@
 #include "engine.h"
 #include "report.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static bool context_create(const Options *options, anl_context **context) {
+bool context_open(const Options *options, anl_context **context) {
     return check(
         anl_context_create(&(anl_context_options){.device = options->device, .threads = options->threads}, context));
-}
-
-bool context_open(const Options *options, anl_context **context) {
-    if (!context_create(options, context)) return false;
-    note_device(*context);
-    return true;
 }
 
 // Splits "NAME=VALUE". Names and paths may both hold '=', so the model's own names decide where.
@@ -48,25 +41,15 @@ static bool find_assignment(const anl_model *model, const TextList *list, size_t
     return true;
 }
 
-static bool parse_shape(const char *text, anl_shape *shape) {
-    *shape = (anl_shape){0};
-    for (const char *next = text; isdigit((unsigned char)*next) && shape->rank < ANL_MAX_RANK;) {
-        char *end;
-        shape->dims[shape->rank++] = strtoll(next, &end, 10);
-        if (!*end && element_count(shape) >= 0) return true;
-        next = end + (*end == 'x' || *end == ',');
-    }
-    return FAIL("'%s' is not a shape such as 1x3x640x640", text);
-}
-
 bool input_describe(const Options *options, const anl_model *model, size_t index, anl_tensor_info *input) {
     *input = *anl_model_input(model, index);
     if (input->shape.rank > 1 && input->shape.dims[0] == ANL_UNKNOWN) input->shape.dims[0] = 1;
     const char *shape;
-    return find_assignment(model, &options->shapes, index, &shape) && (!shape || parse_shape(shape, &input->shape));
+    return find_assignment(model, &options->shapes, index, &shape) && (!shape || shape_parse(shape, &input->shape));
 }
 
-bool input_load(const Options *options, const anl_model *model, size_t index, MissingInputs missing, Array *array) {
+static bool input_load(const Options *options, const anl_model *model, size_t index, MissingInputs missing,
+                       Array *array) {
     anl_tensor_info input;
     const char *path;
     if (!input_describe(options, model, index, &input) || !find_assignment(model, &options->inputs, index, &path))
@@ -81,36 +64,45 @@ bool input_load(const Options *options, const anl_model *model, size_t index, Mi
     return true;
 }
 
-static bool bind_input(const Options *options, Engine *engine, size_t index, MissingInputs missing) {
-    Array array = {0};
+bool engine_bind(Engine *engine, size_t index, const Array *array) {
     anl_tensor *tensor = NULL;
-    bool bound = input_load(options, engine->model, index, missing, &array) &&
-                 array_upload(&array, anl_model_context(engine->model), &tensor) &&
+    bool bound = array_upload(array, anl_model_context(engine->model), &tensor) &&
                  check(anl_session_bind_input(engine->session, index, tensor));
     anl_tensor_destroy(tensor);
+    return bound;
+}
+
+static bool bind_input(const Options *options, Engine *engine, size_t index, MissingInputs missing) {
+    Array array = {0};
+    bool bound = input_load(options, engine->model, index, missing, &array) && engine_bind(engine, index, &array);
     free(array.data);
     return bound;
 }
 
-static bool engine_open(const Options *options, MissingInputs missing, Engine *engine) {
+bool engine_open(const Options *options, MissingInputs missing, Engine *engine) {
     anl_model_options model_options = {(anl_precision)options->precision, options->tensors.items,
                                        options->tensors.count};
-    if (!context_create(options, &engine->context) ||
+    if (!context_open(options, &engine->context) ||
         !check(anl_model_load(engine->context, options->model, &model_options, &engine->model)) ||
         !check(anl_session_create(engine->model, &engine->session)))
         return false;
     for (size_t index = 0; index < anl_model_input_count(engine->model); index++)
         if (!bind_input(options, engine, index, missing)) return false;
-    note_device(anl_model_context(engine->model));
     return true;
+}
+
+void engine_close(Engine *engine) {
+    anl_session_destroy(engine->session);
+    anl_model_destroy(engine->model);
+    anl_context_destroy(engine->context);
 }
 
 bool engine_use(const Options *options, MissingInputs missing, EngineWork *work) {
     Engine engine = {0};
-    bool succeeded = engine_open(options, missing, &engine) && work(options, &engine);
-    anl_session_destroy(engine.session);
-    anl_model_destroy(engine.model);
-    anl_context_destroy(engine.context);
+    bool opened = engine_open(options, missing, &engine);
+    if (opened) note_device(anl_model_context(engine.model));
+    bool succeeded = opened && work(options, &engine);
+    engine_close(&engine);
     return succeeded;
 }
 

@@ -12,16 +12,18 @@ typedef struct Engine {
     anl_session *session;
 } Engine;
 
-// Opens the device that the options name, and says which it is.
 bool context_open(const Options *options, anl_context **context);
 
 typedef enum MissingInputs { MISSING_INPUTS_FAIL, MISSING_INPUTS_ARE_RANDOM } MissingInputs;
 // The declared input with --shape applied, and an open batch size taken as 1.
 bool input_describe(const Options *options, const anl_model *model, size_t index, anl_tensor_info *input);
-// The input's elements, from the file that --input names.
-bool input_load(const Options *options, const anl_model *model, size_t index, MissingInputs missing, Array *array);
 
-// Opens everything, calls `work`, and closes it again.
+// Starts from a zeroed Engine, which must be closed whatever happens.
+bool engine_open(const Options *options, MissingInputs missing, Engine *engine);
+void engine_close(Engine *engine);
+// Copies the array to the device, as the input of that index.
+bool engine_bind(Engine *engine, size_t index, const Array *array);
+// Opens one, says which device it is on, calls `work`, and closes it again.
 typedef bool EngineWork(const Options *options, Engine *engine);
 bool engine_use(const Options *options, MissingInputs missing, EngineWork *work);
 

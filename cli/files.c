@@ -110,6 +110,13 @@ bool output_close(Output *output, bool complete) {
     return complete;
 }
 
+bool file_write_json(const char *path, const json_t *value) {
+    Output output;
+    if (!output_open(&output, path)) return false;
+    json_dumpf(value, output.stream, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    return output_close(&output, true);
+}
+
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

@@ -1,6 +1,7 @@
 // Reading whole files, and writing them whole or not at all, never over an input or an earlier output.
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -25,6 +26,8 @@ typedef struct Output {
 bool output_open(Output *output, const char *path);
 // Puts the file in its place if it is `complete` and was written without error, and otherwise discards it.
 bool output_close(Output *output, bool complete);
+
+bool file_write_json(const char *path, const json_t *value);
 
 const char *path_name(const char *path);
 // With its dot, or "".

@@ -26,9 +26,10 @@ static bool read_labels(const char *path, Bytes *file, TextList *labels) {
 bool job_use(const Options *options, JobWork *work) {
     JobParts parts = {0};
     Bytes label_file = {0};
-    bool succeeded = (!options->labels || read_labels(options->labels, &label_file, &parts.labels)) &&
-                     check(anl_graph_read_file(options->model, &parts.graph)) &&
-                     context_open(options, &parts.context) && work(options, &parts);
+    bool opened = (!options->labels || read_labels(options->labels, &label_file, &parts.labels)) &&
+                  check(anl_graph_read_file(options->model, &parts.graph)) && context_open(options, &parts.context);
+    if (opened) note_device(parts.context);
+    bool succeeded = opened && work(options, &parts);
     anl_context_destroy(parts.context);
     anl_graph_destroy(parts.graph);
     free(parts.labels.items);

@@ -12,6 +12,10 @@ typedef struct JobParts {
     TextList labels;
 } JobParts;
 
+static inline anl_tiling tiling_of(const Options *options) {
+    return (anl_tiling){(uint64_t)options->memory * 1000000, options->tile, options->overlap};
+}
+
 // Opens the parts, calls `work`, and closes them again.
 typedef bool JobWork(const Options *options, const JobParts *parts);
 bool job_use(const Options *options, JobWork *work);

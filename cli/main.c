@@ -9,7 +9,8 @@
 #include <string.h>
 
 static const Command *const commands[] = {
-    &devices_command, &run_command, &bench_command, &profile_command, &tune_command, &classify_command,
+    &devices_command, &run_command,      &bench_command,  &profile_command, &tune_command,    &inspect_command,
+    &verify_command,  &classify_command, &detect_command, &upscale_command, &denoise_command,
 };
 
 static void print_overview(FILE *stream) {

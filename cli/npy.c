@@ -85,7 +85,7 @@ bool npy_decode(const char *path, Bytes file, Array *array) {
     return true;
 }
 
-void npy_write_header(const Array *array, FILE *stream) {
+void npy_write(const Array *array, FILE *stream) {
     enum { PREFIX_SIZE = MAGIC_SIZE + 4, ALIGNMENT = 64 };
     char header[80 + ANL_MAX_RANK * 22];
     int used = sprintf(header, "{'descr': '<%s', 'fortran_order': False, 'shape': (", type_codes[array->dtype]);
@@ -94,4 +94,5 @@ void npy_write_header(const Array *array, FILE *stream) {
     used += sprintf(header + used, ")}");
     int length = (PREFIX_SIZE + used + ALIGNMENT) / ALIGNMENT * ALIGNMENT - PREFIX_SIZE;
     fprintf(stream, "%s%c%c%c%c%-*s\n", magic, 1, 0, length & 255, length >> 8, length - 1, header);
+    fwrite(array->data, 1, array_bytes(array), stream);
 }

@@ -1,12 +1,14 @@
 // The table of options, from which both parsing and help are made.
 #include "options.h"
+#include "array.h"
 #include "report.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum OptionKind { FLAG, TEXT, LIST, CHOICE, INTEGER, REAL, COLOUR } OptionKind;
+typedef enum OptionKind { FLAG, TEXT, LIST, SHAPES, CHOICE, INTEGER, REAL, COLOUR } OptionKind;
 
 typedef struct Option {
     const char *name;
@@ -22,11 +24,14 @@ typedef struct Option {
 
 static const Option table[] = {
     {"input", LIST, AT(inputs), "[NAME=]FILE", "an input from a .npy or raw .bin file", .letter = 'i'},
-    {"shape", LIST, AT(shapes), "[NAME=]SHAPE", "an input's shape, such as 1x3x640x640"},
+    {"shape", SHAPES, AT(shapes), "[NAME=]SHAPE", "an input's shape, such as 1x3x640x640"},
     {"tensor", LIST, AT(tensors), "NAME", "take this tensor instead of the declared outputs; may be repeated"},
     {"raw", FLAG, AT(raw), NULL, "write raw .bin files instead of .npy"},
     {"runs", INTEGER, AT(runs), "N", "how many runs to time (default: about a second's worth)", 1, 1e7},
     {"trace", TEXT, AT(trace), "FILE", "also write a trace that Perfetto opens"},
+    {"weight", TEXT, AT(weight), "NAME", "print this constant instead, or with -o FILE.npy save it"},
+    {"dot", FLAG, AT(dot), NULL, "print the graph for Graphviz instead"},
+    {"tolerance", REAL, AT(tolerance), "ERROR", "relative L2 (default: 1e-4, or 1e-2 in half precision)", 1e-12, 1},
 
     {"labels", TEXT, AT(labels), "FILE", "class names, one a line (default: the model's own)"},
     {"top", INTEGER, AT(top), "N", "how many classes to list (default: 5)", 1, 1e6},
@@ -34,6 +39,22 @@ static const Option table[] = {
     {"mean", COLOUR, AT(mean), "R,G,B", "subtracted from pixels in 0..1; needs --std", -1e3, 1e3},
     {"std", COLOUR, AT(deviation), "R,G,B", "what pixels are then divided by", 1e-6, 1e3},
     {"crop", REAL, AT(crop), "FRACTION", "the share of the shorter side that is kept", 0.1, 1},
+
+    {"score", REAL, AT(score), "SCORE", "keep detections that score above this (default: 0.25)", 1e-6, 1},
+    {"iou", REAL, AT(iou), "IOU", "drop the weaker of two that overlap by more (default: 0.7)", 1e-6, 1},
+    {"limit", INTEGER, AT(limit), "N", "detections a picture (default: 300)", 1, 1e6},
+    {"size", INTEGER, AT(size), "PIXELS", "for a model that takes any size (default: its own, else 640)", 1, 16384},
+    {"task", CHOICE, AT(task), "boxes|masks|keypoints|oriented", "default: told from the model"},
+    {"head", CHOICE, AT(head), "v5|v8|end-to-end", "the output's layout (default: told from the model)"},
+    {"yolo", TEXT, AT(yolo), "FOLDER", "also write a YOLO label file for each picture"},
+    {"coco", TEXT, AT(coco), "FILE", "also write the results as COCO JSON"},
+
+    {"albedo", TEXT, AT(albedo), "FILE", "the albedo picture, if the model takes one"},
+    {"normal", TEXT, AT(normal), "FILE", "the normals, if the model takes them"},
+    {"ldr", FLAG, AT(low_range), NULL, "float colour is within 0..1, and the model is for LDR"},
+    {"memory", INTEGER, AT(memory), "MB", "tile to stay within this (default: 2 GiB, less on a small device)", 1, 1e6},
+    {"tile", INTEGER, AT(tile), "PIXELS", "use tiles of this side instead, not counting their overlap", 1, 1e6},
+    {"overlap", INTEGER, AT(overlap), "PIXELS", "context around a tile (default: as far as the model sees)", 1, 1e6},
 
     {"device", TEXT, AT(device), "DEVICE",
      "auto (default), gpu, cpu, high-performance, low-power, vulkan:N, part of a name, or a UUID", .letter = 'd'},
@@ -94,6 +115,17 @@ static bool store_numbers(const Option *option, const char *text, void *field) {
     return true;
 }
 
+bool shape_parse(const char *text, anl_shape *shape) {
+    *shape = (anl_shape){0};
+    for (const char *next = text; isdigit((unsigned char)*next) && shape->rank < ANL_MAX_RANK;) {
+        char *end;
+        shape->dims[shape->rank++] = strtoll(next, &end, 10);
+        if (!*end && element_count(shape) >= 0) return true;
+        next = end + (*end == 'x' || *end == ',');
+    }
+    return FAIL("'%s' is not a shape such as 1x3x640x640", text);
+}
+
 static bool store_value(const Option *option, const char *text, Options *options) {
     void *field = (char *)options + option->offset;
     if (option->kind != FLAG && !*text) return FAIL("--%s needs a value", option->name);
@@ -101,6 +133,9 @@ static bool store_value(const Option *option, const char *text, Options *options
     case FLAG: *(bool *)field = true; return true;
     case TEXT: *(const char **)field = text; return true;
     case LIST: list_append(field, text); return true;
+    case SHAPES:
+        list_append(field, text);
+        return shape_parse(strchr(text, '=') ? strrchr(text, '=') + 1 : text, &(anl_shape){0});
     case CHOICE:
         *(int *)field = find_word(option->value, text);
         return *(int *)field || FAIL("--%s takes %s, not '%s'", option->name, option->value, text);
@@ -142,7 +177,7 @@ bool options_parse(const Command *command, int count, char **arguments, Options 
         options->model = arguments[next++];
     }
     if (command->operands == OPERANDS_MODEL_AND_SOURCES) {
-        if (next == count) return FAIL("%s needs a picture or a folder after the model", command->name);
+        if (next == count) return FAIL("%s needs a picture, a folder or a video after the model", command->name);
         options->sources = (TextList){(const char **)arguments + next, (size_t)(count - next)};
     } else if (next < count) {
         return FAIL("%s does not expect '%s'", command->name, arguments[next]);
@@ -152,7 +187,8 @@ bool options_parse(const Command *command, int count, char **arguments, Options 
 
 void options_free(Options *options) {
     for (const Option *option = table; option < table + COUNT_OF(table); option++)
-        if (option->kind == LIST) free(((TextList *)((char *)options + option->offset))->items);
+        if (option->kind == LIST || option->kind == SHAPES)
+            free(((TextList *)((char *)options + option->offset))->items);
 }
 
 void options_print_help(const Command *command) {

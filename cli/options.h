@@ -1,8 +1,7 @@
 // The subcommands and their options. An option means the same wherever it is accepted.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <anylane/types.h>
 
 typedef struct TextList {
     const char **items;
@@ -21,11 +20,21 @@ typedef struct Options {
     TextList inputs, shapes, tensors;
     bool raw;
     int runs;
-    const char *trace;
+    const char *trace, *weight;
+    bool dot;
+    float tolerance;
 
     const char *labels;
     int top, preset;
     float crop, mean[3], deviation[3];
+
+    float score, iou;
+    int limit, size, task, head;
+    const char *yolo, *coco;
+
+    int tile, overlap, memory;
+    const char *albedo, *normal;
+    bool low_range;
 } Options;
 
 typedef enum Operands { OPERANDS_NONE, OPERANDS_MODEL, OPERANDS_MODEL_AND_SOURCES } Operands;
@@ -39,9 +48,13 @@ typedef struct Command {
     bool (*run)(const Options *options);
 } Command;
 
-extern const Command devices_command, run_command, bench_command, profile_command, tune_command, classify_command;
+extern const Command devices_command, run_command, bench_command, profile_command, tune_command, inspect_command,
+    verify_command, classify_command, detect_command, upscale_command, denoise_command;
 
 // `arguments` starts at the subcommand's name. Says what is wrong when it fails.
 bool options_parse(const Command *command, int count, char **arguments, Options *options);
 void options_free(Options *options);
 void options_print_help(const Command *command);
+
+// From text such as "1x3x640x640".
+bool shape_parse(const char *text, anl_shape *shape);

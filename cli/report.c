@@ -97,15 +97,19 @@ void results_redirect(FILE *stream) {
     results = stream;
 }
 
+FILE *results_stream(void) {
+    return results ? results : stdout;
+}
+
 void print_line(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    write_line(results ? results : stdout, format, arguments);
+    write_line(results_stream(), format, arguments);
     va_end(arguments);
 }
 
 void print_json(json_t *value) {
-    FILE *stream = results ? results : stdout;
+    FILE *stream = results_stream();
     progress_clear();
     json_dumpf(require_memory(value), stream, JSON_REAL_PRECISION(7));
     fputc('\n', stream);
@@ -136,6 +140,11 @@ json_t *json_shape(const anl_shape *shape) {
 json_t *json_tensor(const anl_tensor_info *tensor) {
     return json_pack("{s:o, s:s?, s:o}", "name", json_text(tensor->name), "dtype", anl_dtype_name(tensor->dtype),
                      "shape", json_shape(&tensor->shape));
+}
+
+json_t *json_class(const anl_class *class) {
+    return json_pack("{s:i, s:o, s:o}", "class", class->index, "name", json_text(class->name), "score",
+                     json_float(class->score));
 }
 
 json_t *json_device(const anl_device_info *device) {

@@ -1,7 +1,7 @@
 // What the command says: results on stdout, notes and failures on stderr. Text from files never steers the terminal.
 #pragma once
 
-#include <anylane/anylane.h>
+#include <anylane/vision.h>
 #include <jansson.h>
 #include <stdio.h>
 
@@ -31,6 +31,7 @@ void progress_clear(void);
 
 // Results go to stdout until they are redirected.
 void results_redirect(FILE *stream);
+FILE *results_stream(void);
 void print_line(const char *format, ...) PRINTF_LIKE;
 // Prints one line and releases the value.
 void print_json(json_t *value);
@@ -41,6 +42,7 @@ json_t *json_float(double value);
 // Unknown dimensions are null, and so is a shape of unknown rank.
 json_t *json_shape(const anl_shape *shape);
 json_t *json_tensor(const anl_tensor_info *tensor);
+json_t *json_class(const anl_class *class);
 json_t *json_device(const anl_device_info *device);
 
 // Such as "1x3x?x?", which is how --shape takes it.

@@ -68,7 +68,9 @@ def install_group(name: str) -> None:
     environment = name if any(pin.startswith("python=") for pin in PACKAGES.get(name, [])) else "python"
 
     def install(pins: list[str]) -> None:
-        subprocess.run([DEPENDENCIES / environment / "bin/python", "-m", "pip", "install", "--quiet", *pins], check=True)
+        subprocess.run(
+            [DEPENDENCIES / environment / "bin/python", "-m", "pip", "install", "--quiet", *pins], check=True
+        )
 
     install_packages(environment)
     install_once(f"python-{name}", group_pins(name), install)

@@ -3,13 +3,13 @@
 #include "job.h"
 #include "report.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static json_t *json_classes(const anl_class *classes, size_t count) {
     json_t *list = json_array();
     for (const anl_class *class = classes; class < classes + count; class++)
-        json_array_append_new(list, json_pack("{s:i, s:o, s:o}", "class", class->index, "name", json_text(class->name),
-                                              "score", json_float(class->score)));
+        json_array_append_new(list, json_class(class));
     return list;
 }
 
@@ -21,11 +21,12 @@ static bool classify_item(const Options *options, void *classifier, Item *item) 
     double elapsed = now_ms() - start;
 
     if (options->json) {
-        print_json(json_pack("{s:o, s:o, s:f}", "file", json_text(item->path), "classes", json_classes(classes, count),
-                             "ms", elapsed));
+        print_item_json(item, json_pack("{s:o, s:f}", "classes", json_classes(classes, count), "ms", elapsed));
         return true;
     }
-    print_line("%s (%.1f ms)", item->path, elapsed);
+    char *label = item_label(item);
+    print_line("%s (%.1f ms)", label, elapsed);
+    free(label);
     for (const anl_class *class = classes; class < classes + count; class++)
         print_line("%7.1f%% %5d  %s", 100 * class->score, class->index, class->name ? class->name : "");
     return true;
@@ -46,7 +47,7 @@ static bool classify_sources(const Options *options, const JobParts *parts) {
     anl_classifier *classifier;
     if (!check_for(options->model, anl_classifier_create(parts->context, parts->graph, &settings, &classifier)))
         return false;
-    bool succeeded = batch_run(options, classify_item, classifier);
+    bool succeeded = batch_run(options, NULL, classify_item, classifier);
     anl_classifier_destroy(classifier);
     return succeeded;
 }

@@ -21,9 +21,7 @@ static bool list_devices(const Options *options) {
     anl_device_info found[ANL_MAX_DEVICES];
     size_t count;
     anl_context *context;
-    if (!check(anl_list_devices(found, &count)) ||
-        !check(anl_context_create(&(anl_context_options){.device = options->device}, &context)))
-        return false;
+    if (!check(anl_list_devices(found, &count)) || !context_open(options, &context)) return false;
 
     json_t *devices = json_array();
     for (size_t index = 0; index < count; index++) {

@@ -51,8 +51,6 @@ static void print_table(const json_t *report) {
 
 // Chrome's trace events, in microseconds. Steps of one stage get a track each, since they may overlap.
 static bool write_trace(const json_t *report, const char *path) {
-    Output output;
-    if (!output_open(&output, path)) return false;
     json_t *events = json_pack("[{s:s, s:s, s:i, s:{s:s}}]", "name", "process_name", "ph", "M", "pid", 1, "args",
                                "name", text_at(json_object_get(report, "device"), "name"));
     json_t *steps = json_object_get(report, "profile"), *step;
@@ -68,9 +66,9 @@ static bool write_trace(const json_t *report, const char *path) {
                                                 1e3 * number_at(step, "duration_ms"), "args", step));
     }
     json_t *trace = json_pack("{s:o}", "traceEvents", events);
-    json_dumpf(trace, output.stream, JSON_COMPACT);
+    bool written = file_write_json(path, trace);
     json_decref(trace);
-    return output_close(&output, true);
+    return written;
 }
 
 static bool profile_session(const Options *options, Engine *engine) {

@@ -5,6 +5,17 @@
 
 bool jpeg_decode(const char *path, Bytes file, Picture *picture);
 bool png_decode(const char *path, Bytes file, Picture *picture);
+bool exr_decode(const char *path, Bytes file, Picture *picture);
+bool pfm_decode(const char *path, Bytes file, Picture *picture);
+
+// Errors of the stream are left for whoever closes it.
+bool jpeg_encode(const Picture *picture, const Output *output);
+bool png_encode(const Picture *picture, const Output *output);
+bool exr_encode(const Picture *picture, const Output *output);
+bool pfm_encode(const Picture *picture, const Output *output);
+
+// Grey or RGB, with alpha if the number is even.
+anl_pixel_format format_with_channels(int channels);
 
 void picture_set_profile(Picture *picture, const void *profile, size_t size);
 // Turns the picture upright. `exif` is a JPEG file, or "Exif\0\0" and the tags.

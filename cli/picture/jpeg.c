@@ -58,3 +58,22 @@ bool jpeg_decode(const char *path, Bytes file, Picture *picture) {
     tj3Destroy(codec);
     return decoded && picture_apply_exif(path, picture, file);
 }
+
+bool jpeg_encode(const Picture *picture, const Output *output) {
+    enum { QUALITY = 95 };
+    tjhandle codec = tj3Init(TJINIT_COMPRESS);
+    if (!codec) return FAIL("%s: out of memory", output->path);
+    const anl_image *image = &picture->image;
+    bool grey = image->format == ANL_PIXELS_GREY;
+    tj3Set(codec, TJPARAM_QUALITY, QUALITY);
+    tj3Set(codec, TJPARAM_SUBSAMP, grey ? TJSAMP_GRAY : TJSAMP_444);
+    tj3SetICCProfile(codec, picture->profile.data, picture->profile.size);
+    Bytes file = {0};
+    bool encoded = jpeg_check(output->path, codec,
+                              tj3Compress8(codec, image->pixels, image->width, 0, image->height,
+                                           grey ? TJPF_GRAY : TJPF_RGB, &file.data, &file.size));
+    if (encoded) fwrite(file.data, 1, file.size, output->stream);
+    tj3Free(file.data);
+    tj3Destroy(codec);
+    return encoded;
+}

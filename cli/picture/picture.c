@@ -10,13 +10,19 @@
 #define PIXEL_LIMIT ((int64_t)1 << 29)
 
 typedef struct Codec {
-    const char *signature;
+    const char *signature, *extensions;
     bool (*decode)(const char *path, Bytes file, Picture *picture);
+    bool (*encode)(const Picture *picture, const Output *output);
+    anl_dtype deepest;
+    bool holds_alpha;
 } Codec;
 
 static const Codec codecs[] = {
-    {"\xff\xd8\xff", jpeg_decode},
-    {"\x89PNG", png_decode},
+    {"\xff\xd8\xff", ".jpg .jpeg", jpeg_decode, jpeg_encode, ANL_UINT8},
+    {"\x89PNG", ".png", png_decode, png_encode, ANL_UINT16, true},
+    {"v/1\x01", ".exr", exr_decode, exr_encode, ANL_FLOAT32, true},
+    {"PF", ".pfm", pfm_decode, pfm_encode, ANL_FLOAT32},
+    {"Pf", ".pfm", pfm_decode, pfm_encode, ANL_FLOAT32},
 };
 
 bool picture_read(const char *path, Picture *picture) {
@@ -27,10 +33,28 @@ bool picture_read(const char *path, Picture *picture) {
     for (size_t index = 0; index < COUNT_OF(codecs); index++)
         if (strncmp((char *)file.data, codecs[index].signature, strlen(codecs[index].signature)) == 0)
             codec = &codecs[index];
-    bool read = codec ? codec->decode(path, file, picture) : FAIL("%s: not a JPEG or PNG picture", path);
+    bool read = codec ? codec->decode(path, file, picture) : FAIL("%s: not a JPEG, PNG, EXR or PFM picture", path);
     free(file.data);
     if (!read) picture_free(picture);
     return read;
+}
+
+bool picture_write(const char *path, Picture *picture) {
+    const Codec *codec = codecs;
+    while (!path_has_extension(path, codec->extensions))
+        if (++codec == codecs + COUNT_OF(codecs))
+            return FAIL("%s: a picture's name must end in one of " PICTURE_EXTENSIONS, path);
+
+    int channels = picture_channels(picture);
+    if (channels % 2 == 0 && !codec->holds_alpha) channels--;
+    bool keeps_bytes = picture->image.dtype == ANL_UINT8 && codec->deepest == ANL_UINT16;
+    picture_convert(picture, format_with_channels(channels), keeps_bytes ? ANL_UINT8 : codec->deepest);
+    Output output;
+    return output_open(&output, path) && output_close(&output, codec->encode(picture, &output));
+}
+
+anl_pixel_format format_with_channels(int channels) {
+    return (anl_pixel_format[]){ANL_PIXELS_GREY, ANL_PIXELS_GREY_ALPHA, ANL_PIXELS_RGB, ANL_PIXELS_RGBA}[channels - 1];
 }
 
 bool picture_allocate(const char *name, int64_t width, int64_t height, anl_pixel_format format, anl_dtype dtype,

@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const anl_pixel_format formats_by_channels[] = {
-    [1] = ANL_PIXELS_GREY, [2] = ANL_PIXELS_GREY_ALPHA, [3] = ANL_PIXELS_RGB, [4] = ANL_PIXELS_RGBA};
-
 static void on_error(png_structp png, png_const_charp message) {
     note("anylane: %s: %s", (const char *)png_get_error_ptr(png), message);
     png_longjmp(png, 1);
@@ -45,7 +42,7 @@ static bool read_picture(const char *path, png_structp png, png_infop info, Pict
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     if (!picture_allocate(path, png_get_image_width(png, info), png_get_image_height(png, info),
-                          formats_by_channels[png_get_channels(png, info)],
+                          format_with_channels(png_get_channels(png, info)),
                           png_get_bit_depth(png, info) == 16 ? ANL_UINT16 : ANL_UINT8, picture))
         return false;
     for (int pass = 0; pass < passes; pass++)
@@ -65,4 +62,33 @@ bool png_decode(const char *path, Bytes file, Picture *picture) {
     bool decoded = info ? read_picture(path, png, info, picture) : FAIL("%s: out of memory", path);
     png_destroy_read_struct(&png, &info, NULL);
     return decoded;
+}
+
+static bool write_picture(png_structp png, png_infop info, const Picture *picture) {
+    enum { QUICK_COMPRESSION = 2 }; // at the default level, writing takes longer than the network
+    static const int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGBA};
+    if (setjmp(png_jmpbuf(png))) return false;
+    const anl_image *image = &picture->image;
+    png_set_benign_errors(png, true); // such as a profile that does not suit the pixels
+    png_set_IHDR(png, info, (png_uint_32)image->width, (png_uint_32)image->height,
+                 8 * (int)anl_dtype_size(image->dtype), colour_types[picture_channels(picture) - 1], PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (picture->profile.size)
+        png_set_iCCP(png, info, "ICC", PNG_COMPRESSION_TYPE_BASE, picture->profile.data,
+                     (png_uint_32)picture->profile.size);
+    png_set_compression_level(png, QUICK_COMPRESSION);
+    png_write_info(png, info);
+    png_set_swap(png);
+    for (int y = 0; y < image->height; y++) png_write_row(png, picture_row(picture, y));
+    png_write_end(png, NULL);
+    return true;
+}
+
+bool png_encode(const Picture *picture, const Output *output) {
+    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, (void *)output->path, on_error, ignore_warning);
+    png_infop info = png_create_info_struct(png);
+    png_init_io(png, output->stream);
+    bool encoded = info ? write_picture(png, info, picture) : FAIL("%s: out of memory", output->path);
+    png_destroy_write_struct(&png, &info);
+    return encoded;
 }

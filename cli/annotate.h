@@ -1,0 +1,7 @@
+// Drawing detections on the picture that they were found in.
+#pragma once
+
+#include "picture/picture.h"
+
+// The picture becomes 8-bit RGB. One thread at a time.
+bool annotate_picture(Picture *picture, const anl_detection *detections, size_t count);
