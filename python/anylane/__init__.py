@@ -5,11 +5,14 @@ from ._model import Model, TensorInfo, load
 from ._native import Error
 from ._native import version as __version__
 from ._session import Session, SessionInfo, Step
-from ._vision import Classification, Classifier
+from ._vision import Classification, Classifier, Denoiser, Detection, Detector, Upscaler
 
 __all__ = [
     "Classification",
     "Classifier",
+    "Denoiser",
+    "Detection",
+    "Detector",
     "Device",
     "Error",
     "Model",
@@ -17,6 +20,7 @@ __all__ = [
     "SessionInfo",
     "Step",
     "TensorInfo",
+    "Upscaler",
     "__version__",
     "devices",
     "load",

@@ -5,14 +5,18 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from . import _native
-from ._arguments import Precision, Source, as_choice, as_source, as_strings
+from ._arguments import Array, Precision, Source, as_choice, as_source, as_strings
 from ._devices import Device, device_from_row, open_context
-from ._images import PixelFormat, as_image
+from ._images import PixelFormat, as_image, image_like, image_result, image_size
 
 Preset: TypeAlias = Literal["imagenet", "unit", "signed"]
+Task: TypeAlias = Literal["boxes", "masks", "keypoints", "oriented"]
+Head: TypeAlias = Literal["v5", "v8", "end-to-end"]
 
 
 class _Job:
@@ -25,6 +29,8 @@ class _Job:
         threads: int | None,
         *options: object,
     ) -> None:
+        if any(isinstance(option, int) and option < 0 for option in options):
+            raise _native.Error("a count or a size cannot be negative")
         graph = _native.graph_read(*as_source(source))
         context = open_context(device, threads)
         row, reason = _native.context_device(context)
@@ -65,3 +71,119 @@ class Classifier(_Job):
         """The likeliest classes, the best first."""
         with self._lock:
             return [Classification(*row) for row in _native.classify(self._handle, as_image(image, pixel_format))]
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """An object, in the picture's pixels. What the model does not give is None."""
+
+    index: int
+    name: str | None
+    score: float
+    box: tuple[float, float, float, float]
+    """Left, top, right, bottom."""
+    corners: Array | None
+    """Of an oriented box: [4, 2]."""
+    keypoints: Array | None
+    """A row of x, y and score for each."""
+    mask: Array | None
+    """Booleans, the size of the picture."""
+
+
+def _detection_from_row(row: tuple[Any, ...], size: tuple[int, int]) -> Detection:
+    (index, name, score), box, corners, keypoints, (pixels, left, top, width) = row
+    mask = None
+    if pixels:
+        mask = np.zeros(size, bool)
+        mask[top : top + len(pixels) // width, left : left + width] = np.frombuffer(pixels, bool).reshape(-1, width)
+    corners = corners and np.frombuffer(corners, np.float32).reshape(-1, 2).copy()
+    keypoints = keypoints and np.frombuffer(keypoints, np.float32).reshape(-1, 3).copy()
+    return Detection(index, name, score, box, corners, keypoints, mask)
+
+
+class Detector(_Job):
+    """Finds objects with a YOLO model. `size` is for one that takes any; `task` and `head` override guesses."""
+
+    def __init__(
+        self,
+        source: Source,
+        device: str | Device = "auto",
+        precision: Precision | None = None,
+        threads: int | None = None,
+        *,
+        labels: Iterable[str] | None = None,
+        score: float = 0.25,
+        iou: float = 0.7,
+        limit: int = 300,
+        size: int | None = None,
+        task: Task | None = None,
+        head: Head | None = None,
+    ) -> None:
+        thresholds = score or 1e-30, iou or 1e-30  # To the library, zero means the default.
+        kinds = as_choice("task", task, Task), as_choice("head", head, Head)
+        options = as_strings(labels), *thresholds, limit, size or 0, *kinds
+        super().__init__(_native.detector_create, source, device, precision, threads, *options)
+
+    def __call__(self, image: object, pixel_format: PixelFormat | None = None) -> list[Detection]:
+        """The objects, the best score first."""
+        picture = as_image(image, pixel_format)
+        with self._lock:
+            rows = _native.detect(self._handle, picture)
+        return [_detection_from_row(row, image_size(picture)) for row in rows]
+
+
+class Upscaler(_Job):
+    """Enlarges pictures `scale` times. One that needs over `memory_bytes` is done in tiles, with the same result."""
+
+    def __init__(
+        self,
+        source: Source,
+        device: str | Device = "auto",
+        precision: Precision | None = None,
+        threads: int | None = None,
+        *,
+        memory_bytes: int | None = None,
+        tile: int | None = None,
+        overlap: int | None = None,
+    ) -> None:
+        tiling = memory_bytes or 0, tile or 0, overlap or 0
+        super().__init__(_native.upscaler_create, source, device, precision, threads, *tiling)
+        self.scale: int = _native.upscaler_scale(self._handle)
+
+    def __call__(self, image: object, pixel_format: PixelFormat | None = None) -> Array:
+        """A new picture with the same channels and type."""
+        picture = as_image(image, pixel_format)
+        result = image_like(picture, self.scale)
+        with self._lock:
+            _native.upscale(self._handle, picture, result)
+        return image_result(result)
+
+
+class Denoiser(_Job):
+    """Removes the noise from renders, in tiles as `Upscaler` does. Float colour is HDR unless `low_range` is set."""
+
+    def __init__(
+        self,
+        source: Source,
+        device: str | Device = "auto",
+        precision: Precision | None = None,
+        threads: int | None = None,
+        *,
+        low_range: bool = False,
+        memory_bytes: int | None = None,
+        tile: int | None = None,
+        overlap: int | None = None,
+    ) -> None:
+        tiling = memory_bytes or 0, tile or 0, overlap or 0
+        super().__init__(_native.denoiser_create, source, device, precision, threads, *tiling, low_range)
+
+    def __call__(
+        self, colour: object, albedo: object = None, normal: object = None, pixel_format: PixelFormat | None = None
+    ) -> Array:
+        """A new picture with the colour's channels and type."""
+        picture = as_image(colour, pixel_format)
+        guides = [None if guide is None else as_image(guide, pixel_format) for guide in (albedo, normal)]
+        result = image_like(picture, 1)
+        with self._lock:
+            _native.denoise(self._handle, picture, guides[0], guides[1], result)
+        return image_result(result)

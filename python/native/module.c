@@ -1,7 +1,7 @@
 // The module, its exception, and the conversions that its parts share.
 #include "native.h"
 
-static PyObject *error_type;
+PyObject *error_type;
 
 bool check(anl_status status) {
     if (status == ANL_OK) return true;

@@ -10,7 +10,9 @@
 
 extern PyMethodDef model_functions[], session_functions[], vision_functions[];
 
-// Raises anylane.Error for a failure.
+extern PyObject *error_type; // anylane.Error
+
+// Raises it for a failure.
 bool check(anl_status status);
 
 // Evaluates `call` with other Python threads running, then checks it.

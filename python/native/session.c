@@ -11,7 +11,7 @@ static bool array_locate(PyObject *array, anl_shape *shape, void **data) {
     for (int axis = 0; axis < shape->rank; axis++) shape->dims[axis] = view.shape[axis];
     *data = view.buf;
     PyBuffer_Release(&view);
-    if (!fits) PyErr_Format(PyExc_ValueError, "an array may have at most %d axes", ANL_MAX_RANK);
+    if (!fits) PyErr_Format(error_type, "an array may have at most %d axes", ANL_MAX_RANK);
     return fits;
 }
 
@@ -42,7 +42,7 @@ static PyObject *array_create(PyObject *allocate, const anl_shape *shape, anl_dt
 
 static PyObject *download_output(anl_session *session, size_t index, PyObject *allocate) {
     anl_tensor *tensor = anl_session_output(session, index);
-    if (!tensor) return PyErr_Format(PyExc_RuntimeError, "the session has not run");
+    if (!tensor) return PyErr_Format(error_type, "the session has not run");
     PyObject *array = array_create(allocate, anl_tensor_shape(tensor), anl_tensor_dtype(tensor));
     anl_shape shape;
     void *data;
