@@ -1,0 +1,184 @@
+"""Picture files, folders and video through the command. A network that changes nothing shows what was read."""
+
+import json
+import subprocess
+
+import anylane
+import numpy as np
+import OpenEXR
+import pytest
+from PIL import Image, ImageCms, ImageOps
+from tiny_models import MEAN_COLOUR, UNCHANGED_PICTURE, detector, model, photograph, random
+
+PHOTO = Image.fromarray(photograph(37, 50))
+TWO_BOXES = detector([[16, 20, 48, 40, 0.9, 1], [2, 50, 10, 60, 0.5, 0]], {"names": "['cat', 'собака']"})
+
+
+@pytest.fixture
+def copy(command, tmp_path):
+    (tmp_path / "same.onnx").write_bytes(UNCHANGED_PICTURE)
+
+    def run(source, target="out.png", status=0):
+        result = command("upscale", "same.onnx", source, "-o", target, status=status)
+        return result.stderr if status else tmp_path / target
+
+    return run
+
+
+def pixels(path, mode=None):
+    with Image.open(path) as image:
+        return np.asarray(ImageOps.exif_transpose(image).convert(mode or image.mode)).astype(int)
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "settings", "read_as"),
+    [
+        ("a.jpg", "RGB", {"progressive": True}, "RGB"),
+        ("фото 1.JPEG", "L", {}, "L"),
+        ("a.jpg", "CMYK", {}, "RGB"),
+        ("really a jpeg.png", "RGB", {"format": "JPEG"}, "RGB"),
+        ("a.png", "P", {"transparency": 3}, "RGBA"),
+        ("a.png", "1", {}, "L"),
+        ("a.png", "LA", {}, "LA"),
+    ],
+)
+def test_reads_what_pillow_reads(copy, tmp_path, name, mode, settings, read_as):
+    PHOTO.convert(mode).save(tmp_path / name, **settings)
+    np.testing.assert_allclose(pixels(copy(name)), pixels(tmp_path / name, read_as), atol=mode == "CMYK")
+
+
+@pytest.mark.parametrize(("name", "orientation"), [*(("a.jpg", code) for code in range(1, 9)), ("a.png", 6)])
+def test_pictures_are_turned_upright(copy, tmp_path, name, orientation):
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    PHOTO.save(tmp_path / name, exif=exif)
+    np.testing.assert_array_equal(pixels(copy(name)), pixels(tmp_path / name))
+
+
+def test_depth_and_colour_profile_are_kept(copy, tmp_path):
+    deep = np.random.default_rng(0).integers(0, 65536, (9, 7), np.uint16)
+    Image.fromarray(deep).save(tmp_path / "deep.png")
+    np.testing.assert_array_equal(pixels(copy("deep.png")), deep)
+
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    PHOTO.save(tmp_path / "a.jpg", icc_profile=profile)
+    with Image.open(copy(copy("a.jpg"), "again.jpg")) as again:
+        assert again.info["icc_profile"] == profile
+    assert np.abs(pixels(tmp_path / "again.jpg") - pixels(tmp_path / "a.jpg")).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("names", "dtype", "compression", "tiled"),
+    [
+        (["R", "G", "B", "A"], np.float16, OpenEXR.PIZ_COMPRESSION, False),
+        (["R", "G", "B"], np.float32, OpenEXR.ZIP_COMPRESSION, True),
+        (["normal.X", "normal.Y", "normal.Z"], np.float16, OpenEXR.NO_COMPRESSION, False),
+    ],
+)
+def test_exr_files_keep_their_values(copy, tmp_path, names, dtype, compression, tiled):
+    planes = (100 * random(len(names), 41, 70)).astype(dtype)
+    header = {"compression": compression, "type": OpenEXR.tiledimage if tiled else OpenEXR.scanlineimage}
+    if tiled:
+        header["tiles"] = OpenEXR.TileDescription()
+    channels = {**dict(zip(names, planes, strict=True)), "depth": random(41, 70)}
+    OpenEXR.File(header, channels).write(str(tmp_path / "a.exr"))
+    (written,) = OpenEXR.File(str(copy("a.exr", "out.exr"))).channels().values()
+    np.testing.assert_allclose(written.pixels, planes.transpose(1, 2, 0), atol=1e-4)
+
+
+def test_floats_are_linear_and_integers_srgb(copy, tmp_path):
+    (tmp_path / "a.pfm").write_bytes(b"PF\n1 2\n1.0\n" + np.array([0, 0.2159, 9, 1, 1, 0], ">f4").tobytes())
+    assert pixels(copy("a.pfm")).tolist() == [[[255, 255, 0]], [[0, 128, 255]]]
+    content = copy("out.png", "back.pfm").read_bytes()
+    assert content[:-24] == b"PF\n1 2\n-1.0\n"
+    np.testing.assert_allclose(np.frombuffer(content[-24:], "<f4"), [0, 0.2159, 1, 1, 1, 0], atol=1e-4)
+
+
+def test_bad_files_in_a_folder_do_not_stop_the_rest(copy, tmp_path):
+    folder = tmp_path / "in"
+    folder.mkdir()
+    PHOTO.save(folder / "good.png")
+    good = {"good.png", *(copy("in/good.png", f"in/good.{kind}").name for kind in ("jpg", "exr", "pfm"))}
+    for name in good:
+        content = (folder / name).read_bytes()
+        (folder / name.replace("good", "cut")).write_bytes(content[: len(content) * 2 // 3])
+    (folder / "empty.png").touch()
+    (folder / "huge.pfm").write_text("PF\n999999 999999\n-1\n")
+    (folder / "notes.txt").write_text("not a picture, and not taken for one")
+    errors = copy("in", "out", status=1)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == good
+    assert errors.count("anylane: in/") == 6
+
+
+def test_outputs_never_replace_inputs_or_each_other(command, copy, tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        PHOTO.save(tmp_path / folder / "x.jpg")
+    before = (tmp_path / "a/x.jpg").read_bytes()
+    assert "would replace an input" in copy("a", "b/../a", status=1)
+    assert [path.read_bytes() for path in (tmp_path / "a").iterdir()] == [before]
+    assert "another output" in command("upscale", "same.onnx", "a", "b", "-o", "out", status=1).stderr
+    assert "must name a folder" in command("upscale", "same.onnx", "a", "b", "-o", "out.png", status=1).stderr
+    assert "must end in" in copy("a/x.jpg", "out.bmp", status=1)
+
+
+def test_classify_takes_labels_from_the_model_or_a_file(command, tmp_path):
+    (tmp_path / "colour.onnx").write_bytes(MEAN_COLOUR)
+    for index, colour in enumerate(["blue", "red", "lime"] * 3):
+        Image.new("RGB", (20 + index, 10), colour).save(tmp_path / f"{index}.png")
+    lines = command("classify", "colour.onnx", ".", "--json", "--top", 1).stdout.splitlines()
+    assert [json.loads(line)["classes"][0]["name"] for line in lines] == ["bl'ue: синий", "red", "it's green"] * 3
+
+    (tmp_path / "labels.txt").write_bytes("\ufeffrouge\r\nvert\r\nbleu\r\n\r\n".encode())
+    assert " 0  rouge\n" in command("classify", "colour.onnx", "1.png", "--labels", "labels.txt").stdout
+    (tmp_path / "labels.txt").write_text("one\ntwo")
+    assert "2 labels" in command("classify", "colour.onnx", "1.png", "--labels", "labels.txt", status=1).stderr
+
+
+def test_detect_writes_every_format(command, tmp_path):
+    (tmp_path / "yolo.onnx").write_bytes(TWO_BOXES)
+    Image.new("L", (256, 256)).save(tmp_path / "0042.png")
+    result = command("detect", "yolo.onnx", "0042.png", "--json", "--yolo", "text", "--coco", "coco.json", "-o", "out")
+    first = json.loads(result.stdout)["detections"][0]
+    assert first == {"class": 1, "name": "собака", "score": pytest.approx(0.9), "box": [64, 80, 192, 160]}
+    assert (tmp_path / "text/0042.txt").read_text().splitlines()[0] == "1 0.5 0.46875 0.5 0.3125"
+    coco = json.loads((tmp_path / "coco.json").read_text())[0]
+    assert coco == {"image_id": 42, "category_id": 1, "bbox": [64, 80, 128, 80], "score": pytest.approx(0.9)}
+    drawn = pixels(tmp_path / "out/0042.png").any(axis=2)
+    assert drawn[80:160, 64].all() and drawn[160, 64:192].all() and not drawn[83:157, 67:189].any()
+
+
+@pytest.mark.parametrize("box", [[8, 8, 40, 30], [0, 0, 64, 64], [8, 0, 40, 64]])
+def test_masks_are_coco_run_lengths(command, tmp_path, box):
+    content = detector([[*box, 0.9, 0, 1]], prototypes=random(1, 16, 16) + 1)
+    (tmp_path / "yolo.onnx").write_bytes(content)
+    Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
+    counts = json.loads(command("detect", "yolo.onnx", "a.png", "--json").stdout)["detections"][0]["mask"]["counts"]
+    decoded = np.repeat(np.arange(len(counts)) % 2, counts).reshape(64, 64).T
+    np.testing.assert_array_equal(decoded, anylane.Detector(content)(np.zeros((64, 64), np.uint8))[0].mask)
+
+
+def test_video_keeps_its_frames_rate_and_sound(command, tmp_path):
+    def ffmpeg(program, *arguments):
+        return subprocess.run(
+            [program, "-v", "error", *arguments], cwd=tmp_path, capture_output=True, check=True
+        ).stdout
+
+    def describe(name):
+        entries = "stream=codec_type,width,avg_frame_rate,nb_frames"
+        return json.loads(ffmpeg("ffprobe", "-of", "json", "-show_entries", entries, f"file:{name}"))["streams"]
+
+    sources = ["-f", "lavfi", "-i", "color=0x3060c0:64x48:30000/1001:d=0.4", "-f", "lavfi", "-i", "sine=d=0.4"]
+    ffmpeg("ffmpeg", *sources, "file:a:b $c.mp4")
+    text = '(float[1,3,h,w] x) => (float[1,3,a,b] y) { y = Resize<mode = "nearest">(x, , scales) }'
+    (tmp_path / "double.onnx").write_bytes(model(text, scales=np.float32([1, 1, 2, 2])))
+    lines = command("upscale", "double.onnx", "a:b $c.mp4", "-o", "out.mp4", "--json").stdout.splitlines()
+    assert [json.loads(line)["frame"] for line in lines] == list(range(12))
+    pictures, sound = describe("a:b $c.mp4")
+    assert describe("out.mp4") == [{**pictures, "width": 128}, sound]
+    colour = ffmpeg("ffmpeg", "-i", "out.mp4", "-frames:v", "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-")[:3]
+    np.testing.assert_allclose(list(colour), [0x30, 0x60, 0xC0], atol=4)
+
+    (tmp_path / "bad.mp4").write_text("not a video")
+    assert "bad.mp4" in command("upscale", "double.onnx", "bad.mp4", "-o", "none.mp4", status=1).stderr
+    assert not list(tmp_path.glob("*none*")) and not list(tmp_path.glob(".anylane*"))

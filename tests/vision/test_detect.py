@@ -1,0 +1,126 @@
+"""Detecting: made-up heads with known answers, then a trained model against labelled photographs."""
+
+import anylane
+import numpy as np
+import pytest
+from PIL import Image
+from tiny_models import detector, model, photograph, random, resize
+
+# On a canvas of 64 by 64 this picture is halved, and lies 8 pixels down.
+PICTURE = np.zeros((96, 128, 3), np.uint8)
+ANCHORS = 64 + 16 + 4
+# Centre, size and two scores: a box, its duplicate, one of another class in the same place, a weak one, and NaN.
+ROWS = [
+    [20, 30, 10, 8, 0.9, 0.1],
+    [20, 30.5, 10, 8, 0.8, 0],
+    [20, 30, 10, 8, 0.2, 0.7],
+    [50, 50, 4, 4, 0.2, 0.1],
+    [np.nan, 5, 5, 5, 1, 0],
+]
+BOX = (30, 36, 50, 52)
+
+
+def padded(rows, count):
+    return np.pad(np.array(rows, np.float32), [(0, count - len(rows)), (0, 0)])
+
+
+def summary(detections):
+    return [(found.index, round(found.score, 3), found.box) for found in detections]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        padded(ROWS, ANCHORS).T,
+        padded([[*row[:4], 0.5, 2 * row[4], 2 * row[5]] for row in ROWS], 3 * ANCHORS),
+        padded([[15, 26, 25, 34, 0.9, 0], [15, 26, 25, 34, 0.7, 1], [1, 1, 2, 2, 0.2, 0]], 300),
+    ],
+    ids=["v8", "v5", "end-to-end"],
+)
+def test_heads_are_told_from_their_shapes(device, output):
+    assert summary(anylane.Detector(detector(output), device)(PICTURE)) == [(0, 0.9, BOX), (1, 0.7, BOX)]
+
+
+@pytest.mark.parametrize(
+    ("options", "scores"),
+    [({"iou": 0.95}, [0.9, 0.8, 0.7]), ({"score": 0.15}, [0.9, 0.7, 0.2]), ({"limit": 1}, [0.9]), ({"score": 1}, [])],
+)
+def test_thresholds(options, scores):
+    found = anylane.Detector(detector(padded(ROWS, ANCHORS).T), **options)(PICTURE)
+    assert [round(detection.score, 3) for detection in found] == scores
+
+
+def test_a_model_of_any_size_is_padded_only_to_its_stride():
+    content = detector([[0, 0, 32, 16, 0.9, 0]], {"imgsz": "[128, 128]", "stride": "32"}, size="h,w")
+    assert anylane.Detector(content)(np.zeros((120, 256), np.uint8))[0].box == (0, 0, 64, 28)
+    assert anylane.Detector(content, size=256)(np.zeros((120, 256), np.uint8))[0].box == (0, 0, 32, 12)
+
+
+@pytest.mark.parametrize("size", [(41, 100), (77, 30), (9, 13)])
+def test_letterbox(device, size):
+    """Each of the canvas's pixels is a candidate, whose score is its brightest colour."""
+    text = "(float[1,3,16,16] x) => (float[1,7,256] y) { s = Reshape(x, flat)\n y = Concat<axis = 1>(boxes, s) }"
+    content = model(text, flat=np.array([1, 3, 256]), boxes=np.zeros((1, 4, 256), np.float32))
+    pixels = photograph(*size)
+    height, width = (round(side * 16 / max(size)) for side in size)
+    canvas = np.full(256, 114.0)
+    canvas[: height * width] = resize(pixels, height, width, "linear").max(axis=2).ravel()
+    found = anylane.Detector(content, device, score=0, head="v8")(pixels)
+    np.testing.assert_allclose([255 * detection.score for detection in found], np.sort(canvas)[::-1], atol=0.501)
+
+
+def test_keypoints(device):
+    output = padded([[20, 30, 10, 8, 0.9, 18, 28, 0.75, 70, 2, 0.25]], ANCHORS).T
+    (found,) = anylane.Detector(detector(output, {"task": "pose", "kpt_shape": "[2, 3]"}), device)(PICTURE)
+    assert (found.box, found.keypoints.tolist()) == (BOX, [[36, 40, 0.75], [128, 0, 0.25]])
+    assert found.mask is None and found.corners is None
+
+
+def test_oriented_boxes_overlap_by_their_angles(device):
+    turned = [[30, 30, 20, 4, score, angle] for score, angle in [(0.9, np.pi / 2), (0.8, 1.6), (0.7, 0)]]
+    found = anylane.Detector(detector(padded(turned, ANCHORS).T), device, task="oriented")(PICTURE)
+    assert [round(detection.score, 3) for detection in found] == [0.9, 0.7]
+    np.testing.assert_allclose(found[0].corners, [[56, 64], [64, 64], [64, 24], [56, 24]], atol=1e-4)
+    np.testing.assert_allclose(found[0].box, [56, 24, 64, 64], atol=1e-4)
+
+
+def test_masks(device):
+    prototypes = random(2, 16, 16)
+    content = detector(padded([[30, 30, 40, 30, 0.9, 1, -2]], ANCHORS).T, prototypes=prototypes)
+    (found,) = anylane.Detector(content, device)(PICTURE)
+    enlarged = resize((prototypes[0] - 2 * prototypes[1])[2:14, :, None], 96, 128, "linear")[:, :, 0]
+    expected = np.zeros((96, 128), bool)
+    expected[14:74, 20:100] = enlarged[14:74, 20:100] > 0
+    np.testing.assert_array_equal(found.mask, expected)
+    assert anylane.Detector(content, task="boxes")(PICTURE)[0].mask is None
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"labels": ["one"]}, "1 labels for the model's 2 classes"),
+        ({"task": "masks"}, "prototypes"),
+        ({"task": "keypoints"}, "cannot tell"),
+        ({"size": 32}, "fixed at 64 by 64"),
+        ({"iou": 2}, "from 0 to 1"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(anylane.Error, match=message):
+        anylane.Detector(detector(padded(ROWS, ANCHORS).T), **options)
+
+
+def test_trained_model_finds_labelled_objects(corpus):
+    detect = anylane.Detector(corpus / "yolov5/yolov5n.onnx", iou=0.45)
+    hits = detections = 0
+    for path in (corpus / "coco-val27/images").iterdir():
+        with Image.open(path) as image:
+            found, size = detect(image), np.array(image.size * 2)
+        detections += len(found)
+        for index, *fractions in np.loadtxt(corpus / f"coco-val27/labels/{path.stem}.txt", ndmin=2):
+            centre, extent = (fractions * size).reshape(2, 2)
+            boxes = np.array([detection.box for detection in found if detection.index == index]).reshape(-1, 2, 2)
+            overlap = np.minimum(boxes[:, 1], centre + extent / 2) - np.maximum(boxes[:, 0], centre - extent / 2)
+            shared = overlap.clip(0).prod(axis=1)
+            hits += any(shared / ((boxes[:, 1] - boxes[:, 0]).prod(axis=1) + extent.prod() - shared) > 0.5)
+    assert hits >= 90 and detections <= 150
