@@ -41,8 +41,8 @@ FAMILIES: list[tuple[str, str, Shape, tuple[str, ...]]] = [  # source, architect
     ("transformers", "detr", (1, 3, 160, 224), TORCH),
     ("transformers", "minilm", (2, 19), TORCH),
     ("Xenova", "all-MiniLM-L6-v2", (2, 19), ("published",)),
-    ("slim", "vgg_16 inception_v1", square(224), TENSORFLOW),
-    ("slim", "vgg_19", square(224), TENSORFLOW[:1]),
+    ("slim", "inception_v1", square(224), TENSORFLOW),
+    ("slim", "vgg_16 vgg_19", square(224), TENSORFLOW[:1]),  # tf2onnx needs over 20 GB for these.
     ("slim", "mobilenet_v1 mobilenet_v2", square(96), (*TENSORFLOW, "frozen-nchw")),
     ("slim", "resnet_v1_50 resnet_v2_50", square(65), TENSORFLOW),
     ("slim", "resnet_v1_101 resnet_v1_152 resnet_v2_101 resnet_v2_152", square(65), TENSORFLOW[:1]),

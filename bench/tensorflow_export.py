@@ -1,6 +1,7 @@
 """Builds TF-Slim's classifiers with seeded weights, and writes them as frozen graphs or through tf2onnx."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,11 +12,15 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 import tf2onnx
 import tf_slim as slim
+from tf_keras.src.legacy_tf_layers import normalization
 from tf_slim.nets import inception, resnet_v1, resnet_v2, vgg
 
 from bench.compare import Array, Outputs
 from bench.seeded import ACTIVATION_MEAN, CALIBRATION_SEED, noise, sample
 from bench.suite import Network
+
+sys.modules["tf_keras.legacy_tf_layers.normalization"] = normalization  # where TensorFlow 2.19 looks for it
+tf.logging.set_verbosity(tf.logging.ERROR)
 
 Tensor: TypeAlias = Any
 CLASSES = 1000

@@ -16,7 +16,8 @@ from typing import Any
 from bench.compare import TOLERANCES, Mismatch, Outputs, require_close
 from bench.runtimes import RUNTIMES, Loaded, Task
 
-WARM_UP = 0.2  # of each turn
+CPU_WARM_UP_SECONDS = 0.05
+GPU_WARM_UP_SECONDS = 0.3  # A GPU's clocks take this long to rise.
 PATIENCE_SECONDS = 600
 
 
@@ -46,12 +47,12 @@ def check(task: Task, outputs: Outputs) -> dict[str, Any]:
         return {"mismatch": str(mismatch)}
 
 
-def take_turn(loaded: Loaded, seconds: float) -> tuple[list[float], Any]:
+def take_turn(loaded: Loaded, seconds: float, warm_up: float = GPU_WARM_UP_SECONDS) -> tuple[list[float], Any]:
     """Returns the times and the last result."""
     begin = time.perf_counter()
-    loaded.run()
-    while time.perf_counter() < begin + seconds * WARM_UP:
+    while time.perf_counter() < begin + warm_up:
         loaded.run()
+    begin = time.perf_counter()
     samples_ms: list[float] = []
     while not samples_ms or time.perf_counter() < begin + seconds:
         start = time.perf_counter()
@@ -73,8 +74,9 @@ def serve(name: str, task: Task, connection: Connection) -> None:
         loaded = runtime.load(task, array)
         result = loaded.run()
         connection.send({"load_ms": (time.perf_counter() - start) * 1e3})
+        warm_up = GPU_WARM_UP_SECONDS if task.on_gpu else CPU_WARM_UP_SECONDS
         while seconds := connection.recv():
-            samples_ms, result = take_turn(loaded, seconds)
+            samples_ms, result = take_turn(loaded, seconds, warm_up)
             connection.send({"samples_ms": samples_ms, "peak_mib": memory_mib("VmHWM") - baseline})
         connection.send(check(task, loaded.outputs(result)))
     except Exception as error:
