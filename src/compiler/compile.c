@@ -10,6 +10,7 @@ static void run_passes(Compiler *compiler) {
         pass_connect_ports,
         pass_prune,
         pass_simplify_convolutions,
+        pass_widen_pools,
         pass_find_normalizations,
         pass_hoist_scales,
         pass_prune,

@@ -152,6 +152,7 @@ void pass_connect_ports(Compiler *compiler);
 // Drops the operations whose results nothing uses.
 void pass_prune(Compiler *compiler);
 void pass_simplify_convolutions(Compiler *compiler);
+void pass_widen_pools(Compiler *compiler);
 void pass_find_normalizations(Compiler *compiler);
 void pass_hoist_scales(Compiler *compiler);
 void pass_fuse(Compiler *compiler);

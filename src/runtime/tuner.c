@@ -23,7 +23,17 @@ typedef struct Tuner {
     StepTiming *timings;
 } Tuner;
 
+// A GPU's clock drops while pipelines compile, and takes a few tenths of a second of work to rise again.
+static anl_status warm_up(const Tuner *tuner, Executable *executable) {
+    enum { WARM_UP_MILLISECONDS = 300 };
+    unsigned faults;
+    for (double start = clock_milliseconds(); clock_milliseconds() - start < WARM_UP_MILLISECONDS;)
+        TRY(executable_run(executable, tuner->bindings, &faults));
+    return ANL_OK;
+}
+
 static anl_status time_steps(const Tuner *tuner, Executable *executable, int round) {
+    TRY(warm_up(tuner, executable));
     for (int sample = 0; sample < STEP_SAMPLES; sample++) {
         TRY(executable->device->backend->profile(executable, tuner->bindings, tuner->timings));
         for (int i = 0; i < tuner->plan->step_count; i++) {
@@ -53,7 +63,7 @@ static anl_status time_plan(const Tuner *tuner, bool winners, double *fastest) {
         tuner->plan->steps[i].kernel = winners ? tuner->contests[i].winner : 0;
     Executable *executable;
     TRY(engine_prepare(tuner->engine, tuner->plan, &executable));
-    anl_status status = ANL_OK;
+    anl_status status = warm_up(tuner, executable);
     *fastest = INFINITY;
     for (int sample = 0; sample < PLAN_SAMPLES && status == ANL_OK; sample++) {
         unsigned faults;

@@ -158,6 +158,15 @@ def test_branches_share_their_stages():
     assert (len(steps), steps[-1].stage + 1) == (8, 4)
 
 
+def test_a_pyramid_of_pools_is_one_stage():
+    net = Net()
+    levels = [stem(net, size=7)]
+    for _ in range(3):
+        levels.append(net.MaxPool(levels[-1], kernel_shape=[3, 5], pads=[1, 2, 1, 2]))
+    steps = net.compile(net.conv(net.Concat(*levels, axis=1), 64, 8, 1), "llvmpipe").profile()
+    assert [step.stage for step in steps] == [0, 1, 1, 1, 2]
+
+
 def test_a_chain_needs_memory_for_two_tensors(device):
     net = Net()
     y = stem(net, size=16)
