@@ -34,3 +34,8 @@ foreach(program IN LISTS programs)
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
+
+# For tools/radeon_report.py.
+add_executable(radeon_report EXCLUDE_FROM_ALL tests/vulkan/radeon/report.c)
+target_link_libraries(radeon_report PRIVATE tests_vulkan_helpers)
+set_target_properties(radeon_report PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

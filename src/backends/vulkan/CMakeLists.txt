@@ -2,7 +2,8 @@
 set(generated ${PROJECT_BINARY_DIR}/generated/vulkan)
 file(MAKE_DIRECTORY ${generated})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-set(declarations "")
+set(addresses "")
+set(declarations "extern const Shader *const all_shaders[]; // ends with NULL\n")
 set(definitions "")
 
 # Adds the array `symbol` to shaders.c. Drivers optimise after specializing; doing so here would only inline.
@@ -30,12 +31,14 @@ macro(shader name file)
         embed_spirv(${name}_baseline ${file} ${given})
         set(baseline "{${name}_baseline, sizeof ${name}_baseline}")
     endif()
+    string(APPEND addresses "&shader_${name}, ")
     string(APPEND declarations "extern const Shader shader_${name};\n")
     string(APPEND definitions
         "const Shader shader_${name} = {\"${name}\", {${name}_narrow, sizeof ${name}_narrow}, ${baseline}};\n")
 endmacro()
 
 include(shaders.cmake)
+string(APPEND definitions "const Shader *const all_shaders[] = {${addresses}NULL};\n")
 
 file(CONFIGURE OUTPUT ${generated}/shaders.h CONTENT "#pragma once\n#include \"backends/vulkan/launch.h\"\n${declarations}")
 file(CONFIGURE OUTPUT ${generated}/shaders.c CONTENT "#include \"shaders.h\"\n${definitions}")

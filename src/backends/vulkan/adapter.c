@@ -16,7 +16,6 @@ static const char *const extension_names[EXTENSION_COUNT] = {
     [EXTENSION_NVIDIA_CORES] = VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME,
     [EXTENSION_AMD_CORES] = VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME,
     [EXTENSION_DOT_PRODUCT] = VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
-    [EXTENSION_STATISTICS] = VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME,
 };
 
 typedef struct Features {
@@ -137,8 +136,9 @@ static bool has_matrix(const VkCooperativeMatrixPropertiesKHR *shapes, uint32_t 
 // The kernels take square matrices.
 static void choose_matrices(Adapter *adapter, const Features *features) {
     GpuTraits *traits = &adapter->traits;
-    if (!features->matrix.cooperativeMatrix || !features->core12.vulkanMemoryModel || !features->core.features.shaderInt64 || !traits->half_arithmetic ||
-        !traits->subgroup_size_control || traits->subgroup_size > COUNT_OF(traits->matrix_layout[0]) ||
+    if (!features->matrix.cooperativeMatrix || !features->core12.vulkanMemoryModel ||
+        !features->core.features.shaderInt64 || !traits->half_arithmetic || !traits->subgroup_size_control ||
+        !traits->subgroup_shuffle || traits->subgroup_size > COUNT_OF(traits->matrix_layout[0]) ||
         adapter_avoids(adapter, "cooperative-matrix"))
         return;
     VkCooperativeMatrixPropertiesKHR shapes[128];

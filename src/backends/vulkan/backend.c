@@ -34,6 +34,8 @@ static anl_status initialize(Gpu *gpu, const DeviceOptions *options) {
     gpu->driver_identity = identify_driver(adapter);
     gpu->avoids_unified_memory = adapter_avoids(adapter, "unified-memory");
     gpu->avoids_coherence = adapter_avoids(adapter, "coherent-memory");
+    if (options->cache_directory && !(gpu->cache_directory = memory_format("%s", options->cache_directory)))
+        return FAIL_OUT_OF_MEMORY();
     TRY(thread_pool_create(options->threads, &gpu->threads));
 
     VkDevice device;
@@ -41,12 +43,14 @@ static anl_status initialize(Gpu *gpu, const DeviceOptions *options) {
     gpu->device = device;
     device_functions_load(adapter->instance, device, &gpu->vk);
     gpu->vk.GetDeviceQueue(device, adapter->queue_family, 0, &gpu->queue);
-    TRY(pipelines_create(gpu, options->cache_directory));
+    TRY(pipelines_create(gpu));
     TRY(gpu_examine(gpu));
 
     gpu->base.info = adapter->info;
-    gpu->base.abilities = (Abilities){
-        .half = adapter->traits.half_storage, .parallel_steps = true, .shuffled_store = true, .buffer_limit = adapter->allocation_limit};
+    gpu->base.abilities = (Abilities){.half = adapter->traits.half_storage,
+                                      .parallel_steps = true,
+                                      .shuffled_store = true,
+                                      .buffer_limit = adapter->allocation_limit};
     return ANL_OK;
 }
 
@@ -60,6 +64,7 @@ static void close_device(Device *device) {
         if (!gpu_is_hung(gpu)) gpu->vk.DestroyDevice(gpu->device, NULL);
     }
     if (gpu->threads) thread_pool_destroy(gpu->threads);
+    memory_free(gpu->cache_directory);
     memory_free(gpu);
 }
 

@@ -1,5 +1,6 @@
-// What only running shaders shows of a device.
-#include "backends/vulkan/gpu.h"
+// What only running shaders shows of a device: how it lays matrices out, and whether its fast paths work.
+#include "backends/vulkan/disk_cache.h"
+#include "backends/vulkan/self_test.h"
 
 #include "base/error.h"
 #include "shaders.h"
@@ -42,6 +43,49 @@ static anl_status query_matrix_layout(Gpu *gpu) {
     return status;
 }
 
+// A fast path fails by giving wrong numbers or by not compiling. Any other failure is no verdict on it.
+static anl_status judge(Gpu *gpu, anl_status status, bool *passes) {
+    *passes = status == ANL_OK;
+    return status == ANL_ERROR_OUT_OF_MEMORY || gpu->failure != VK_SUCCESS ? status : ANL_OK;
+}
+
+static anl_status examine_traits(Gpu *gpu) {
+    GpuTraits *traits = &gpu->adapter.traits;
+    bool passes = true, tests = !feature_is_disabled("self-test");
+    if (traits->matrix_m) {
+        TRY(judge(gpu, query_matrix_layout(gpu), &passes));
+        if (passes && tests) TRY(judge(gpu, self_test_run(gpu, true), &passes));
+        if (!passes) traits->matrix_m = traits->matrix_n = traits->matrix_k = traits->matrix_bfloat16 = 0;
+    }
+    if (!tests) return ANL_OK;
+    if (traits->matrix_bfloat16) TRY(judge(gpu, self_test_run(gpu, false), &traits->matrix_bfloat16));
+    if (traits->half_arithmetic && !traits->matrix_m) {
+        TRY(judge(gpu, self_test_run(gpu, true), &passes));
+        traits->half_arithmetic = passes;
+    }
+    return ANL_OK;
+}
+
+// Findings hold for one driver, one set of features and one build of the shaders.
+static Digest findings_key(const Gpu *gpu) {
+    Digest key = digest_extend(gpu->driver_identity, &gpu->adapter.traits, sizeof(GpuTraits));
+    for (const Shader *const *shader = all_shaders; *shader; shader++)
+        key = digest_extend(key, (*shader)->narrow.words, (*shader)->narrow.bytes);
+    return key;
+}
+
 anl_status gpu_examine(Gpu *gpu) {
-    return gpu->adapter.traits.matrix_m ? query_matrix_layout(gpu) : ANL_OK;
+    GpuTraits *traits = &gpu->adapter.traits;
+    const char *folder = feature_is_disabled("self-test") ? NULL : gpu->cache_directory;
+    Digest key = findings_key(gpu);
+    CacheEntry entry = disk_cache_read(folder, key);
+    bool is_known = entry.size == sizeof *traits;
+    if (is_known) memcpy(traits, entry.bytes, sizeof *traits);
+    disk_cache_close(&entry);
+    if (!is_known) {
+        TRY(examine_traits(gpu));
+        disk_cache_write(folder, key, traits, sizeof *traits);
+    }
+    adapter_name_arithmetic(&gpu->adapter);
+    return ANL_OK;
 }

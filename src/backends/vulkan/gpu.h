@@ -10,6 +10,7 @@ struct Gpu {
     Device base;
     Adapter adapter;
     Digest driver_identity; // changes with the GPU's model and the driver's version
+    char *cache_directory;  // NULL for none
     bool avoids_unified_memory, avoids_coherence;
 
     VkDevice device;

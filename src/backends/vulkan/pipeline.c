@@ -1,5 +1,6 @@
 // Finds, compiles and forgets pipelines.
 #include "backends/vulkan/disk_cache.h"
+#include "backends/vulkan/float_modes.h"
 #include "backends/vulkan/gpu.h"
 
 #include "base/error.h"
@@ -10,17 +11,11 @@
 // Pipelines that nobody uses are kept, up to this many, for the next shape or model.
 enum { IDLE_PIPELINE_LIMIT = 256 };
 
-anl_status pipelines_create(Gpu *gpu, const char *cache_directory) {
-    PipelineSet *set = &gpu->pipelines;
-    if (cache_directory) {
-        set->folder = ALLOCATE(char, strlen(cache_directory) + 1);
-        if (!set->folder) return FAIL_OUT_OF_MEMORY();
-        memcpy(set->folder, cache_directory, strlen(cache_directory));
-    }
+anl_status pipelines_create(Gpu *gpu) {
     VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, DISPATCH_PUSH_WORDS * sizeof(uint32_t)};
     VkPipelineLayoutCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .pushConstantRangeCount = 1,
                                        .pPushConstantRanges = &range};
-    return vulkan_check(gpu->vk.CreatePipelineLayout(gpu->device, &info, NULL, &set->layout),
+    return vulkan_check(gpu->vk.CreatePipelineLayout(gpu->device, &info, NULL, &gpu->pipelines.layout),
                         "create a pipeline layout");
 }
 
@@ -40,7 +35,6 @@ static void forget_idle(Gpu *gpu, int kept) {
 void pipelines_destroy(Gpu *gpu) {
     forget_idle(gpu, 0);
     gpu->vk.DestroyPipelineLayout(gpu->device, gpu->pipelines.layout, NULL);
-    memory_free(gpu->pipelines.folder);
 }
 
 static Pipeline *take_or_create(PipelineSet *set, const Dispatch *dispatch, bool is_split) {
@@ -111,20 +105,18 @@ static void save_cache(Gpu *gpu, VkPipelineCache cache, Digest key) {
     if (gpu->vk.GetPipelineCacheData(gpu->device, cache, &size, NULL) != VK_SUCCESS) return;
     void *data = memory_allocate(size, 1);
     if (data && gpu->vk.GetPipelineCacheData(gpu->device, cache, &size, data) == VK_SUCCESS)
-        disk_cache_write(gpu->pipelines.folder, key, data, size);
+        disk_cache_write(gpu->cache_directory, key, data, size);
     memory_free(data);
 }
 
 // The key covers the driver, so no driver is ever handed another's data.
-static VkResult compile(Gpu *gpu, Pipeline *pipeline) {
-    const Spirv *code = gpu->adapter.traits.half_storage ? &pipeline->shader->narrow : &pipeline->shader->baseline;
-    if (!code->words) return VK_ERROR_FEATURE_NOT_PRESENT;
-    if (!gpu->pipelines.folder) return create_pipeline(gpu, pipeline, code, VK_NULL_HANDLE);
+static VkResult compile_through_cache(Gpu *gpu, Pipeline *pipeline, const Spirv *code) {
+    if (!gpu->cache_directory) return create_pipeline(gpu, pipeline, code, VK_NULL_HANDLE);
 
     uint32_t options[] = {pipeline->subgroup_size, pipeline->is_split};
     Digest key = digest_extend(gpu->driver_identity, code->words, code->bytes);
     key = digest_extend(digest_extend(key, pipeline->constants, sizeof pipeline->constants), options, sizeof options);
-    CacheEntry entry = disk_cache_read(gpu->pipelines.folder, key);
+    CacheEntry entry = disk_cache_read(gpu->cache_directory, key);
     VkPipelineCacheCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, .initialDataSize = entry.size,
                                       .pInitialData = entry.bytes};
     VkPipelineCache cache;
@@ -135,6 +127,16 @@ static VkResult compile(Gpu *gpu, Pipeline *pipeline) {
         gpu->vk.DestroyPipelineCache(gpu->device, cache, NULL);
     }
     disk_cache_close(&entry);
+    return result;
+}
+
+static VkResult compile(Gpu *gpu, Pipeline *pipeline) {
+    Spirv built = gpu->adapter.traits.half_storage ? pipeline->shader->narrow : pipeline->shader->baseline;
+    if (!built.words) return VK_ERROR_FEATURE_NOT_PRESENT;
+    Spirv code = spirv_with_float_modes(&gpu->adapter, built);
+    if (!code.words) return VK_ERROR_OUT_OF_HOST_MEMORY;
+    VkResult result = compile_through_cache(gpu, pipeline, &code);
+    memory_free((void *)code.words);
     return result;
 }
 

@@ -19,10 +19,9 @@ typedef struct PipelineSet {
     Lock lock;
     VkPipelineLayout layout;
     Pipeline *first; // the most recently wanted
-    char *folder;    // of the disk cache, or NULL
 } PipelineSet;
 
-anl_status pipelines_create(Gpu *gpu, const char *cache_directory);
+anl_status pipelines_create(Gpu *gpu);
 void pipelines_destroy(Gpu *gpu);
 
 // Makes the caller a user. The pipeline may be used after the caller's next pipelines_compile.

@@ -32,7 +32,7 @@ static void add(Geometry *geometry, const Launch *launch, View rows, int64_t lin
 
 void geometry_add_lines(Geometry *geometry, const Launch *launch, const View *view) {
     int axis = view->shape.rank - 1;
-    uint32_t format = view_format(launch, view, axis) | (view_has_vectors(view, axis, 8) ? FORMAT_WIDE : 0);
+    uint32_t format = view_format(launch, view, axis);
     if (view->blocked_axis != axis) format &= ~FORMAT_BLOCKED;
     if (!dtype_is_float(plan_buffer(launch->plan, view)->dtype)) format &= FORMAT_BLOCKED;
     add(geometry, launch, view_of_line_starts(view), view->strides[axis], format);
@@ -43,8 +43,7 @@ void geometry_add_points(Geometry *geometry, const Launch *launch, const View *v
 }
 
 void geometry_forget_vectors(Geometry *geometry) {
-    for (int i = 0; i < geometry->view_count; i++)
-        geometry->formats[i] &= ~(FORMAT_VECTOR | FORMAT_WIDE | FORMAT_UNIFORM);
+    for (int i = 0; i < geometry->view_count; i++) geometry->formats[i] &= ~(FORMAT_VECTOR | FORMAT_UNIFORM);
 }
 
 static void swap_with_next_axis(View *views, int count, int axis) {
@@ -120,7 +119,7 @@ static int find_crossing_view(const View *views, int count) {
     return -1;
 }
 
-Sweep sweep_over(const Launch *launch, const View *given, int count) {
+Sweep sweep_over(const Launch *launch, const View *given, int count, int width) {
     View views[GEOMETRY_VIEW_CAPACITY];
     memcpy(views, given, count * sizeof(View));
     sort_and_merge_axes(views, count, 0);
@@ -128,19 +127,21 @@ Sweep sweep_over(const Launch *launch, const View *given, int count) {
     for (int axis = choose_line_axis(views, count); axis < last; axis++) swap_with_next_axis(views, count, axis);
 
     int crossing = find_crossing_view(views, count);
-    Sweep sweep = {.length = line_length(views), .is_tiled = crossing >= 0};
+    Sweep sweep = {.length = line_length(views), .width = width, .is_tiled = crossing >= 0};
     sweep.padded_length = views->blocked_axis == last ? round_up(sweep.length, CHANNEL_BLOCK) : sweep.length;
     for (int i = 0; i < count; i++) {
         geometry_add_lines(&sweep.geometry, launch, &views[i]);
+        if (width == 8 && view_has_vectors(&views[i], last, 8)) sweep.geometry.formats[i] |= FORMAT_WIDE;
         sweep.is_tiled |= views[i].blocked_axis == last;
     }
+    if (width == 1) geometry_forget_vectors(&sweep.geometry);
     geometry_arrange(&sweep.geometry, (int)larger(crossing, 0));
     return sweep;
 }
 
-void dispatch_add_sweep(Dispatch *dispatch, const Launch *launch, const Sweep *sweep, int width) {
-    int64_t per_line = divide_up(sweep->padded_length, width);
-    int64_t strip = sweep->is_tiled ? smaller(TILE_WIDTH / width, per_line) : per_line;
+void dispatch_add_sweep(Dispatch *dispatch, const Launch *launch, const Sweep *sweep) {
+    int64_t per_line = divide_up(sweep->padded_length, sweep->width);
+    int64_t strip = sweep->is_tiled ? smaller(TILE_WIDTH / sweep->width, per_line) : per_line;
     int64_t invocations = round_up(per_line, strip) * geometry_row_count(&sweep->geometry);
     dispatch->constants[0] = usual_group_size(launch);
     dispatch_set_groups(dispatch, launch, divide_up(invocations, usual_group_size(launch)));

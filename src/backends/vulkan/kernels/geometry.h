@@ -40,12 +40,13 @@ anl_status dispatch_add_geometry(Dispatch *dispatch, Launch *launch, const Geome
 typedef struct Sweep {
     Geometry geometry;
     int64_t length, padded_length; // of a line; a blocked target's padding is written too
+    int width;                     // elements an invocation: 1, 4 or 8
     bool is_tiled;                 // the views disagree on which axis is innermost
 } Sweep;
 
-Sweep sweep_over(const Launch *launch, const View *views, int count);
-// Sets the workgroups for `width` elements an invocation, and adds the words `line_length` and `strip`.
-void dispatch_add_sweep(Dispatch *dispatch, const Launch *launch, const Sweep *sweep, int width);
+Sweep sweep_over(const Launch *launch, const View *views, int count, int width);
+// Sets the workgroups, and adds the words `line_length` and `strip`.
+void dispatch_add_sweep(Dispatch *dispatch, const Launch *launch, const Sweep *sweep);
 
 // For shaders/team.glsl.
 typedef struct Teams {

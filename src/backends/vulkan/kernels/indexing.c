@@ -9,13 +9,12 @@ static anl_status launch_gather(Launch *launch, int kernel) {
     (void)kernel;
     const Step *step = launch->step;
     const View *data = &step->inputs[0];
-    Sweep sweep = sweep_over(launch, (View[]){step->output, view_of_line_starts(data), step->inputs[1]}, 3);
-    geometry_forget_vectors(&sweep.geometry);
+    Sweep sweep = sweep_over(launch, (View[]){step->output, view_of_line_starts(data), step->inputs[1]}, 3, 1);
 
     Dispatch dispatch = {&shader_gather};
     TRY(dispatch_add_target(&dispatch, launch, &step->output));
     for (int i = 0; i < 2; i++) TRY(dispatch_add_view(&dispatch, launch, &step->inputs[i]));
-    dispatch_add_sweep(&dispatch, launch, &sweep, 1);
+    dispatch_add_sweep(&dispatch, launch, &sweep);
     dispatch_add_words(&dispatch, (int64_t[]){line_length(data), data->strides[data->shape.rank - 1]}, 2);
     TRY(dispatch_add_geometry(&dispatch, launch, &sweep.geometry));
     return launch_dispatch(launch, &dispatch);
@@ -58,7 +57,7 @@ static anl_status launch_scatter(Launch *launch, int kernel) {
     Location order_location = {LOCATION_NONE};
     if (is_sorted) TRY(sort_indices(launch, &order, &order_location, &dispatch.phase));
 
-    Sweep sweep = {.length = line_length(updates), .padded_length = line_length(updates)};
+    Sweep sweep = {.length = line_length(updates), .padded_length = line_length(updates), .width = 1};
     const View *views[] = {&step->output, updates, indices, &order};
     for (int i = 0; i < 3 + is_sorted; i++) geometry_add_lines(&sweep.geometry, launch, views[i]);
     geometry_forget_vectors(&sweep.geometry);
@@ -69,7 +68,7 @@ static anl_status launch_scatter(Launch *launch, int kernel) {
     TRY(dispatch_add_view(&dispatch, launch, updates));
     TRY(dispatch_add_view(&dispatch, launch, indices));
     dispatch_add_location(&dispatch, order_location);
-    dispatch_add_sweep(&dispatch, launch, &sweep, 1);
+    dispatch_add_sweep(&dispatch, launch, &sweep);
     dispatch_add_word(&dispatch, line_length(&step->output));
     TRY(dispatch_add_geometry(&dispatch, launch, &sweep.geometry));
     return launch_dispatch(launch, &dispatch);

@@ -34,17 +34,17 @@ static int find_kernels(const Launch *launch, const Step *step, MapKernel kernel
     return 2;
 }
 
-static Sweep sweep_step(const Launch *launch, const Step *step) {
+static Sweep sweep_step(const Launch *launch, const Step *step, int width) {
     View views[1 + PROGRAM_OPERAND_CAPACITY] = {step->output};
     memcpy(views + 1, step->operands, sizeof step->operands);
-    return sweep_over(launch, views, 1 + step->operand_count);
+    return sweep_over(launch, views, 1 + step->operand_count, width);
 }
 
 static anl_status launch_float(Launch *launch, const Step *step, int vector_count) {
-    Sweep sweep = sweep_step(launch, step);
+    Sweep sweep = sweep_step(launch, step, 4 * vector_count);
     Dispatch dispatch = {&shader_map, {[1] = vector_count}};
     TRY(dispatch_set_program(&dispatch, launch, step));
-    dispatch_add_sweep(&dispatch, launch, &sweep, 4 * vector_count);
+    dispatch_add_sweep(&dispatch, launch, &sweep);
     TRY(dispatch_add_geometry(&dispatch, launch, &sweep.geometry));
     return launch_dispatch(launch, &dispatch);
 }
@@ -73,13 +73,13 @@ static anl_status launch_typed(Launch *launch, const Step *step) {
     TypedInstruction program[PROGRAM_CAPACITY];
     for (int i = 0; i < step->program.count; i++)
         program[i] = encode_instruction(launch, step, &step->program.instructions[i]);
-    Sweep sweep = sweep_step(launch, step);
+    Sweep sweep = sweep_step(launch, step, 1);
     for (int i = 0; i < sweep.geometry.view_count; i++) sweep.geometry.formats[i] &= FORMAT_BLOCKED | FORMAT_CHECKED;
 
     Dispatch dispatch = {&shader_map_typed};
     TRY(dispatch_add_program_fields(&dispatch, launch, step));
     TRY(dispatch_add_table(&dispatch, launch, program, step->program.count * sizeof *program));
-    dispatch_add_sweep(&dispatch, launch, &sweep, 1);
+    dispatch_add_sweep(&dispatch, launch, &sweep);
     dispatch_add_word(&dispatch, step->program.count);
     dispatch_add_word(&dispatch, storage_of(launch, &step->output));
     TRY(dispatch_add_geometry(&dispatch, launch, &sweep.geometry));

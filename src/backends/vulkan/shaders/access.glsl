@@ -41,10 +41,6 @@ void absorb_index(inout Address address, inout int index, int element_size) {
     index = 0;
 }
 
-uvec2 pack_halves(vec4 value) {
-    return uvec2(packHalf2x16(value.xy), packHalf2x16(value.zw));
-}
-
 vec4 unpack_halves(uvec2 words) {
     return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
 }
@@ -72,29 +68,31 @@ mat2x4 load8(Address address, bool is_half, int index) {
     return mat2x4(unpack_halves(words.xy), unpack_halves(words.zw));
 }
 
+// Halves are stored by conversion, which rounds to nearest: on Radeons packHalf2x16 rounds toward zero, and a network
+// would shrink a little at every layer.
+#ifdef NARROW_STORAGE
+layout(buffer_reference, std430, buffer_reference_align = 2) buffer Halves { float16_t at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer Half4s { f16vec4 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 16) buffer Half8s { f16vec4 at[][2]; };
+#define IF_HALF(statement) if (is_half) { statement; } else
+#else
+#define IF_HALF(statement)
+#endif
+
 void store1(Address address, bool is_half, int index, float value) {
     absorb_index(address, index, is_half ? 2 : 4);
-#ifdef NARROW_STORAGE
-    if (is_half) Shorts(address).at[index] = uint16_t(packHalf2x16(vec2(value, 0)));
-    else
-#endif
-        Floats(address).at[index] = value;
+    IF_HALF(Halves(address).at[index] = float16_t(value)) Floats(address).at[index] = value;
 }
 
 void store4(Address address, bool is_half, int index, vec4 value) {
     absorb_index(address, index, is_half ? 2 : 4);
-    if (is_half) Word2s(address).at[index >> 2] = pack_halves(value);
-    else Float4s(address).at[index >> 2] = value;
+    IF_HALF(Half4s(address).at[index >> 2] = f16vec4(value)) Float4s(address).at[index >> 2] = value;
 }
 
 void store8(Address address, bool is_half, int index, mat2x4 value) {
-    if (is_half) {
-        absorb_index(address, index, 2);
-        Word4s(address).at[index >> 3] = uvec4(pack_halves(value[0]), pack_halves(value[1]));
-    } else {
-        store4(address, false, index, value[0]);
-        store4(address, false, index + 4, value[1]);
-    }
+    absorb_index(address, index, is_half ? 2 : 4);
+    [[unroll]] for (int i = 0; i < 2; i++)
+        IF_HALF(Half8s(address).at[index >> 3][i] = f16vec4(value[i])) Float4s(address).at[(index >> 2) + i] = value[i];
 }
 
 // Each fault has a word of its own, so raising one needs no atomic in host memory.
