@@ -91,7 +91,7 @@ static void set_constants(Dispatch *dispatch, const Launch *launch, const Produc
 
         product->pool, shuffle[0] ? output[1] : 0, shuffle[0], shuffle[1], crop[0], crop[1],
         shuffle[0] ? product->grid[0] * shuffle[0] - crop[0] - output[2] : 0,
-        shuffle[0] ? product->grid[1] * shuffle[1] - crop[1] - output[3] : 0,
+        shuffle[0] ? product->grid[1] * shuffle[1] - crop[1] - output[3] : 0, tile_batch(tile, product, lanes, launch->traits),
     };
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(values); i++) dispatch->constants[i] = (uint32_t)values[i];

@@ -105,3 +105,7 @@ typedef struct Line {
     int64_t positions, band_width, bands;
 } Line;
 Line tile_line(const Tile *tile, const Product *product, const Lanes *lanes);
+
+// The quads of outputs that a lane finishes at a time, which shared memory limits where teams split the sum. 0 if even
+// one is too many.
+int tile_batch(const Tile *tile, const Product *product, const Lanes *lanes, const GpuTraits *traits);

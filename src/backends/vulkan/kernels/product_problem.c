@@ -157,3 +157,14 @@ Line tile_line(const Tile *tile, const Product *product, const Lanes *lanes) {
     line.positions = product->step.output.shape.dims[0] * line.bands * line.band_width;
     return line;
 }
+
+int tile_batch(const Tile *tile, const Product *product, const Lanes *lanes, const GpuTraits *traits) {
+    enum { LARGEST_BATCH = 16, UNUSED_ARRAY_BYTES = 32 };
+    int64_t size = (int64_t)lanes->team * tile->pixel_teams * tile->output_teams * tile->split;
+    int64_t pieces = tile->rows / product->pool * tile->columns * tile->outputs * lanes->slots * lanes->output_run / QUAD;
+    int64_t relayed = lanes->relayed ? size * lanes->weight_count * (int64_t)(sizeof(float) + sizeof(uint16_t)) : 0;
+    int64_t room = (traits->shared_bytes_limit - UNUSED_ARRAY_BYTES - relayed) / (size * product->pool * QUAD * (int64_t)sizeof(float));
+    int64_t own = divide_up(pieces, tile->split);
+    int64_t most = tile->split == 1 || pieces <= room ? LARGEST_BATCH : smaller(room / tile->split, LARGEST_BATCH);
+    return most > 0 ? (int)divide_up(own, divide_up(own, most)) : 0;
+}

@@ -96,13 +96,11 @@ static void keep(Search *search, const Tile *tile, double cost) {
 static bool tile_fits(const Search *search, const Tile *tile, const Work *work) {
     const GpuTraits *traits = search->traits;
     int size = search->lanes.team * tile->pixel_teams * tile->output_teams * tile->split;
-    int relayed_bytes = search->lanes.relayed ? search->lanes.weight_count * (4 + 2) : 0;
-    int64_t shared_bytes = (int64_t)size * ((tile->split > 1 ? work->pieces * QUAD * 4 : 0) + relayed_bytes) + 32;
     int64_t steps = tile_steps(tile, search->product, &search->reduction);
     bool is_plain = work->products == 1 && tile->stages == 1;
     return size <= (int)smaller(traits->invocation_limit, 512) &&
            (work->registers <= smaller(REGISTER_LIMIT, UNIT_REGISTERS / size - 16) || is_plain) &&
-           shared_bytes <= traits->shared_bytes_limit && (tile->stages == 1 || !search->reduction.gathered) &&
+           tile_batch(tile, search->product, &search->lanes, traits) > 0 && (tile->stages == 1 || !search->reduction.gathered) &&
            (tile->split - 1) * tile->stages < steps && tile->stages <= steps &&
            divide_up(search->reduction.fragments, (int64_t)tile->outputs * tile->output_teams) <= traits->group_count_limit[0];
 }

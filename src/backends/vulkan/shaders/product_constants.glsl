@@ -90,6 +90,7 @@ layout(constant_id = 57) const int CROP_Y = 0;
 layout(constant_id = 58) const int CROP_X = 0;
 layout(constant_id = 59) const int SPARE_Y = 0; // dropped at the far end
 layout(constant_id = 60) const int SPARE_X = 0;
+layout(constant_id = 61) const int BATCH = 1; // pieces that a team finishes at a time
 
 layout(constant_id = 63) const bool FIXED = false;
 layout(constant_id = 145) const int FIXED_image_stride = 0;

@@ -2,10 +2,11 @@
 
 // A piece is a quad of outputs at one stored pixel. Teams that split the reduction share out the pieces.
 const int QUADS = OUTPUT_RUN / 4, PIECES = COLUMNS * (ROWS / POOL) * SLOTS * OUTPUTS * QUADS;
-const int OWN_PIECES = (PIECES + SPLIT - 1) / SPLIT, BATCH = OWN_PIECES < 16 ? OWN_PIECES : 16;
-const bool LOADS_EARLY = OWN_PIECES <= 4;
+const int OWN_PIECES = (PIECES + SPLIT - 1) / SPLIT, BATCHES = (OWN_PIECES + BATCH - 1) / BATCH;
+const int SHARED_PIECES = BATCH * SPLIT < PIECES ? BATCH * SPLIT : PIECES;
+const bool LOADS_EARLY = OWN_PIECES <= 4 && BATCHES == 1;
 
-shared Quad partial_sums[SPLIT > 1 ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * PIECES * POOL * TEAM : 1];
+shared Quad partial_sums[SPLIT > 1 ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * SHARED_PIECES * POOL * TEAM : 1];
 
 struct Piece {
     int quad, slot, fragment, row, column;
@@ -66,7 +67,7 @@ void load_operands(int first) {
 }
 
 int partial_index(int from, int index, int row) {
-    return (((team - share + from) * PIECES + index) * POOL + row) * TEAM + lane;
+    return (((team - share + from) * SHARED_PIECES + index) * POOL + row) * TEAM + lane;
 }
 
 // In a fixed order, so that repeats agree to the bit.
@@ -89,18 +90,22 @@ void finish() {
     EACH(row, POOL) EACH(index, PIECES) {
         Piece piece = piece_of(index);
         own[index][row] = sums_quad(piece.column, piece.row + row, piece.fragment, piece.slot, piece.quad);
-        if (SPLIT > 1) partial_sums[partial_index(share, index, row)] = own[index][row];
     }
-    if (SPLIT > 1) barrier();
-    if (SPLIT > PIECES && share >= PIECES) return;
     float witness = 0; // finite only if all sums are, since those of halves are too small for their products to overflow
-    EACH(batch, (OWN_PIECES + BATCH - 1) / BATCH) {
+    EACH(batch, BATCHES) {
         if (!LOADS_EARLY) load_operands(batch * BATCH);
+        if (SPLIT > 1) {
+            if (batch > 0) barrier();
+            EACH(index, SHARED_PIECES) EACH(row, POOL)
+                partial_sums[partial_index(share, index, row)] = own[min(batch * SHARED_PIECES + index, PIECES - 1)][row];
+            barrier();
+        }
+        if (SPLIT > PIECES && share >= PIECES) return;
         EACH(i, BATCH) {
             int number = min(batch * BATCH + i, OWN_PIECES - 1);
             vec4 result;
             EACH(row, POOL) {
-                vec4 sums = as_floats(SPLIT > 1 ? gather_sums(min(number * SPLIT + share, PIECES - 1), row) : own[number][row]);
+                vec4 sums = as_floats(SPLIT > 1 ? gather_sums(min(i * SPLIT + share, SHARED_PIECES - 1), row) : own[number][row]);
                 witness = fma(sums.x, sums.y, fma(sums.z, sums.w, witness));
                 vec4 value = program_run(sums, operands[i]);
                 result = row == 0 ? value : max(result, value);
