@@ -36,7 +36,9 @@ typedef struct Winograd {
     int64_t down, across, tiles;
     int64_t batch, batches;
     int64_t panels, group, groups; // a group of panels is multiplied point by point, and then collected
-    // The threads first spread every batch together and then share out the panels, rather than each taking batches.
+    // Where batches are too few to go round, the threads share out a batch's groups in parts. A few threads then each
+    // spread the whole batch for themselves, and many first spread it together.
+    int64_t parts;
     bool together;
     int64_t block_floats; // from block to block of the spread inputs, and of their products
 } Winograd;

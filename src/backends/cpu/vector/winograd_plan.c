@@ -4,7 +4,7 @@
 
 // Both axes together may amplify rounding errors no more than eight points on each do.
 enum { POINT_LIMIT = 64 };
-enum { USUAL_BATCH = 24, SMALL_BATCH = 20, TASKS_PER_THREAD = 4 };
+enum { USUAL_BATCH = 24, TASKS_PER_THREAD = 4 };
 
 static int point_number(const Transform *transform, double value) {
     for (int i = 0; i < transform->points; i++)
@@ -55,26 +55,28 @@ static const Transform *transform_for(const Job *job, int axis) {
     return keeps_parity || !job->step->parameters.upsampled ? transform : NULL;
 }
 
-// A batch is as small as keeps the weights' traffic below what the products can hide.
+// Every batch reads all the weights, so batches are large unless the weights stay in the cache.
 static void choose_batches(Winograd *self, const Job *job) {
-    int64_t threads = job->processor->threads, limit = round_up(USUAL_BATCH, PRODUCT_ROWS);
-    int64_t weight_bytes = self->terms * self->panels * PANEL * (int64_t)sizeof(float);
-    int64_t fewest = weight_bytes < job->processor->level2_bytes / 2 ? PRODUCT_ROWS : SMALL_BATCH;
-    self->together = self->tiles < threads * fewest && self->panels > 1;
-    self->batches = divide_up(self->tiles, BATCH_CAPACITY);
-    if (self->batches > TASKS_PER_THREAD * threads)
-        self->batch = limit;
+    int64_t threads = job->processor->threads, cache = job->processor->level2_bytes / 2;
+    bool light = self->terms * self->panels * PANEL * (int64_t)sizeof(float) < cache;
+    int64_t batches = divide_up(self->tiles, BATCH_CAPACITY);
+    bool few = light ? self->tiles < threads * PRODUCT_ROWS
+                     : batches < threads || (batches < 2 * threads && batches % threads);
+    few &= self->panels > 1;
+    if (batches > TASKS_PER_THREAD * threads)
+        self->batch = round_up(USUAL_BATCH, PRODUCT_ROWS);
     else
-        self->batch = divide_up(self->tiles, self->together ? self->batches : round_up(self->batches, threads));
+        self->batch = divide_up(self->tiles, few ? batches : round_up(batches, threads));
     self->batches = divide_up(self->tiles, self->batch);
     self->block_floats = (self->point_count | 1) * POINT_STRIDE;
 
     // The more panels in a group, the fewer times the spread inputs are read.
-    int64_t panel_bytes = self->point_count * self->batch * PANEL_BLOCKS * BLOCK_BYTES;
-    int64_t group = larger(2 / PANEL_BLOCKS, job->processor->level2_bytes / 2 / panel_bytes);
-    if (self->together) group = smaller(group, larger(1, self->panels * self->batches / (TASKS_PER_THREAD * threads)));
+    int64_t group = larger(2 / PANEL_BLOCKS, cache / (self->point_count * self->batch * PANEL_BLOCKS * BLOCK_BYTES));
+    if (few) group = smaller(group, larger(1, self->panels * self->batches / (TASKS_PER_THREAD * threads)));
     self->groups = divide_up(self->panels, group);
     self->group = divide_up(self->panels, self->groups);
+    self->parts = few ? self->groups : 1;
+    self->together = few && threads > 2 * self->batches;
 }
 
 static bool outline(Winograd *self, const Job *job) {

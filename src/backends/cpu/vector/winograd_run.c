@@ -1,6 +1,8 @@
 // The three phases of Winograd's method: spread, multiply and collect.
 #include "backends/cpu/vector/winograd.h"
 
+enum { WEIGHTS_AHEAD = 2048 }; // floats: enough arithmetic to cover the wait for memory
+
 // Tiles side by side, and the patch of the output that they cover.
 typedef struct Run {
     Patch patch;
@@ -107,9 +109,7 @@ static void multiply_group(const Job *job, Span panels, int64_t tiles, const flo
             product.output = sums + (panel - panels.begin) * PANEL_BLOCKS * self->block_floats + i * POINT_STRIDE;
             product.blocks = panel_blocks(job->step->output.shape.dims[1], panel);
             product.weights = weights_at(job, panel, point);
-            product.upcoming = panel + 1 < panels.end      ? weights_at(job, panel + 1, point)
-                               : i + 1 < self->point_count ? weights_at(job, panels.begin, point + 1)
-                                                           : weights_at(job, panels.end % self->panels, self->points);
+            product.upcoming = product.weights + larger(point->terms * product.blocks * BLOCK, WEIGHTS_AHEAD);
             product_run_sliced(&product, job->processor);
         }
     }
@@ -137,7 +137,7 @@ static void forecast_group(const Job *job, int64_t batch, int64_t group, Span bl
         epilogue_forecast(&self->epilogue, job, run.patch, blocks, forecast);
     }
     tiles = batch_tiles(self, batch + 1);
-    for (Run run; !self->together && tiles.begin < tiles.end; tiles.begin += run.tiles) {
+    for (Run run; self->parts == 1 && tiles.begin < tiles.end; tiles.begin += run.tiles) {
         run = run_at(job, tiles.begin, tiles.end, self->across);
         for (int i = 0; i < step->input_count; i += 2) {
             int coarse = i == 0 && step->parameters.upsampled;
@@ -174,12 +174,15 @@ static void finish_group(const Job *job, int64_t batch, int64_t group, const flo
     }
 }
 
-static void batch_task(const Job *job, int64_t batch, Worker *worker) {
+static void private_task(const Job *job, int64_t index, Worker *worker) {
     const Winograd *self = job->state;
+    int64_t batch = index / self->parts, part = index % self->parts;
     Passes *passes = worker->scratch;
     float *inputs = (float *)(passes + 1) + self->group * PANEL_BLOCKS * self->block_floats;
-    spread_batch(job, batch, (Span){0, self->blocks}, inputs, passes);
-    for (int64_t group = 0; group < self->groups; group++) finish_group(job, batch, group, inputs, passes);
+    if (worker->holds != batch) spread_batch(job, batch, (Span){0, self->blocks}, inputs, passes);
+    worker->holds = batch;
+    for (int64_t group = self->groups * part / self->parts; group < self->groups * (part + 1) / self->parts; group++)
+        finish_group(job, batch, group, inputs, passes);
 }
 
 static float *shared_inputs(const Job *job, int64_t batch) {
@@ -208,6 +211,7 @@ void winograd_run(const Job *job) {
         job_run(job, self->batches * self->blocks, spread_cycles, spread_task);
         job_run(job, self->batches * self->groups, group_cycles, group_task);
     } else {
-        job_run(job, self->batches, self->blocks * spread_cycles + self->groups * group_cycles, batch_task);
+        job_run(job, self->batches * self->parts,
+                self->blocks * spread_cycles + self->groups / self->parts * group_cycles, private_task);
     }
 }
