@@ -113,7 +113,7 @@ static int compare_times(const void *first, const void *second) {
 
 // Runs for long enough to raise a GPU's clocks, and works out how many runs make a second.
 static bool warm_up(Engine *engine, int *runs) {
-    enum { WARM_UP_MS = 100, FEWEST_RUNS = 5 };
+    enum { WARM_UP_MS = 300, FEWEST_RUNS = 5 };
     if (!check(anl_session_run(engine->session))) return false; // which may compile
     int count = 0;
     double start = now_ms();

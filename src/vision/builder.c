@@ -5,6 +5,7 @@
 #include "base/shape.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { OPSET = 19 };
 
@@ -16,13 +17,18 @@ Builder builder_create(void) {
 
 void builder_destroy(Builder *builder) {
     anl_graph_destroy(builder->graph);
-    region_free(&builder->names);
+    region_free(&builder->memory);
+}
+
+void *builder_allocate(Builder *builder, size_t count, size_t size) {
+    void *memory = region_allocate(&builder->memory, count, size);
+    if (!memory) builder->status = FAIL_OUT_OF_MEMORY();
+    return memory;
 }
 
 static Value keep_name(Builder *builder, const char *name) {
-    Value kept = region_copy_string(&builder->names, name);
-    if (!kept) builder->status = FAIL_OUT_OF_MEMORY();
-    return kept ? kept : "";
+    char *kept = builder_allocate(builder, strlen(name) + 1, 1);
+    return kept ? memcpy(kept, name, strlen(name) + 1) : "";
 }
 
 static Value next_name(Builder *builder) {

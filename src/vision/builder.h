@@ -13,12 +13,14 @@ typedef const char *Value;
 typedef struct Builder {
     anl_graph *graph;
     anl_status status;
-    Region names;
+    Region memory;
     int value_count;
 } Builder;
 
 Builder builder_create(void);
 void builder_destroy(Builder *builder);
+// Memory that lasts as long as the builder. NULL is a failure like any other.
+void *builder_allocate(Builder *builder, size_t count, size_t size);
 
 Value build_input(Builder *builder, anl_dtype dtype, anl_shape shape);
 Value build_constant(Builder *builder, anl_dtype dtype, anl_shape shape, const void *data);

@@ -4,33 +4,61 @@
 #include "base/error.h"
 #include "base/shape.h"
 
+#include <math.h>
+
 Value build_canvas_input(Builder *builder) {
-    Value canvas = build_input(builder, ANL_UINT8, SHAPE(1, 3, ANL_UNKNOWN, ANL_UNKNOWN));
-    return build_linear(builder, build_cast(builder, canvas, ANL_FLOAT32), 1.0f / 255, 0);
+    return build_input(builder, ANL_FLOAT32, SHAPE(1, 3, ANL_UNKNOWN, ANL_UNKNOWN));
 }
 
-static Value build_painting(Builder *builder, const Canvas *canvas, const anl_image *image, const Placement *place) {
+// OpenCV's 8-bit bilinear resize, which detectors are trained and scored with. It has 11-bit weights, and cuts each of
+// the two rows' terms to a quarter of a level; rounding only once would move some boxes by several pixels.
+static Value build_opencv_resize(Builder *builder, Value levels, int from_height, int height, int width) {
+    enum { WEIGHT_STEPS = 2048 };
+    Value narrowed = build_resize(builder, levels, FILTER_BILINEAR, SHAPE(1, 3, from_height, width)), quarters[2];
+    narrowed = NODE("Floor", build_linear(builder, narrowed, 128, 0.01f)); // The offset keeps whole numbers whole.
+    int64_t *rows = builder_allocate(builder, (size_t)height, sizeof *rows);
+    float *weights = builder_allocate(builder, (size_t)height, sizeof *weights);
+    for (int below = 0; below < 2; below++) {
+        for (int y = 0; rows && weights && y < height; y++) {
+            float position = (float)((y + 0.5) * from_height / height - 0.5), share = position - floorf(position);
+            rows[y] = smaller(larger((int64_t)floorf(position) + below, 0), from_height - 1);
+            weights[y] = rintf((below ? share : 1 - share) * WEIGHT_STEPS) / WEIGHT_STEPS * 4 / 128;
+        }
+        Value term = NODE_WITH("Gather", ATTRIBUTES(INTEGER("axis", 2)), narrowed, build_integers(builder, rows, (size_t)height));
+        quarters[below] = NODE("Floor", NODE("Mul", term, build_constant(builder, ANL_FLOAT32, SHAPE(height, 1), weights)));
+    }
+    return build_linear(builder, NODE("Add", quarters[0], quarters[1]), 0.25f, 0);
+}
+
+static Value build_resized(Builder *builder, Value levels, Filter filter, const anl_image *image, const Rectangle *to) {
+    if (to->width == image->width && to->height == image->height) return levels;
+    if (filter == FILTER_BILINEAR) return build_opencv_resize(builder, levels, image->height, to->height, to->width);
+    return build_resize(builder, levels, filter, SHAPE(1, 3, to->height, to->width));
+}
+
+static Value build_painting(Builder *builder, const Canvas *canvas, const Placement *place) {
+    const anl_image *image = place->image;
     const Rectangle *picture = &place->picture;
-    Value rgb = build_planes(builder, image).rgb;
-    if (picture->width != image->width || picture->height != image->height)
-        rgb = build_resize(builder, rgb, canvas->filter, SHAPE(1, 3, picture->height, picture->width));
+    Value rgb = build_linear(builder, build_planes(builder, image).rgb, 255 / image_white(image), 0);
+    rgb = NODE("Floor", build_linear(builder, build_resized(builder, rgb, canvas->filter, image, picture), 1, 0.5f));
+    rgb = build_linear(builder, build_clip(builder, rgb, 0, 255), 1.0f / 255, 0);
     Value margins = INTEGERS(0, 0, picture->top, picture->left, 0, 0, place->height - picture->top - picture->height,
                              place->width - picture->left - picture->width);
-    return NODE("Pad", build_samples(builder, rgb, image_white(image), ANL_UINT8), margins,
-                build_constant(builder, ANL_UINT8, (anl_shape){0}, &canvas->background));
+    return NODE("Pad", rgb, margins, SCALAR(canvas->background / 255.0f));
 }
 
-static anl_status canvas_prepare(Canvas *canvas, const anl_image *image, const Placement *placement, Stage *network) {
+static anl_status canvas_prepare(Canvas *canvas, const Placement *placement, Stage *network) {
+    const anl_image *image = placement->image;
     anl_context *context = anl_model_context(network->model);
     anl_shape shape = SHAPE(1, 3, placement->height, placement->width);
     canvas->painted = (anl_image){0};
     if (!canvas->tensor || !shape_equal(anl_tensor_shape(canvas->tensor), &shape)) {
         anl_tensor_destroy(canvas->tensor);
         canvas->tensor = NULL;
-        TRY(anl_tensor_create(context, ANL_UINT8, &shape, &canvas->tensor));
+        TRY(anl_tensor_create(context, ANL_FLOAT32, &shape, &canvas->tensor));
     }
     Builder builder = builder_create();
-    Value painting = build_painting(&builder, canvas, image, placement);
+    Value painting = build_painting(&builder, canvas, placement);
     TRY(stage_build(&canvas->painter, context, ANL_PRECISION_FP32, &builder, &painting, 1));
     TRY(anl_session_bind_output(canvas->painter.session, 0, canvas->tensor));
     TRY(anl_session_bind_input(network->session, 0, canvas->tensor));
@@ -52,8 +80,9 @@ static anl_status canvas_paint(Canvas *canvas, const anl_image *image) {
     return status;
 }
 
-anl_status canvas_run(Canvas *canvas, const anl_image *image, const Placement *placement, Stage *network) {
-    if (!image_matches(&canvas->painted, image)) TRY(canvas_prepare(canvas, image, placement, network));
+anl_status canvas_run(Canvas *canvas, const Placement *placement, Stage *network) {
+    const anl_image *image = placement->image;
+    if (!image_matches(&canvas->painted, image)) TRY(canvas_prepare(canvas, placement, network));
     TRY(canvas_paint(canvas, image));
     return stage_run_to_host(network);
 }

@@ -6,6 +6,7 @@
 #include "vision/stage.h"
 
 typedef struct Placement {
+    const anl_image *image;
     int width, height; // of the canvas
     Rectangle picture; // where the resized picture lies on it; what overhangs is cut off
 } Placement;
@@ -23,5 +24,5 @@ typedef struct Canvas {
 // Adds the input through which a network's graph receives the canvas, and gives it as RGB planes in 0 to 1.
 Value build_canvas_input(Builder *builder);
 // Paints the image, then runs the network on it. The placement must follow from the image's size alone.
-anl_status canvas_run(Canvas *canvas, const anl_image *image, const Placement *placement, Stage *network);
+anl_status canvas_run(Canvas *canvas, const Placement *placement, Stage *network);
 void canvas_destroy(Canvas *canvas);

@@ -111,7 +111,7 @@ static anl_status place_centre(const anl_classifier *classifier, const anl_image
         width = height * image->width / image->height;
     int left = (int)lrint((double)(classifier->width - width) / 2);
     int top = (int)lrint((double)(classifier->height - height) / 2);
-    *placement = (Placement){classifier->width, classifier->height, {left, top, (int)width, (int)height}};
+    *placement = (Placement){image, classifier->width, classifier->height, {left, top, (int)width, (int)height}};
     return ANL_OK;
 }
 
@@ -150,7 +150,7 @@ anl_status anl_classify(anl_classifier *classifier, const anl_image *image, cons
     Placement placement;
     TRY(image_accept(image, &accepted));
     TRY(place_centre(classifier, &accepted, &placement));
-    TRY(canvas_run(&classifier->canvas, &accepted, &placement, &classifier->network));
+    TRY(canvas_run(&classifier->canvas, &placement, &classifier->network));
 
     const HostOutput *scores = &classifier->network.outputs[0];
     int64_t class_count = shape_count(&scores->shape);

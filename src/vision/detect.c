@@ -65,38 +65,29 @@ void anl_detector_destroy(anl_detector *detector) {
     memory_free(detector);
 }
 
-typedef struct Letterbox {
-    Placement placement;
-    const anl_image *image;
-    float gain; // the canvas's pixels for each of the picture's
-} Letterbox;
-
-static double gain_to_fit(const anl_image *image, int width, int height) {
-    return fmin((double)width / image->width, (double)height / image->height);
-}
-
-static Letterbox letterbox_of(const YoloHead *head, const anl_image *image) {
-    double gain = gain_to_fit(image, head->width, head->height);
+static Placement place_letterbox(const YoloHead *head, const anl_image *image) {
+    double gain = fmin((double)head->width / image->width, (double)head->height / image->height);
     int width = (int)larger(lrint(image->width * gain), 1), height = (int)larger(lrint(image->height * gain), 1);
-    Placement placement = {head->width, head->height};
-    if (head->stride) placement = (Placement){(int)round_up(width, head->stride), (int)round_up(height, head->stride)};
+    Placement placement = {image, head->width, head->height};
+    if (head->stride)
+        placement = (Placement){image, (int)round_up(width, head->stride), (int)round_up(height, head->stride)};
     placement.picture = (Rectangle){(placement.width - width) / 2, (placement.height - height) / 2, width, height};
-    return (Letterbox){placement, image, (float)gain_to_fit(image, placement.width, placement.height)};
+    return placement;
 }
 
-static float picture_x(const Letterbox *letterbox, float x) {
-    return (x - (float)letterbox->placement.picture.left) / letterbox->gain;
+static float picture_x(const Placement *letterbox, float x) {
+    return (x - (float)letterbox->picture.left) * (float)letterbox->image->width / (float)letterbox->picture.width;
 }
 
-static float picture_y(const Letterbox *letterbox, float y) {
-    return (y - (float)letterbox->placement.picture.top) / letterbox->gain;
+static float picture_y(const Placement *letterbox, float y) {
+    return (y - (float)letterbox->picture.top) * (float)letterbox->image->height / (float)letterbox->picture.height;
 }
 
 static float clamp(float coordinate, int size) {
     return fminf(fmaxf(coordinate, 0), (float)size);
 }
 
-static void place_box(const Letterbox *letterbox, const Choice *choice, anl_detection *detection) {
+static void place_box(const Placement *letterbox, const Choice *choice, anl_detection *detection) {
     static const float corner_signs[4][2] = {{1, 1}, {1, -1}, {-1, -1}, {-1, 1}};
     float *box = detection->box, c = cosf(choice->angle), s = sinf(choice->angle);
     int sizes[2] = {letterbox->image->width, letterbox->image->height};
@@ -114,7 +105,7 @@ static void place_box(const Letterbox *letterbox, const Choice *choice, anl_dete
     }
 }
 
-static anl_status place_keypoints(anl_detector *detector, const Letterbox *letterbox, const Candidates *candidates,
+static anl_status place_keypoints(anl_detector *detector, const Placement *letterbox, const Candidates *candidates,
                                   int64_t row, anl_detection *detection) {
     int fields = detector->head.keypoint_fields, count = detector->head.extra_count / fields;
     anl_keypoint *keypoints = region_allocate(&detector->results, (size_t)count, sizeof *keypoints);
@@ -130,7 +121,7 @@ static anl_status place_keypoints(anl_detector *detector, const Letterbox *lette
     return ANL_OK;
 }
 
-static anl_status describe_choice(anl_detector *detector, const Letterbox *letterbox, const Candidates *candidates,
+static anl_status describe_choice(anl_detector *detector, const Placement *letterbox, const Candidates *candidates,
                                   const Choice *choice, anl_detection *detection) {
     anl_detect_task task = detector->head.task;
     *detection = (anl_detection){.label = {choice->class, labels_name(&detector->labels, choice->class), choice->score},
@@ -143,15 +134,15 @@ static anl_status describe_choice(anl_detector *detector, const Letterbox *lette
     const int64_t *dims = prototypes->shape.dims;
     if (prototypes->shape.rank != 4 || dims[0] != 1 || dims[1] != detector->head.extra_count || dims[2] * dims[3] == 0)
         return FAIL(ANL_ERROR_MODEL, "the mask prototypes do not have the shape that the model declares");
-    return mask_compute(prototypes, candidates, choice->row, letterbox->image, &detector->results, detection);
+    return mask_compute(prototypes, candidates, choice->row, letterbox, &detector->results, detection);
 }
 
 anl_status anl_detect(anl_detector *detector, const anl_image *image, const anl_detection **detections, size_t *count) {
     REQUIRE_ARGUMENTS(detector && detections && count);
     anl_image accepted;
     TRY(image_accept(image, &accepted));
-    Letterbox letterbox = letterbox_of(&detector->head, &accepted);
-    TRY(canvas_run(&detector->canvas, &accepted, &letterbox.placement, &detector->network));
+    Placement letterbox = place_letterbox(&detector->head, &accepted);
+    TRY(canvas_run(&detector->canvas, &letterbox, &detector->network));
 
     Candidates candidates;
     Choice *choices;

@@ -139,12 +139,6 @@ Planes build_unit_planes(Builder *builder, const anl_image *image) {
                     planes.alpha ? build_linear(builder, planes.alpha, factor, 0) : NULL};
 }
 
-Value build_samples(Builder *builder, Value x, float white, anl_dtype dtype) {
-    float target = image_white(&(anl_image){.dtype = dtype});
-    if (dtype == ANL_FLOAT32) return build_linear(builder, x, 1 / white, 0);
-    return build_cast(builder, build_clip(builder, build_linear(builder, x, target / white, 0.5f), 0, target), dtype);
-}
-
 Value build_pixels(Builder *builder, Planes planes, const anl_image *image) {
     const Format *format = &formats[image->format];
     Value samples =
@@ -152,7 +146,9 @@ Value build_pixels(Builder *builder, Planes planes, const anl_image *image) {
     if (format->alpha && !planes.alpha)
         planes.alpha = NODE("Expand", SCALAR(1), INTEGERS(1, 1, image->height, image->width));
     if (format->alpha) samples = CONCAT(1, samples, planes.alpha);
-    return build_channels_last(builder, build_samples(builder, samples, 1, image->dtype));
+    if (image->dtype != ANL_FLOAT32)
+        samples = build_clip(builder, build_linear(builder, samples, image_white(image), 0.5f), 0, image_white(image));
+    return build_channels_last(builder, build_cast(builder, samples, image->dtype));
 }
 
 Value build_luma(Builder *builder, Value rgb) {

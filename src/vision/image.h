@@ -35,8 +35,6 @@ typedef struct Planes {
 Planes build_planes(Builder *builder, const anl_image *image);
 // The other way, from planes in 0 to 1. Missing alpha is opaque.
 Value build_pixels(Builder *builder, Planes planes, const anl_image *image);
-// Rounds floats whose white is `white` to samples of a type.
-Value build_samples(Builder *builder, Value x, float white, anl_dtype dtype);
 // Divides by the image's white.
 Planes build_unit_planes(Builder *builder, const anl_image *image);
 // Of shape [1, 1, height, width].

@@ -11,21 +11,21 @@ typedef struct Tap {
     float share; // of `after`
 } Tap;
 
-// How the picture's pixels fall on the prototypes' cells along one axis, with the letterbox's margins left out.
+// Where the picture lies on the prototypes along one axis, in cells.
 typedef struct Axis {
-    int first_cell, cell_count, pixel_count;
+    double start, end;
+    int pixel_count;
 } Axis;
 
-static Axis axis_without_margins(int64_t cells, int pixels, double gain) {
-    double margin = ((double)cells - rint(pixels * gain)) / 2;
-    int first = (int)smaller(lrint(margin - 0.1), cells - 1);
-    return (Axis){first, (int)larger(cells - lrint(margin + 0.1) - first, 1), pixels};
+static Axis axis_of(int64_t cells, int canvas, int start, int length, int pixel_count) {
+    return (Axis){(double)(start * cells) / canvas, (double)((start + length) * cells) / canvas, pixel_count};
 }
 
 static Tap tap_at(const Axis *axis, int pixel) {
-    float position = fmaxf(0, ((float)pixel + 0.5f) * (float)axis->cell_count / (float)axis->pixel_count - 0.5f);
-    int before = (int)smaller((int)position, axis->cell_count - 1), after = before + (before + 1 < axis->cell_count);
-    return (Tap){axis->first_cell + before, axis->first_cell + after, position - (float)before};
+    double first = floor(axis->start), last = ceil(axis->end) - 1;
+    double centre = axis->start + (pixel + 0.5) * (axis->end - axis->start) / axis->pixel_count;
+    double position = fmin(fmax(centre - 0.5, first), last), before = floor(position);
+    return (Tap){(int)before, (int)fmin(before + 1, last), (float)(position - before)};
 }
 
 static float blend(const float *cells, Tap tap) {
@@ -45,8 +45,8 @@ static void sum_prototypes(const HostOutput *prototypes, const Candidates *candi
     }
 }
 
-anl_status mask_compute(const HostOutput *prototypes, const Candidates *candidates, int64_t row, const anl_image *image,
-                        Region *region, anl_detection *detection) {
+anl_status mask_compute(const HostOutput *prototypes, const Candidates *candidates, int64_t row,
+                        const Placement *letterbox, Region *region, anl_detection *detection) {
     const float *box = detection->box;
     anl_mask mask = {(int)ceilf(box[0]), (int)ceilf(box[1])};
     mask.width = (int)ceilf(box[2]) - mask.left;
@@ -54,9 +54,9 @@ anl_status mask_compute(const HostOutput *prototypes, const Candidates *candidat
     if (mask.width < 1 || mask.height < 1) return ANL_OK;
 
     int64_t cell_rows = prototypes->shape.dims[2], cell_columns = prototypes->shape.dims[3];
-    double gain = fmin((double)cell_rows / image->height, (double)cell_columns / image->width);
-    Axis across = axis_without_margins(cell_columns, image->width, gain);
-    Axis down = axis_without_margins(cell_rows, image->height, gain);
+    const Rectangle *picture = &letterbox->picture;
+    Axis across = axis_of(cell_columns, letterbox->width, picture->left, picture->width, letterbox->image->width);
+    Axis down = axis_of(cell_rows, letterbox->height, picture->top, picture->height, letterbox->image->height);
     int top = tap_at(&down, mask.top).before, bottom = tap_at(&down, mask.top + mask.height - 1).after;
 
     Tap *taps = region_allocate(region, (size_t)mask.width, sizeof *taps);
