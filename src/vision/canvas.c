@@ -24,8 +24,10 @@ static Value build_opencv_resize(Builder *builder, Value levels, int from_height
             rows[y] = smaller(larger((int64_t)floorf(position) + below, 0), from_height - 1);
             weights[y] = rintf((below ? share : 1 - share) * WEIGHT_STEPS) / WEIGHT_STEPS * 4 / 128;
         }
-        Value term = NODE_WITH("Gather", ATTRIBUTES(INTEGER("axis", 2)), narrowed, build_integers(builder, rows, (size_t)height));
-        quarters[below] = NODE("Floor", NODE("Mul", term, build_constant(builder, ANL_FLOAT32, SHAPE(height, 1), weights)));
+        Value term = NODE_WITH("Gather", ATTRIBUTES(INTEGER("axis", 2)), narrowed,
+                               build_integers(builder, rows, (size_t)height));
+        quarters[below] =
+            NODE("Floor", NODE("Mul", term, build_constant(builder, ANL_FLOAT32, SHAPE(height, 1), weights)));
     }
     return build_linear(builder, NODE("Add", quarters[0], quarters[1]), 0.25f, 0);
 }

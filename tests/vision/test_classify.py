@@ -25,7 +25,9 @@ def resize_and_crop(pixels, shorter):
     return resized[top : top + SIDE, left : left + SIDE] / 255
 
 
-@pytest.mark.parametrize("size", [(101, 163), (90, 53), (9, 12), (16, 16)])
+@pytest.mark.parametrize(
+    ("device", "size"), [*(("cpu", size) for size in [(101, 163), (90, 53), (9, 12), (16, 16)]), ("llvmpipe", (90, 53))]
+)
 def test_matches_the_usual_resize_and_crop(device, size):
     pixels, std = photograph(*size), np.array([0.229, 0.224, 0.225])
     expected = ((resize_and_crop(pixels, 16) - [0.485, 0.456, 0.406]) / std).transpose(2, 0, 1).ravel()
@@ -51,7 +53,7 @@ def test_presets_and_overrides():
         np.testing.assert_allclose(fed(content, pixels, **options), expected.ravel() - expected.mean(), atol=1e-5)
 
 
-def test_pixel_formats_agree(device):
+def test_pixel_formats_agree():
     rgb = photograph(20, 22)
     rgba = np.dstack([rgb, rgb[:, :, 0]])
     grey = rgb[:, :, 1]
@@ -64,7 +66,7 @@ def test_pixel_formats_agree(device):
         (grey, None, np.dstack([grey] * 3)),
         (Image.fromarray(rgb).convert("P"), None, Image.fromarray(rgb).convert("P").convert("RGB")),
     ]:
-        found = fed(FLATTEN, image, pixel_format, device, preset="unit")
+        found = fed(FLATTEN, image, pixel_format, preset="unit")
         np.testing.assert_allclose(found, fed(FLATTEN, same, preset="unit"), atol=1.01 / 255)
 
 

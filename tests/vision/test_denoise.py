@@ -31,11 +31,11 @@ def test_curves_are_undone(device, precision):
     np.testing.assert_allclose(ldr, dim, rtol=1e-3)
 
 
-def test_guides_reach_the_network_in_order(device):
+def test_guides_reach_the_network_in_order():
     colour, albedo = np.zeros((4, 4, 3), np.uint8), np.full((4, 4, 3), [0, 0.4, 2], np.float32)
     normal = np.full((4, 4, 3), [-1, 0.2, 1], np.float32)
-    assert anylane.Denoiser(channels(3), device)(colour, albedo, normal)[0, 0].tolist() == [0, 102, 255]
-    assert anylane.Denoiser(channels(6), device)(colour, albedo, normal)[0, 0].tolist() == [0, 153, 255]
+    assert anylane.Denoiser(channels(3))(colour, albedo, normal)[0, 0].tolist() == [0, 102, 255]
+    assert anylane.Denoiser(channels(6))(colour, albedo, normal)[0, 0].tolist() == [0, 153, 255]
     with pytest.raises(anylane.Error, match="takes colour, albedo and normals"):
         anylane.Denoiser(channels(0))(colour, albedo)
     with pytest.raises(anylane.Error, match="differ in size"):

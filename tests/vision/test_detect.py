@@ -37,8 +37,8 @@ def summary(detections):
     ],
     ids=["v8", "v5", "end-to-end"],
 )
-def test_heads_are_told_from_their_shapes(device, output):
-    assert summary(anylane.Detector(detector(output), device)(PICTURE)) == [(0, 0.9, BOX), (1, 0.7, BOX)]
+def test_heads_are_told_from_their_shapes(output):
+    assert summary(anylane.Detector(detector(output))(PICTURE)) == [(0, 0.9, BOX), (1, 0.7, BOX)]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,22 @@ def test_a_model_of_any_size_is_padded_only_to_its_stride():
     assert anylane.Detector(content, size=256)(np.zeros((120, 256), np.uint8))[0].box == (0, 0, 32, 12)
 
 
-@pytest.mark.parametrize("size", [(41, 100), (77, 30), (9, 13)])
+def opencv_resize(pixels, height, width):
+    """OpenCV's bilinear resize of bytes, in its own integer arithmetic."""
+
+    def taps(before, after):
+        position = (np.arange(after) + 0.5) * before / after - 0.5
+        first = np.floor(position).astype(int)
+        weight = np.rint((position - first) * 2048).astype(int)
+        return [(first.clip(0, before - 1), 2048 - weight), ((first + 1).clip(0, before - 1), weight)]
+
+    narrowed = sum(pixels[:, columns] * weights[:, None] for columns, weights in taps(pixels.shape[1], width)) >> 4
+    return (2 + sum(narrowed[rows] * weights[:, None, None] >> 16 for rows, weights in taps(len(pixels), height))) >> 2
+
+
+@pytest.mark.parametrize(
+    ("device", "size"), [("cpu", (41, 100)), ("cpu", (77, 30)), ("cpu", (9, 13)), ("llvmpipe", (41, 100))]
+)
 def test_letterbox(device, size):
     """Each of the canvas's pixels is a candidate, whose score is its brightest colour."""
     text = "(float[1,3,16,16] x) => (float[1,7,256] y) { s = Reshape(x, flat)\n y = Concat<axis = 1>(boxes, s) }"
@@ -64,21 +79,21 @@ def test_letterbox(device, size):
     pixels = photograph(*size)
     height, width = (round(side * 16 / max(size)) for side in size)
     canvas = np.full(256, 114.0)
-    canvas[: height * width] = resize(pixels, height, width, "linear").max(axis=2).ravel()
+    canvas[: height * width] = opencv_resize(pixels, height, width).max(axis=2).ravel()
     found = anylane.Detector(content, device, score=0, head="v8")(pixels)
-    np.testing.assert_allclose([255 * detection.score for detection in found], np.sort(canvas)[::-1], atol=0.501)
+    np.testing.assert_allclose([255 * detection.score for detection in found], np.sort(canvas)[::-1], atol=1e-3)
 
 
-def test_keypoints(device):
+def test_keypoints():
     output = padded([[20, 30, 10, 8, 0.9, 18, 28, 0.75, 70, 2, 0.25]], ANCHORS).T
-    (found,) = anylane.Detector(detector(output, {"task": "pose", "kpt_shape": "[2, 3]"}), device)(PICTURE)
+    (found,) = anylane.Detector(detector(output, {"task": "pose", "kpt_shape": "[2, 3]"}))(PICTURE)
     assert (found.box, found.keypoints.tolist()) == (BOX, [[36, 40, 0.75], [128, 0, 0.25]])
     assert found.mask is None and found.corners is None
 
 
-def test_oriented_boxes_overlap_by_their_angles(device):
+def test_oriented_boxes_overlap_by_their_angles():
     turned = [[30, 30, 20, 4, score, angle] for score, angle in [(0.9, np.pi / 2), (0.8, 1.6), (0.7, 0)]]
-    found = anylane.Detector(detector(padded(turned, ANCHORS).T), device, task="oriented")(PICTURE)
+    found = anylane.Detector(detector(padded(turned, ANCHORS).T), task="oriented")(PICTURE)
     assert [round(detection.score, 3) for detection in found] == [0.9, 0.7]
     np.testing.assert_allclose(found[0].corners, [[56, 64], [64, 64], [64, 24], [56, 24]], atol=1e-4)
     np.testing.assert_allclose(found[0].box, [56, 24, 64, 64], atol=1e-4)

@@ -41,7 +41,7 @@ def floats(height, width):
     return photograph(height, width) / np.float32(255)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(("device", "name"), [*(("cpu", name) for name in NETWORKS), ("llvmpipe", "shuffle")])
 def test_whole_matches_the_network_and_tiled_matches_whole(device, name):
     whole = anylane.Upscaler(NETWORKS[name], device)
     np.testing.assert_allclose(whole(floats(24, 36)), on_picture(NETWORKS[name], floats(24, 36)), atol=1e-4)
@@ -54,12 +54,12 @@ def test_too_little_overlap_shows_seams():
     assert np.abs(anylane.Upscaler(content, tile=13, overlap=5)(prime) - anylane.Upscaler(content)(prime)).max() > 0.01
 
 
-def test_a_budget_tiles_or_says_why_not(device):
+def test_a_budget_tiles_or_says_why_not():
     content, picture = NETWORKS["shuffle"], floats(151, 199)
-    tiled = anylane.Upscaler(content, device, memory_bytes=1_000_000)(picture)
+    tiled = anylane.Upscaler(content, memory_bytes=1_000_000)(picture)
     np.testing.assert_allclose(tiled, on_picture(content, picture), atol=1e-4)
     with pytest.raises(anylane.Error, match="over the budget"):
-        anylane.Upscaler(content, device, memory_bytes=100)(picture)
+        anylane.Upscaler(content, memory_bytes=100)(picture)
 
 
 @pytest.mark.parametrize("size", [(67, 83), (20, 20)])
@@ -78,9 +78,9 @@ def test_a_global_operator_is_never_tiled_silently():
     assert anylane.Upscaler(GLOBAL, tile=8, overlap=4)(picture).shape == picture.shape
 
 
-def test_luma_network_and_alpha(device):
+def test_luma_network_and_alpha():
     content = network(f"a = Conv<{SAME}>(x, u); y = DepthToSpace<blocksize = 3>(a)", channels=1, u=filters(9, 1))
-    upscale = anylane.Upscaler(content, device, tile=9)
+    upscale = anylane.Upscaler(content, tile=9)
     rgba = np.dstack([floats(23, 19), floats(23, 19)[::-1, :, 0]])
     luma = rgba[:, :, :3] @ np.float32([[0.299], [0.587], [0.114]])
     expected = resize(rgba, 69, 57, "cubic")
