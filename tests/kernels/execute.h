@@ -5,15 +5,17 @@
 
 #include <stdio.h>
 
-// Kernels that trade accuracy for speed are known by a word in their names.
-enum { ACCURACY_CLASS_CAPACITY = 4 };
+typedef struct Expectation {
+    Value *results, *stored; // before and after the step's program
+    unsigned faults;
+} Expectation;
+
+enum { ACCURACY_CLASS_CAPACITY = 8 };
 
 // The reference's answers for one trial, computed when first needed. Starts zeroed but for the trial.
 typedef struct Judge {
     Trial *trial;
-    Value *results;
-    unsigned reference_faults;
-    Value *expected[ACCURACY_CLASS_CAPACITY];
+    Expectation expectations[ACCURACY_CLASS_CAPACITY];
     int64_t compared, exempt; // elements
     char verdict[512];        // what was wrong
 } Judge;

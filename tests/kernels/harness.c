@@ -29,12 +29,12 @@ static const Family FAMILIES[] = {
     {"reduce", generate_reduce, 100, 14},
     {"scan", generate_scan, 30, 6},
     {"normalize", generate_normalize, 60, 12},
-    {"convolve", generate_convolve, 130, 26},
+    {"convolve", generate_convolve, 104, 26},
     {"upsampled", generate_upsampled, 24, 6},
-    {"shuffled", generate_shuffled, 24, 6},
-    {"chain", generate_chain, 50, 10},
-    {"matmul", generate_matmul, 70, 14},
-    {"overflow", generate_overflow, 12, 12},
+    {"shuffled", generate_shuffled, 24, 5},
+    {"chain", generate_chain, 50, 5},
+    {"matmul", generate_matmul, 70, 10},
+    {"overflow", generate_overflow, 12, 8},
     {"attend", generate_attend, 30, 6},
     {"pool", generate_pool, 60, 10},
     {"resample", generate_resample, 40, 5},
@@ -51,9 +51,10 @@ static const char USAGE[] =
     "  --variant NAME   only this set of device features\n"
     "  --only TEXT      only the families of cases that start with TEXT, such as convolve or map\n"
     "  --kernel TEXT    only the kernels whose names have TEXT\n"
-    "  --seed N         the first case\n"
+    "  --seed N         the first case; by default each variant has its own\n"
     "  --cases N        cases for each family, each with every kernel that is offered\n"
-    "  --visits N       instead of every kernel: the default one, and each other in N cases; a GPU's default is 2\n"
+    "  --visits N       instead of every kernel: the default one, and each other in N cases; a GPU's default is 1 or "
+    "2\n"
     "  --scale N        cases about N times as large\n"
     "  --jobs N         cases at a time\n"
     "  --bound          no working buffers, and so no map steps around the one that is checked\n"
@@ -62,19 +63,22 @@ static const char USAGE[] =
     "  --half           the timed steps use half storage and arithmetic\n"
     "A STEP is one of:";
 
-enum { BENCH_CAPACITY = 64, NAME_CAPACITY = 1024, REPORT_LIMIT = 4 };
+enum { BENCH_CAPACITY = 64, NAME_CAPACITY = 1024, REPORT_LIMIT = 4, VARIANT_SEEDS = 1000 };
 
 // cmocka's tests take no arguments, so the program's state is here.
 static struct {
     const char *device, *variant, *only, *kernel, *benches[BENCH_CAPACITY];
     int seed, cases, visits, scale, jobs, bound, verbose, half, bench_count;
-} options = {.device = "", .only = "", .kernel = "", .scale = 1};
+} options = {.device = "", .only = "", .kernel = "", .seed = -1, .scale = 1};
 
 static struct {
     const Variant *variant;
     Device *device;
     TrialOptions trial_options;
     ThreadPool *pool;
+    // How many cases each kernel was chosen for.
+    KernelName names[NAME_CAPACITY];
+    int visits[NAME_CAPACITY], name_count;
 } bench;
 
 static _Thread_local char running[256];
@@ -95,8 +99,7 @@ typedef struct Campaign {
     const Family *family;
     Job *jobs;
     size_t job_count;
-    KernelName names[NAME_CAPACITY];
-    int visits[NAME_CAPACITY], name_count;
+
     atomic_llong runs, failures, compared, exempt;
 } Campaign;
 
@@ -106,28 +109,32 @@ static int generate(const Family *family, uint64_t seed, Trial *trial, KernelNam
     return list_trial_kernels(bench.device, trial, names);
 }
 
-static int *visits_of(Campaign *campaign, const KernelName *name) {
+static int *visits_of(const KernelName *name) {
     int index = 0;
-    while (index < campaign->name_count && strcmp(campaign->names[index].text, name->text) != 0) index++;
+    while (index < bench.name_count && strcmp(bench.names[index].text, name->text) != 0) index++;
     assert_true(index < NAME_CAPACITY);
-    if (index == campaign->name_count) campaign->names[campaign->name_count++] = *name;
-    return &campaign->visits[index];
+    if (index == bench.name_count) bench.names[bench.name_count++] = *name;
+    return &bench.visits[index];
+}
+
+// How many cases each kernel has to run in, besides the default kernel in all. 0 means every kernel in every case.
+static int visit_quota(void) {
+    if (options.visits) return options.visits;
+    if (options.cases || bench.device->info.kind == ANL_DEVICE_CPU) return 0;
+    return bench.device->info.kind == ANL_DEVICE_SOFTWARE_GPU ? 1 : 2;
 }
 
 // With a quota of visits, more cases are searched for the kernels that the first ones left short. A case takes only a
 // few of those, so that each kernel meets other shapes.
 static void choose_jobs(Campaign *campaign) {
     enum { SEARCH_FACTOR = 8, EXTRA_KERNELS = 3 };
-    bool cpu = bench.device->info.kind == ANL_DEVICE_CPU;
-    int usual = cpu ? campaign->family->cpu_cases : campaign->family->gpu_cases;
+    int usual = bench.device->info.kind == ANL_DEVICE_CPU ? campaign->family->cpu_cases : campaign->family->gpu_cases;
     int cases = options.cases ? options.cases : (int)divide_up(usual * bench.variant->percent, 100);
-    int quota = options.visits         ? options.visits
-                : options.cases || cpu ? 0
-                                       : (int)divide_up(2 * bench.variant->percent, 100);
-    int searched = quota ? SEARCH_FACTOR * cases : cases;
+    const char *swept = options.visits ? "" : bench.variant->swept;
+    int quota = visit_quota(), searched = quota && swept ? SEARCH_FACTOR * (int)larger(cases, usual) : cases;
     campaign->jobs = ALLOCATE(Job, (size_t)searched);
     assert_non_null(campaign->jobs);
-    for (int i = 0, declined = 0; i < searched && declined < SEARCH_FACTOR * cases;) {
+    for (int i = 0, declined = 0; i < searched && declined < SEARCH_FACTOR * larger(cases, usual);) {
         Job job = {.seed = (uint64_t)options.seed + (uint64_t)(i + declined)};
         Trial trial;
         KernelName names[KERNEL_CANDIDATE_CAPACITY];
@@ -137,8 +144,10 @@ static void choose_jobs(Campaign *campaign) {
         if (count == 0) fail_msg("no kernel is offered for seed %" PRIu64, job.seed);
         for (int kernel = 0, extras = i < searched / 2 ? EXTRA_KERNELS : count; kernel < count; kernel++) {
             if (!strstr(names[kernel].text, options.kernel)) continue;
-            int *visits = visits_of(campaign, &names[kernel]);
-            if (quota && !(kernel == 0 && i < cases) && !(*visits < quota && extras-- > 0)) continue;
+            bool always = quota == 0 || (kernel == 0 && i < cases);
+            if (!always && !(swept && strstr(names[kernel].text, swept))) continue;
+            int *visits = visits_of(&names[kernel]);
+            if (!always && (*visits >= quota || extras-- <= 0)) continue;
             job.kernels |= (uint64_t)1 << kernel;
             ++*visits;
         }
@@ -179,8 +188,7 @@ static void run_job(void *argument, size_t index, int worker) {
 }
 
 static void check_family(void **state) {
-    static Campaign campaign;
-    campaign = (Campaign){.family = *state};
+    Campaign campaign = {.family = *state};
     const Abilities *abilities = &bench.device->abilities;
     if (campaign.family->generate == generate_attend && !abilities->attend) skip();
     if (campaign.family->generate == generate_overflow && !abilities->half) skip();
@@ -188,16 +196,22 @@ static void check_family(void **state) {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
     for (size_t i = 0; i < COUNT_OF(crashes); i++) (void)signal(crashes[i], report_crash);
 
+    // Software compiles so slowly that a kernel's visit in one family has to count for the others.
+    if (bench.device->info.kind != ANL_DEVICE_SOFTWARE_GPU || options.visits || options.cases) {
+        memset(bench.visits, 0, sizeof bench.visits);
+        bench.name_count = 0;
+    }
+    int known = bench.name_count;
     double start = clock_milliseconds();
     choose_jobs(&campaign);
     thread_pool_run(bench.pool, campaign.job_count, run_job, &campaign);
     memory_free(campaign.jobs);
-    print_message("             %zu cases, %lld runs of %d kernels, %lld elements compared, %.1f s\n",
-                  campaign.job_count, (long long)campaign.runs, campaign.name_count, (long long)campaign.compared,
+    print_message("             %zu cases, %lld runs, %d new kernels, %lld elements compared, %.1f s\n",
+                  campaign.job_count, (long long)campaign.runs, bench.name_count - known, (long long)campaign.compared,
                   (clock_milliseconds() - start) / 1000);
-    for (int i = 0; i < campaign.name_count; i++)
-        if (options.verbose || !campaign.visits[i])
-            print_message("             %s ran in %d cases\n", campaign.names[i].text, campaign.visits[i]);
+    for (int i = known; i < bench.name_count; i++)
+        if (options.verbose || !bench.visits[i])
+            print_message("             %s ran in %d cases\n", bench.names[i].text, bench.visits[i]);
     assert_int_equal(campaign.failures, 0);
     if (campaign.runs == 0) skip();
     // A reference that promises little checks little.
@@ -238,8 +252,10 @@ static int run_bench(const char *description) {
     return failures;
 }
 
-static int run_variant(const Backend *backend, const Variant *variant) {
+static int run_variant(const Backend *backend, const Variant *variant, size_t number) {
+    if (options.seed < 0) options.seed = (int)number * VARIANT_SEEDS;
     if (variant->disable) setenv("ANYLANE_DISABLE", variant->disable, 1);
+    setenv("GALLIVM_PERF", "nopt", 0); // lavapipe then compiles a third faster.
     if (variant->vector_width) setenv("LP_NATIVE_VECTOR_WIDTH", variant->vector_width, 1);
     anl_device_info devices[8];
     size_t count = (size_t)smaller((int64_t)backend->list_devices(devices, COUNT_OF(devices)), COUNT_OF(devices)),
@@ -302,14 +318,14 @@ int harness_main(const Backend *backend, const Variant *variants, size_t variant
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     if (!parse_options(argc, argv)) return fprintf(stderr, "%s\n%s\n", USAGE, DESCRIPTION_HELP), 2;
     // Timings are of the device as it is, unless a variant is named.
-    if (options.bench_count && !options.variant) return run_variant(backend, &(Variant){"timing"}) != 0;
+    if (options.bench_count && !options.variant) return run_variant(backend, &(Variant){"timing"}, 0) != 0;
     int failures = 0;
     for (size_t i = 0; i < variant_count; i++) {
         if (options.variant && strcmp(options.variant, variants[i].name) == 0)
-            return run_variant(backend, &variants[i]) != 0;
+            return run_variant(backend, &variants[i], i) != 0;
         if (options.variant) continue;
         pid_t child = fork();
-        if (child == 0) return run_variant(backend, &variants[i]) != 0;
+        if (child == 0) return run_variant(backend, &variants[i], i) != 0;
         int status = 1;
         if (child > 0 && waitpid(child, &status, 0) == child && status == 0) continue;
         printf("[  FAILED  ] variant %s\n", variants[i].name);

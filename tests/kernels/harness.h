@@ -9,6 +9,7 @@ typedef struct Variant {
     const char *disable;      // for $ANYLANE_DISABLE
     const char *arithmetic;   // what the device must then report, else the variant is skipped; NULL for anything
     const char *vector_width; // for lavapipe, whose subgroups have a lane for every 32 bits; NULL for any device
+    const char *swept;        // on a GPU, the kernels with this in their names all run; NULL for only the default ones
     int percent;              // of the usual number of cases
 } Variant;
 

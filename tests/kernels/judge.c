@@ -6,18 +6,18 @@
 #include <stdarg.h>
 #include <string.h>
 
-// A result's bound is `own` times that of a plain sum, plus `shared` times the mean of those over the whole output.
+// Kernels that trade accuracy for speed are known by a word in their names.
 static const struct {
     const char *word;
-    double own, shared;
+    Looseness looseness;
 } ACCURACY_CLASSES[] = {
     // The transforms of F(4, 3) amplify roundings, and spread them over a tile.
-    {"winograd", 1, 24},
-    // A plain sum may be off by 2^-21 of its terms' sizes. Here each term drops three parts of up to 2^-16.
-    {"paired", 96, 0},
-    // Here a few terms at a time are summed in half, whose roundings of 2^-11 seldom add up to more than two.
-    {"packed", 2048, 0},
-    {"", 1, 0},
+    {"winograd", {.shared = 16}},
+    // A product of split operands drops three parts of up to 2^-16.
+    {"paired", {.term = 0x3p-16}},
+    // A few terms at a time are summed in half, whose roundings of 2^-11 seldom add up to more than two.
+    {"packed", {.term = 0x1p-10}},
+    {""},
 };
 _Static_assert(COUNT_OF(ACCURACY_CLASSES) <= ACCURACY_CLASS_CAPACITY, "a judge has room for each class");
 
@@ -29,40 +29,29 @@ bool judge_reject(Judge *judge, const char *format, ...) {
     return false;
 }
 
-static const Value *expected_values(Judge *judge, const char *kernel) {
+static const Expectation *expect(Judge *judge, const char *kernel) {
     Trial *trial = judge->trial;
     size_t class = 0;
     while (!strstr(kernel, ACCURACY_CLASSES[class].word)) class++;
-    if (judge->expected[class]) return judge->expected[class];
-    if (!judge->results) judge->results = reference_results(trial, &judge->reference_faults);
-
-    int64_t count = shape_count(&trial->step.output.shape), bounded = 0;
-    double total_error = 0;
-    for (int64_t i = 0; i < count; i++) {
-        if (isinf(judge->results[i].error)) continue;
-        total_error += judge->results[i].error;
-        bounded++;
-    }
-    Value *values = trial_allocate(trial, count, sizeof(Value));
-    for (int64_t i = 0; i < count; i++) {
-        Value result = judge->results[i];
-        result.error = ACCURACY_CLASSES[class].own * result.error +
-                       ACCURACY_CLASSES[class].shared * total_error / (double)larger(bounded, 1);
-        values[i] = reference_program(trial, &trial->step, i, result);
-    }
-    return judge->expected[class] = values;
+    Expectation *expectation = &judge->expectations[class];
+    if (expectation->stored) return expectation;
+    int64_t count = shape_count(&trial->step.output.shape);
+    expectation->results = reference_results(trial, ACCURACY_CLASSES[class].looseness, &expectation->faults);
+    expectation->stored = trial_allocate(trial, count, sizeof(Value));
+    for (int64_t i = 0; i < count; i++)
+        expectation->stored[i] = reference_program(trial, &trial->step, i, expectation->results[i]);
+    return expectation;
 }
 
 typedef enum Need { NEED_FORBIDDEN, NEED_ALLOWED, NEED_REQUIRED } Need;
 
-static Need overflow_need(const Judge *judge, const Value *expected) {
-    const Trial *trial = judge->trial;
+static Need overflow_need(const Trial *trial, const Value *results, const Value *expected) {
     const Step *step = &trial->step;
     const Tensor *output = trial_tensor(trial, &step->output);
     bool watched = output->dtype == ANL_FLOAT16 && output->kind == BUFFER_WORKING;
     Need need = NEED_FORBIDDEN;
     for (int64_t i = 0; i < output->count; i++) {
-        if (step->half_arithmetic && !isfinite(judge->results[i].real)) return NEED_REQUIRED;
+        if (step->half_arithmetic && !isfinite(results[i].real)) return NEED_REQUIRED;
         double size = fabs(expected[i].real);
         // Halfway from the largest half to the next power of two.
         const double limit = 65520;
@@ -162,18 +151,18 @@ static bool judge_surroundings(Judge *judge, const Tensor *output, bool whole, b
 }
 
 bool judge_output(Judge *judge, const char *kernel, const void *buffer, bool whole, unsigned faults) {
-    const Value *expected = expected_values(judge, kernel);
+    const Expectation *expectation = expect(judge, kernel);
     Tensor output = *trial_tensor(judge->trial, &judge->trial->step.output);
     output.data = (void *)buffer;
-    Need need = overflow_need(judge, expected);
+    Need need = overflow_need(judge->trial, expectation->results, expectation->stored);
     bool overflowed = faults & FAULT_OVERFLOW;
     if (!overflowed && need == NEED_REQUIRED) return judge_reject(judge, "FAULT_OVERFLOW was not raised");
     // After a true overflow, the run is done again and its values do not matter.
     bool discarded = overflowed && need != NEED_FORBIDDEN && judge->trial->step.half_arithmetic;
-    if (!discarded && !judge_elements(judge, &output, expected)) return false;
+    if (!discarded && !judge_elements(judge, &output, expectation->stored)) return false;
     if (overflowed && need == NEED_FORBIDDEN) return judge_reject(judge, "FAULT_OVERFLOW was raised without cause");
-    if ((faults & ~(unsigned)FAULT_OVERFLOW) != judge->reference_faults)
-        return judge_reject(judge, "the fault bits are %u, not %u", faults, judge->reference_faults);
+    if ((faults & ~(unsigned)FAULT_OVERFLOW) != expectation->faults)
+        return judge_reject(judge, "the fault bits are %u, not %u", faults, expectation->faults);
     return judge_surroundings(judge, &output, whole, discarded);
 }
 

@@ -10,6 +10,9 @@ typedef struct Reference {
     const int64_t *dims[STEP_INPUT_CAPACITY], *output_dims;
     bool integral;
     double epsilon;
+    Looseness looseness;
+    double largest_error; // of the plain sums so far
+
     int64_t rows, length; // the first input as [rows, length]
     int64_t output_count;
     Value *output;
@@ -30,10 +33,12 @@ static void sum_add(Sum *sum, double term) {
 
 // The worst case, count * epsilon * magnitude, would hide a wrong term of a long sum. Roundings add like a random walk
 // instead: in any order, this is some ten deviations both for terms that cancel and for terms of one sign.
-static Value sum_value(const Reference *reference, Sum sum) {
+static Value sum_value(Reference *reference, Sum sum) {
     if (reference->integral) return (Value){.integer = (int32_t)(int64_t)sum.total};
     if (!isfinite(sum.total)) return (Value){.real = sum.total};
     double error = reference->epsilon * (4 * sum.magnitude + 2 * sqrt((double)sum.count) * fabs(sum.total));
+    reference->largest_error = fmax(reference->largest_error, error);
+    error += reference->looseness.term * sum.magnitude * fmin(1, 10 / sqrt((double)sum.count));
     return (Value){.real = sum.total, .error = error + fmin(4, sqrt((double)sum.count)) * sqrt(sum.inherited)};
 }
 
@@ -54,7 +59,7 @@ typedef struct Fold {
     int64_t position;
 } Fold;
 
-static Value fold_next(const Reference *reference, Fold *fold, Value next) {
+static Value fold_next(Reference *reference, Fold *fold, Value next) {
     Combine combine = reference->parameters->combine;
     Value *value = &fold->value;
     bool least = combine == COMBINE_MIN || combine == COMBINE_MIN_POSITION;
@@ -338,15 +343,18 @@ static void compute_elements(Reference *reference) {
     const int64_t *dims = reference->output_dims;
     const uint64_t affordable = 200000000;
     Random sampler = {0};
+
     for (int64_t i = 0; i < reference->output_count; i++) {
         int64_t at[] = {i / dims[3] / dims[2] / dims[1], i / dims[3] / dims[2] % dims[1], i / dims[3] % dims[2],
                         i % dims[3]};
         bool sampled = random_bits(&sampler) % step_operations(step) < affordable;
         reference->output[i] = sampled ? METHODS[step->primitive].at(reference, at) : ANY_VALUE;
     }
+    for (int64_t i = 0; i < reference->output_count; i++)
+        reference->output[i].error += reference->looseness.shared * reference->largest_error;
 }
 
-static Value *step_results(Trial *trial, const Step *step, unsigned *faults) {
+static Value *step_results(Trial *trial, const Step *step, Looseness looseness, unsigned *faults) {
     Reference reference = {
         .trial = trial, .step = step, .parameters = &step->parameters, .output_dims = step->output.shape.dims};
     reference.output_count = shape_count(&step->output.shape);
@@ -363,6 +371,7 @@ static Value *step_results(Trial *trial, const Step *step, unsigned *faults) {
     }
     const Tensor *first = reference.inputs[0];
     const int64_t *last = &first->view.shape.dims[first->view.shape.rank - 1];
+    if (step->primitive == PRIMITIVE_CONVOLVE || step->primitive == PRIMITIVE_MATMUL) reference.looseness = looseness;
     reference.integral = !dtype_is_float(first->dtype);
     reference.epsilon = arithmetic_epsilon(first->dtype);
     reference.length = step->primitive == PRIMITIVE_SUPPRESS ? last[-1] * last[0] : last[0];
@@ -376,15 +385,15 @@ static Value *step_results(Trial *trial, const Step *step, unsigned *faults) {
     return reference.output;
 }
 
-Value *reference_results(Trial *trial, unsigned *faults) {
+Value *reference_results(Trial *trial, Looseness looseness, unsigned *faults) {
     for (const Step *link = trial->links; link < trial->links + trial->link_count; link++) {
         Tensor *between = &trial->tensors[link->output.buffer];
-        between->values = step_results(trial, link, faults);
+        between->values = step_results(trial, link, looseness, faults);
         for (int64_t i = 0; i < between->count; i++) {
             Value *value = &between->values[i];
             *value = reference_program(trial, link, i, *value);
             if (link->half_arithmetic || between->dtype == ANL_FLOAT16) value->error += 0x1p-11 * fabs(value->real);
         }
     }
-    return step_results(trial, &trial->step, faults);
+    return step_results(trial, &trial->step, looseness, faults);
 }

@@ -14,9 +14,15 @@ static inline double arithmetic_epsilon(anl_dtype dtype) {
 
 double round_to_storage(double value, anl_dtype dtype);
 
+// What a kernel's convolutions and matrix products may lose beyond the roundings of a plain sum.
+typedef struct Looseness {
+    double term;   // of each term's size
+    double shared; // times the largest plain bound in the output
+} Looseness;
+
 // The primitive's own result for each output element, before the program. Of a very big convolution or matrix product,
 // only a sample is computed.
-Value *reference_results(Trial *trial, unsigned *faults);
+Value *reference_results(Trial *trial, Looseness looseness, unsigned *faults);
 
 // The step's program at one output element.
 Value reference_program(const Trial *trial, const Step *step, int64_t index, Value result);

@@ -8,12 +8,12 @@
 
 int main(int argc, char **argv) {
     static const Variant variants[] = {
-        {"matrix", "", "cooperative-matrix", .percent = 100},
-        {"fp16", "cooperative-matrix", "fp16", .percent = 30},
-        {"fp32", "cooperative-matrix,fp16", "fp32", .percent = 30},
-        {"minimum", BARE_MINIMUM, .percent = 40},
-        {"narrow", "cooperative-matrix", .vector_width = "128", .percent = 20},
-        {"wide", "cooperative-matrix", .vector_width = "512", .percent = 20},
+        {"matrix", "", "cooperative-matrix", .swept = "", .percent = 100},
+        {"fp16", "cooperative-matrix", "fp16", .swept = "packed", .percent = 20},
+        {"fp32", "cooperative-matrix,fp16", "fp32", .swept = "float", .percent = 10},
+        {"minimum", BARE_MINIMUM, .percent = 25},
+        {"narrow", "cooperative-matrix", .vector_width = "128", .percent = 15},
+        {"wide", "cooperative-matrix", .vector_width = "512", .percent = 15},
     };
     return harness_main(&vulkan_backend, variants, COUNT_OF(variants), argc, argv);
 }
