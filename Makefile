@@ -4,15 +4,15 @@ JOBS ?= $(shell nproc)
 export BUILD
 
 INSTALL := python3 tools/install_dependencies.py
-TOOLS := $(CURDIR)/.deps/build/bin
-PYTHON := $(CURDIR)/.deps/python/bin/python
-DEVELOP_OPTIONS := -DANYLANE_TESTS=ON -DANYLANE_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
+TOOLS := .deps/build/bin
+PYTHON := .deps/python/bin/python
+DEVELOP_OPTIONS := -DANYLANE_TESTS=ON -DANYLANE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
 SANITIZERS_address := address,undefined
 SANITIZERS_thread := thread
 
 # $(call configure,OPTIONS) leaves a configured folder alone unless the options are new to it.
 configure = grep -qsFx -e '$1' $(BUILD)/options || { $(TOOLS)/cmake -B $(BUILD) -G Ninja --log-level=WARNING \
-	-DCMAKE_MAKE_PROGRAM=$(TOOLS)/ninja -DANYLANE_SANITIZE=$(SANITIZERS_$(SANITIZE)) $1 && echo '$1' >> $(BUILD)/options; }
+	-DCMAKE_MAKE_PROGRAM="$(CURDIR)/$(TOOLS)/ninja" -DANYLANE_SANITIZE=$(SANITIZERS_$(SANITIZE)) $1 && echo '$1' >> $(BUILD)/options; }
 compile = $(TOOLS)/ninja -C $(BUILD) -j $(JOBS)
 
 # FILES narrows format and lint to some files or folders.
@@ -22,6 +22,7 @@ PYTHON_FILES = $(call sources,%.py %.pyi)
 # $(call each,COMMAND,FILES) does nothing when there are no files.
 each = $(if $2,@echo $(firstword $1); echo $2 | tools/test-env xargs $3 $1)
 
+.NOTPARALLEL:
 .PHONY: all develop demo bench families test format lint clean
 
 all:
@@ -44,7 +45,7 @@ $(DEMO_MODEL): examples/fetch_resnet.py
 	$(PYTHON) $< timm/resnet18.a1_in1k $@
 
 demo: all $(DEMO_MODEL)
-	$(BUILD)/bin/anylane classify $(DEMO_MODEL) $(DEMO_PICTURE)
+	$(BUILD)/bin/anylane classify $(DEMO_MODEL) "$(DEMO_PICTURE)"
 	$(BUILD)/bin/anylane bench $(DEMO_MODEL)
 
 bench: develop
@@ -58,7 +59,7 @@ families: develop
 test: develop
 	@$(INSTALL) video
 	$(TOOLS)/ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
-	tools/test-env pytest -n $(JOBS)
+	$(if $(SANITIZE),,tools/test-env pytest -n $(JOBS))
 
 format:
 	@$(INSTALL) lint

@@ -5,10 +5,7 @@ anylane_find(cmocka cmocka.h cmocka)
 
 add_library(test_support INTERFACE)
 target_include_directories(test_support INTERFACE src tests)
-target_link_libraries(test_support INTERFACE deps::cmocka m)
-if(ANYLANE_LAYERS)
-    target_link_libraries(test_support INTERFACE "$<LINK_GROUP:RESCAN,${ANYLANE_LAYERS}>")
-endif()
+target_link_libraries(test_support INTERFACE deps::cmocka m "$<LINK_GROUP:RESCAN,${ANYLANE_LAYERS}>")
 
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/test_*.c)
 foreach(program IN LISTS programs)

@@ -28,6 +28,9 @@ typedef struct anl_image {
     size_t stride; /* bytes from one row to the next; 0 if there is no gap */
     anl_pixel_format format;
     anl_dtype dtype; /* ANL_UINT8 (the default), ANL_UINT16, or ANL_FLOAT32 with white at 1 */
+    /* For classifying and detecting, in place of `pixels`: a tensor of [rows, width, channels] from the job's context,
+     * which an application maps and fills for each frame. That spares a copy. */
+    anl_tensor *tensor;
 } anl_image;
 
 /* Samples a pixel: 1 for NV12, and 0 for a value that is not a format. */

@@ -69,6 +69,10 @@ static anl_status canvas_prepare(Canvas *canvas, const Placement *placement, Sta
 }
 
 static anl_status canvas_paint(Canvas *canvas, const anl_image *image) {
+    if (image->tensor) {
+        TRY(anl_session_bind_input(canvas->painter.session, 0, image->tensor));
+        return anl_session_run(canvas->painter.session);
+    }
     anl_shape shape = image_shape(image);
     void *packed = NULL;
     if (image->stride != (size_t)image->width * image_pixel_bytes(image)) {

@@ -50,7 +50,8 @@ anl_shape image_shape(const anl_image *image) {
 }
 
 anl_status image_accept(const anl_image *given, anl_image *image) {
-    if (!given || !given->pixels) return FAIL(ANL_ERROR_ARGUMENT, "the image has no pixels");
+    if (!given || !given->pixels == !given->tensor)
+        return FAIL(ANL_ERROR_ARGUMENT, "an image needs pixels or a tensor");
     *image = *given;
     if (!image->dtype) image->dtype = ANL_UINT8;
     if (smaller(image->width, image->height) < 1 || larger(image->width, image->height) > SIDE_LIMIT)

@@ -223,12 +223,14 @@ static anl_status run_tile(Tiler *tiler, const TiledWork *work, Span x, Span y) 
     return store_tile(tiler, &work->output, x, y);
 }
 
-static anl_status check_sizes(const Tiler *tiler, const TiledWork *work) {
+static anl_status check_images(const Tiler *tiler, const TiledWork *work) {
     const anl_image *first = &work->inputs[0], *output = &work->output;
-    for (const anl_image *input = first; input < first + work->input_count; input++)
+    for (const anl_image *input = first; input < first + work->input_count; input++) {
+        if (input->tensor || output->tensor) return FAIL(ANL_ERROR_UNSUPPORTED, "this job takes pixels, not tensors");
         if (input->width != first->width || input->height != first->height)
             return FAIL(ANL_ERROR_ARGUMENT, "the pictures differ in size: %d by %d, and %d by %d", first->width,
                         first->height, input->width, input->height);
+    }
     if (output->width != first->width * tiler->scale || output->height != first->height * tiler->scale)
         return FAIL(ANL_ERROR_ARGUMENT, "the output must be %d by %d pixels", first->width * tiler->scale,
                     first->height * tiler->scale);
@@ -244,7 +246,7 @@ static bool is_built_for(const Tiler *tiler, const TiledWork *work) {
 
 anl_status tiler_run(Tiler *tiler, const TiledWork *work) {
     Cut across, down;
-    TRY(check_sizes(tiler, work));
+    TRY(check_images(tiler, work));
     if (!is_built_for(tiler, work)) TRY(prepare_stage(tiler, work));
     TRY(choose_cuts(tiler, work, &across, &down));
     if (work->parameter)

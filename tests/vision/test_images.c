@@ -1,4 +1,4 @@
-// What only C callers can do: rows with gaps, an output in another format, and wrong arguments.
+// What only C callers can do: rows with gaps, frames in tensors, an output in another format, and wrong arguments.
 #include <anylane/vision.h>
 #include <cmocka.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 enum { WIDTH = 5, HEIGHT = 4, STRIDE = 23, GUARD = 0xee };
 
 typedef struct Jobs {
+    anl_tensor *frame;
     anl_upscaler *copier;
     anl_classifier *classifier;
 } Jobs;
@@ -30,6 +31,7 @@ static int create_jobs(void **state) {
                                          &(anl_upscaler_options){.tiling.tile = 1, .tiling.overlap = 1}, &jobs.copier),
                      ANL_OK);
     assert_int_equal(anl_classifier_create(context, mean, NULL, &jobs.classifier), ANL_OK);
+    assert_int_equal(anl_tensor_create(context, ANL_UINT8, &(anl_shape){3, {HEIGHT, WIDTH, 3}}, &jobs.frame), ANL_OK);
     anl_graph_destroy(identity);
     anl_graph_destroy(mean);
     anl_context_destroy(context);
@@ -39,6 +41,7 @@ static int create_jobs(void **state) {
 
 static int destroy_jobs(void **state) {
     Jobs *jobs = *state;
+    anl_tensor_destroy(jobs->frame);
     anl_upscaler_destroy(jobs->copier);
     anl_classifier_destroy(jobs->classifier);
     return 0;
@@ -70,6 +73,25 @@ static void gaps_between_rows_are_neither_read_nor_written(void **state) {
     assert_true(count == 3 && classes[0].index == 2 && classes[0].score == score);
 }
 
+static void frames_can_be_written_into_a_tensor(void **state) {
+    Jobs *jobs = *state;
+    anl_image image = {.width = WIDTH, .height = HEIGHT, .tensor = jobs->frame};
+    const anl_class *classes;
+    size_t count;
+    for (int colour = 0; colour < 3; colour++) {
+        void *pixels;
+        assert_int_equal(anl_tensor_map(jobs->frame, ANL_WRITE, &pixels), ANL_OK);
+        for (int index = 0; index < WIDTH * HEIGHT * 3; index++)
+            ((uint8_t *)pixels)[index] = index % 3 == colour ? 255 : 0;
+        assert_int_equal(anl_tensor_unmap(jobs->frame), ANL_OK);
+        assert_int_equal(anl_classify(jobs->classifier, &image, &classes, &count), ANL_OK);
+        assert_int_equal(classes[0].index, colour);
+    }
+    assert_int_equal(anl_upscale(jobs->copier, &image, &image), ANL_ERROR_UNSUPPORTED);
+    image.width++;
+    assert_int_equal(anl_classify(jobs->classifier, &image, &classes, &count), ANL_ERROR_ARGUMENT);
+}
+
 static void wrong_images_are_refused(void **state) {
     Jobs *jobs = *state;
     float pixels[WIDTH * HEIGHT * 4] = {0};
@@ -94,6 +116,7 @@ static void wrong_images_are_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gaps_between_rows_are_neither_read_nor_written),
+        cmocka_unit_test(frames_can_be_written_into_a_tensor),
         cmocka_unit_test(wrong_images_are_refused),
     };
     return cmocka_run_group_tests(tests, create_jobs, destroy_jobs);
