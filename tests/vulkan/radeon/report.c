@@ -86,7 +86,7 @@ static bool intercept_for_compiling(void) {
                                        SKIP(QueueSubmit),
                                        SKIP(GetFenceStatus),
                                        SKIP(WaitForFences),
-                                       SKIP(CmdBindPipeline),
+                                       SKIP(CmdBindPipeline), SKIP(CmdPushConstants), SKIP(AllocateCommandBuffers), SKIP(BeginCommandBuffer), SKIP(EndCommandBuffer),
                                        SKIP(CmdCopyBuffer),
                                        SKIP(CmdDispatchBase),
                                        SKIP(CmdFillBuffer),
