@@ -90,17 +90,21 @@ static void query_properties(Adapter *adapter) {
     traits->subgroup_size_control = sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT;
 }
 
+// The first that computes, which is usually the one for graphics too.
 static bool find_queue_family(Adapter *adapter) {
     VkQueueFamilyProperties families[16];
-    uint32_t count = COUNT_OF(families);
+    uint32_t count = COUNT_OF(families), chosen = UINT32_MAX;
     adapter->instance->GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
+    VkQueueFlags unwanted = adapter_avoids(adapter, "graphics-queue") ? VK_QUEUE_GRAPHICS_BIT : 0;
     for (uint32_t i = 0; i < count; i++) {
         if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
-        adapter->queue_family = i;
-        adapter->timestamp_bits = families[i].timestampValidBits;
-        return true;
+        if (chosen == UINT32_MAX || (families[chosen].queueFlags & unwanted && !(families[i].queueFlags & unwanted)))
+            chosen = i;
     }
-    return false;
+    if (chosen == UINT32_MAX) return false;
+    adapter->queue_family = chosen;
+    adapter->timestamp_bits = families[chosen].timestampValidBits;
+    return true;
 }
 
 static void choose_limits(Adapter *adapter) {

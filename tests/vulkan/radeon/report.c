@@ -59,6 +59,8 @@ static VkResult create_pipeline(VkDevice device, VkPipelineCache cache, uint32_t
                                 VkPipeline *pipeline) {
     VkComputePipelineCreateInfo info = *given;
     info.flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
+    if (info.stage.pNext)
+        info.flags |= VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR; // its subgroup size
     return driver.CreateComputePipelines(device, cache, count, &info, allocator, pipeline);
 }
 
@@ -86,7 +88,11 @@ static bool intercept_for_compiling(void) {
                                        SKIP(QueueSubmit),
                                        SKIP(GetFenceStatus),
                                        SKIP(WaitForFences),
-                                       SKIP(CmdBindPipeline), SKIP(CmdPushConstants), SKIP(AllocateCommandBuffers), SKIP(BeginCommandBuffer), SKIP(EndCommandBuffer),
+                                       SKIP(CmdBindPipeline),
+                                       SKIP(CmdPushConstants),
+                                       SKIP(AllocateCommandBuffers),
+                                       SKIP(BeginCommandBuffer),
+                                       SKIP(EndCommandBuffer),
                                        SKIP(CmdCopyBuffer),
                                        SKIP(CmdDispatchBase),
                                        SKIP(CmdFillBuffer),
@@ -110,11 +116,23 @@ static int64_t statistic(const Gpu *gpu, const Pipeline *pipeline, const char *n
     exit(1);
 }
 
-// RADV has no other way to multiply cooperative matrices than WMMA.
-static bool uses_matrices(const Pipeline *pipeline) {
-    enum { CAPABILITY = 2 << 16 | 17, COOPERATIVE_MATRIX = 6022 };
-    for (const uint32_t *word = pipeline->shader->narrow.words + 5; *word == CAPABILITY; word += 2)
-        if (word[1] == COOPERATIVE_MATRIX) return true;
+static bool uses_matrices(const Gpu *gpu, const Pipeline *pipeline) {
+    if (!pipeline->subgroup_size) return false;
+    PFN_vkGetPipelineExecutableInternalRepresentationsKHR query =
+        (PFN_vkGetPipelineExecutableInternalRepresentationsKHR)gpu->adapter.instance->GetDeviceProcAddr(
+            gpu->device, "vkGetPipelineExecutableInternalRepresentationsKHR");
+    static char texts[4][4 << 20];
+    VkPipelineExecutableInternalRepresentationKHR listings[COUNT_OF(texts)];
+    uint32_t count = COUNT_OF(listings);
+    for (uint32_t i = 0; i < count; i++)
+        listings[i] = (VkPipelineExecutableInternalRepresentationKHR){
+            VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INTERNAL_REPRESENTATION_KHR, .dataSize = sizeof texts[i],
+            .pData = texts[i]};
+    query(gpu->device,
+          &(VkPipelineExecutableInfoKHR){VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR, NULL, pipeline->handle},
+          &count, listings);
+    for (uint32_t i = 0; i < count; i++)
+        if (memmem(texts[i], listings[i].dataSize, "v_wmma", strlen("v_wmma"))) return true;
     return false;
 }
 
@@ -127,7 +145,7 @@ static bool report(const Gpu *gpu, const char *title, bool expects_matrices, boo
         long long registers = statistic(gpu, pipeline, "VGPRs"), scratch = statistic(gpu, pipeline, "Scratch size");
         count++;
         spilling += scratch > 0;
-        with_matrices += uses_matrices(pipeline);
+        with_matrices += uses_matrices(gpu, pipeline);
         most_registers = larger(most_registers, registers);
         if (!lists_all && scratch == 0) continue;
         printf("    %s: %lld registers, %lld bytes spilled, %lld instructions, %lld subgroups a SIMD; constants",

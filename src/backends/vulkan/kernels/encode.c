@@ -23,7 +23,6 @@ uint32_t view_format(const Launch *launch, const View *view, int axis) {
 }
 
 void dispatch_allow_strides(Dispatch *dispatch, const View *view) {
-    enum { ID_WALKS_BACKWARDS = 69 };
     if (view_span(view).begin < view->offset) dispatch->constants[ID_WALKS_BACKWARDS] = true;
 }
 

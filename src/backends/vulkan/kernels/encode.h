@@ -6,6 +6,17 @@
 // Specialization constants below this id are a kernel's own.
 enum { FIRST_PROGRAM_CONSTANT = 64 };
 
+enum {
+    ID_PROGRAM_LENGTH = FIRST_PROGRAM_CONSTANT,
+    ID_OPERAND_COUNT,
+    ID_TARGET_IS_CHECKED,
+    ID_VECTOR_AXIS,
+    ID_OPCODES_USED,
+    ID_WALKS_BACKWARDS,
+    ID_CODES = 72,
+    ID_LITERALS = 96,
+};
+
 static inline bool view_is_half(const Launch *launch, const View *view) {
     return plan_buffer(launch->plan, view)->dtype == ANL_FLOAT16;
 }
@@ -51,6 +62,8 @@ void dispatch_set_groups(Dispatch *dispatch, const Launch *launch, int64_t count
 anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *step);
 // Only PROGRAM_FIELDS.
 anl_status dispatch_add_program_fields(Dispatch *dispatch, Launch *launch, const Step *step);
+// A bit for each opcode below 32 that the program has.
+uint32_t program_opcode_mask(const Program *program);
 // An instruction's opcode and arguments, a byte each. The argument of OP_OPERAND is the operand's number.
 uint32_t instruction_code(const Instruction *instruction);
 

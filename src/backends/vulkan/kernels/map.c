@@ -1,4 +1,4 @@
-// Map: float programs are compiled for speed, and programs in other types are interpreted.
+// Map: float programs over vectors, and programs in any types, which are interpreted unless they have much to do.
 #include "backends/vulkan/kernels/general.h"
 
 #include "base/arithmetic.h"
@@ -9,9 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
-typedef enum MapKernel { MAP_FOUR, MAP_EIGHT, MAP_TYPED, MAP_KERNEL_COUNT } MapKernel;
+typedef enum MapKernel { MAP_FOUR, MAP_EIGHT, MAP_INTERPRETED, MAP_TYPED, MAP_KERNEL_COUNT } MapKernel;
 
-static const char *const kernel_names[MAP_KERNEL_COUNT] = {"map x4", "map x8", "map typed"};
+static const char *const kernel_names[MAP_KERNEL_COUNT] = {"map x4", "map x8", "map interpreted", "map typed"};
 
 static anl_dtype storage_of(const Launch *launch, const View *view) {
     return plan_buffer(launch->plan, view)->dtype;
@@ -21,17 +21,14 @@ static bool has_float_storage(const Launch *launch, const View *view) {
     return storage_of(launch, view) == ANL_FLOAT32 || (view_is_half(launch, view) && launch->traits->half_storage);
 }
 
-// The default comes first. Eight elements an invocation pay once there are enough to keep the device busy that way.
-static int find_kernels(const Launch *launch, const Step *step, MapKernel kernels[MAP_KERNEL_COUNT]) {
+// There are always two, and the default comes first. A map is large if it keeps the device busy several times over.
+static void find_kernels(const Launch *launch, const Step *step, MapKernel kernels[2]) {
     bool is_float = program_is_float(&step->program) && has_float_storage(launch, &step->output);
     for (int i = 0; i < step->operand_count; i++) is_float &= has_float_storage(launch, &step->operands[i]);
-    kernels[0] = MAP_TYPED;
-    if (!is_float) return 1;
-    bool is_large = shape_count(&step->output.shape) >= 8 * busy_invocation_count(launch);
-    bool prefers_eight = is_large && view_is_half(launch, &step->output);
-    kernels[0] = prefers_eight ? MAP_EIGHT : MAP_FOUR;
-    kernels[1] = prefers_eight ? MAP_FOUR : MAP_EIGHT;
-    return 2;
+    int64_t fills = shape_count(&step->output.shape) / busy_invocation_count(launch);
+    bool is_large = is_float ? fills >= 8 && view_is_half(launch, &step->output) : fills >= 2;
+    kernels[is_large] = is_float ? MAP_FOUR : MAP_INTERPRETED;
+    kernels[!is_large] = is_float ? MAP_EIGHT : MAP_TYPED;
 }
 
 static Sweep sweep_step(const Launch *launch, const Step *step, int width) {
@@ -69,16 +66,33 @@ static TypedInstruction encode_instruction(const Launch *launch, const Step *ste
     return encoded;
 }
 
-static anl_status launch_typed(Launch *launch, const Step *step) {
+static void compile_in(Dispatch *dispatch, const Program *program, const TypedInstruction *encoded) {
+    enum { ID_TYPES = 4, ID_LITERAL_HIGHS = 120 };
+    dispatch->constants[ID_PROGRAM_LENGTH] = program->count;
+    dispatch->constants[ID_OPCODES_USED] = program_opcode_mask(program);
+    for (int slot = 0; slot < program->count; slot++) {
+        dispatch->constants[ID_CODES + slot] = encoded[slot].code;
+        dispatch->constants[ID_TYPES + slot] = encoded[slot].types;
+        dispatch->constants[ID_LITERALS + slot] = (uint32_t)encoded[slot].literal;
+        dispatch->constants[ID_LITERAL_HIGHS + slot] = (uint32_t)(encoded[slot].literal >> 32);
+    }
+}
+
+static anl_status launch_typed(Launch *launch, const Step *step, bool is_compiled) {
     TypedInstruction program[PROGRAM_CAPACITY];
     for (int i = 0; i < step->program.count; i++)
         program[i] = encode_instruction(launch, step, &step->program.instructions[i]);
-    Sweep sweep = sweep_step(launch, step, 1);
-    for (int i = 0; i < sweep.geometry.view_count; i++) sweep.geometry.formats[i] &= FORMAT_BLOCKED | FORMAT_CHECKED;
-
-    Dispatch dispatch = {&shader_map_typed};
+    Sweep sweep = sweep_step(launch, step, is_compiled ? 4 : 1);
+    Dispatch dispatch = {&shader_map_typed, {[ID_OPCODES_USED] = UINT32_MAX}};
     TRY(dispatch_add_program_fields(&dispatch, launch, step));
-    TRY(dispatch_add_table(&dispatch, launch, program, step->program.count * sizeof *program));
+    if (is_compiled) {
+        compile_in(&dispatch, &step->program, program);
+        dispatch_add_location(&dispatch, (Location){LOCATION_NONE});
+    } else {
+        TRY(dispatch_add_table(&dispatch, launch, program, step->program.count * sizeof *program));
+        for (int i = 0; i < sweep.geometry.view_count; i++)
+            sweep.geometry.formats[i] &= FORMAT_BLOCKED | FORMAT_CHECKED;
+    }
     dispatch_add_sweep(&dispatch, launch, &sweep);
     dispatch_add_word(&dispatch, step->program.count);
     dispatch_add_word(&dispatch, storage_of(launch, &step->output));
@@ -87,10 +101,10 @@ static anl_status launch_typed(Launch *launch, const Step *step) {
 }
 
 static anl_status launch_step(Launch *launch, const Step *step, int choice) {
-    MapKernel kernels[MAP_KERNEL_COUNT] = {0};
+    MapKernel kernels[2];
     find_kernels(launch, step, kernels);
-    return kernels[choice] == MAP_TYPED ? launch_typed(launch, step)
-                                        : launch_float(launch, step, kernels[choice] == MAP_EIGHT ? 2 : 1);
+    if (kernels[choice] >= MAP_INTERPRETED) return launch_typed(launch, step, kernels[choice] == MAP_TYPED);
+    return launch_float(launch, step, kernels[choice] == MAP_EIGHT ? 2 : 1);
 }
 
 anl_status launch_copy(Launch *launch, const View *from, const View *to) {
@@ -101,10 +115,10 @@ anl_status launch_copy(Launch *launch, const View *from, const View *to) {
 }
 
 static int list_maps(const Launch *launch, KernelName names[KERNEL_CANDIDATE_CAPACITY]) {
-    MapKernel kernels[MAP_KERNEL_COUNT];
-    int count = find_kernels(launch, launch->step, kernels);
-    for (int i = 0; i < count; i++) (void)snprintf(names[i].text, sizeof names[i].text, "%s", kernel_names[kernels[i]]);
-    return count;
+    MapKernel kernels[2];
+    find_kernels(launch, launch->step, kernels);
+    for (int i = 0; i < 2; i++) (void)snprintf(names[i].text, sizeof names[i].text, "%s", kernel_names[kernels[i]]);
+    return 2;
 }
 
 static anl_status launch_map(Launch *launch, int kernel) {

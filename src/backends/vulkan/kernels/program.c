@@ -8,17 +8,7 @@
 _Static_assert(OP_ADD == 19 && OP_SELECT == 35 && PROGRAM_CAPACITY == 24 && PROGRAM_OPERAND_CAPACITY == 4,
                "shaders/opcodes.glsl repeats these");
 
-enum {
-    ID_PROGRAM_LENGTH = FIRST_PROGRAM_CONSTANT,
-    ID_OPERAND_COUNT,
-    ID_TARGET_IS_CHECKED,
-    ID_VECTOR_AXIS,
-    ID_OPCODES_USED,
-    ID_CODES = 72,
-    ID_LITERALS = 96,
-    ID_VIEWS = 120,
-    IDS_PER_VIEW = 5,
-};
+enum { ID_VIEWS = 120, IDS_PER_VIEW = 5 };
 
 enum { TARGET_STRIDE = -0x7fffffff };
 
@@ -37,6 +27,12 @@ static uint32_t encode_constant(Dispatch *dispatch, int slot, float value, Locat
     int word = (*spare_word)++;
     operands[word / 2].offset |= (int64_t)((uint64_t)bits << word % 2 * 32);
     return code_of(OP_CONSTANT, word / 2, word % 2, true);
+}
+
+uint32_t program_opcode_mask(const Program *program) {
+    uint32_t mask = 0;
+    for (int i = 0; i < program->count; i++) mask |= (uint32_t)((uint64_t)1 << program->instructions[i].opcode);
+    return mask;
 }
 
 uint32_t instruction_code(const Instruction *instruction) {
@@ -59,10 +55,10 @@ anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *
     dispatch->constants[ID_PROGRAM_LENGTH] = step->program.count;
     dispatch->constants[ID_OPERAND_COUNT] = step->operand_count;
     dispatch->constants[ID_TARGET_IS_CHECKED] = view_is_checked(launch, &step->output);
+    dispatch->constants[ID_OPCODES_USED] = program_opcode_mask(&step->program);
     int spare_word = 2 * step->operand_count;
     for (int slot = 0; slot < step->program.count; slot++) {
         const Instruction *instruction = &step->program.instructions[slot];
-        if (instruction->opcode < 32) dispatch->constants[ID_OPCODES_USED] |= 1u << instruction->opcode;
         dispatch->constants[ID_CODES + slot] =
             instruction->opcode == OP_CONSTANT
                 ? encode_constant(dispatch, slot, (float)instruction->real, operands, &spare_word)

@@ -1,5 +1,5 @@
-// A program in any types, one element an invocation. Such maps are mostly small and all different, so the program is
-// read from memory and one pipeline serves them all.
+// A program in any types. Such maps are mostly small and all different, and then one pipeline reads their programs
+// from memory. A large one has its program compiled in.
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #include "access.glsl"
@@ -16,7 +16,15 @@ layout(push_constant, std430) uniform Push {
 
 #include "geometry.glsl"
 #include "elements.glsl"
-#include "opcodes.glsl"
+#include "slots.glsl"
+
+#define DECLARE_TYPED_SLOT(n) \
+    layout(constant_id = 4 + n) const uint TYPES_##n = 0; \
+    layout(constant_id = 120 + n) const uint LITERAL_HIGH_##n = 0;
+EACH_SLOT(DECLARE_TYPED_SLOT)
+
+const bool IS_COMPILED = PROGRAM_LENGTH > 0;
+const int WIDTH = IS_COMPILED ? 4 : 1; // elements an invocation
 
 Value convert(uint to, uint from, Value value) {
     bool from_float = type_is_float(from);
@@ -71,31 +79,44 @@ Long integer_execute(uint opcode, bool is_signed, Long a, Long b, Long c) {
 
 Value values[PROGRAM_CAPACITY];
 
-// An instruction's words: a code as in program.glsl; its type and its source's; a literal.
+// An instruction's words: a code; its type and its source's; a literal.
 Value execute(uvec4 instruction, ivec4 operand_indices) {
-    uvec4 code = instruction.xxxx >> uvec4(0, 8, 16, 24) & 0xff;
+    uvec4 code = code_bytes(instruction.x);
     uint type = instruction.y & 0xff, source_type = instruction.y >> 8;
     if (code.x == OP_CONSTANT) return instruction.zw;
     if (code.x == OP_OPERAND) return element_load(push.operands[code.y], source_type, operand_indices[code.y]);
     Value a = values[code.y], b = values[code.z], c = values[code.w];
     if (code.x == OP_CONVERT) return convert(type, source_type, a);
     if (type_is_float(type))
-        return value_of(float_execute(code.x, ~0u, vec4(value_real(a)), vec4(value_real(b)), vec4(value_real(c))).x);
+        return value_of(float_execute(code.x, OPCODES_USED, vec4(value_real(a)), vec4(value_real(b)), vec4(value_real(c))).x);
     Long result = integer_execute(code.x, type_is_signed(type), a, b, c);
     return type == BOOL ? Value(result != Long(0), 0) : value_decode(type, result);
 }
 
-void main() {
-    int position = seek_strip(push.strip);
-    int padding = format_has(VIEW_0, FORMAT_BLOCKED) ? -push.line_length & (CHANNEL_BLOCK - 1) : 0;
-    if (position >= push.line_length + padding) return;
+uvec4 instruction_at(int slot) {
+    if (!IS_COMPILED) return Word4s(push.instructions).at[slot];
+    uvec2 words = program_slot(slot), more = uvec2(0);
+#define PICK_TYPED_SLOT(n) more = mix(more, uvec2(TYPES_##n, LITERAL_HIGH_##n), bvec2(slot == n));
+    EACH_SLOT(PICK_TYPED_SLOT)
+    return uvec4(words.x, more.x, words.y, more.y);
+}
 
+Value run(int position) {
+    ivec4 operand_indices = ivec4(0);
+    [[unroll]] for (int view = 1; view < VIEW_COUNT; view++) operand_indices[view - 1] = line_index(view, position);
     Value last = Value(0);
-    if (position < push.line_length) {
-        ivec4 operand_indices = ivec4(0);
-        [[unroll]] for (int view = 1; view < VIEW_COUNT; view++) operand_indices[view - 1] = line_index(view, position);
-        for (int i = 0; i < push.instruction_count; i++)
-            values[i] = last = execute(Word4s(push.instructions).at[i], operand_indices);
-    }
-    target_store(push.target_type, position, last);
+    [[unroll]] for (int slot = 0; slot < (IS_COMPILED ? PROGRAM_LENGTH : push.instruction_count); slot++)
+        values[slot] = last = execute(instruction_at(slot), operand_indices);
+    return last;
+}
+
+void main() {
+    int first = seek_strip(push.strip) * WIDTH;
+    int end = push.line_length + (format_has(VIEW_0, FORMAT_BLOCKED) ? -push.line_length & (CHANNEL_BLOCK - 1) : 0);
+    if (first >= end) return;
+    Value results[WIDTH];
+    [[unroll]] for (int i = 0; i < WIDTH; i++) results[i] = run(min(first + i, push.line_length - 1));
+    [[unroll]] for (int i = 0; i < WIDTH; i++)
+        if (first + i < end)
+            target_store(IS_COMPILED ? view_type(0) : push.target_type, first + i, first + i < push.line_length ? results[i] : Value(0));
 }
