@@ -30,13 +30,13 @@ static anl_status read_graph(Reader *reader, anl_graph **graph) {
 
 anl_status anl_graph_read_buffer(const void *data, size_t size, anl_graph **graph) {
     if (graph) *graph = NULL;
-    if (!graph || (size && !data)) return FAIL(ANL_ERROR_ARGUMENT, "the buffer or the place for the graph is NULL");
+    REQUIRE_ARGUMENTS(graph && (data || !size));
     return read_graph(&(Reader){.bytes = data, .size = size}, graph);
 }
 
 anl_status anl_graph_read_file(const char *path, anl_graph **graph) {
     if (graph) *graph = NULL;
-    if (!graph || !path) return FAIL(ANL_ERROR_ARGUMENT, "the path or the place for the graph is NULL");
+    REQUIRE_ARGUMENTS(graph && path);
     MappedFile file;
     anl_status status = file_map(path, &file);
     if (status == ANL_OK) status = read_graph(&(Reader){file.bytes, file.size, path, file}, graph);

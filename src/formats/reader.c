@@ -9,8 +9,10 @@
 // One byte of a file can be an 8-byte integer, and a short node takes some hundred bytes in memory.
 enum { EXPANSION_LIMIT = 32 };
 
+enum { NESTING_LIMIT = 100, CALL_LIMIT = 100000 };
+
 static _Noreturn void leave(Reader *reader, anl_status status) {
-    if (reader->part) error_prefix("%s \"%s\"", reader->part, reader->name);
+    if (reader->part) error_prefix("%s \"%.300s\"", reader->part, reader->name);
     reader->status = status == ANL_ERROR_ARGUMENT ? ANL_ERROR_MODEL : status;
     longjmp(reader->failure, 1);
 }
@@ -36,6 +38,18 @@ void reader_charge(Reader *reader, size_t bytes) {
     if (!storage_charge(reader->scratch, bytes)) leave(reader, reader->scratch->failure);
 }
 
+void reader_nest(Reader *reader) {
+    if (++reader->nesting <= NESTING_LIMIT) return;
+    reader->part = NULL; // its name has every level in it
+    DAMAGED(reader, "graphs and functions are nested more than %d deep", NESTING_LIMIT);
+}
+
+void reader_begin_call(Reader *reader) {
+    if (++reader->call_count > CALL_LIMIT)
+        DAMAGED(reader, "the model makes more than %d calls of functions", CALL_LIMIT);
+    reader_nest(reader);
+}
+
 static void *allocated(Reader *reader, void *memory) {
     if (!memory) leave(reader, reader->scratch->failure);
     return memory;
@@ -54,6 +68,7 @@ const char *reader_format(Reader *reader, const char *format, ...) {
 }
 
 void reader_set_name(Reader *reader, NameTable *table, const char *name, int number) {
+    reader_charge(reader, strlen(name));
     if (!names_set(reader->scratch, table, name, number)) leave(reader, reader->scratch->failure);
 }
 

@@ -20,6 +20,7 @@ typedef struct Reader {
     MappedFile data_file;    // external data, while it is being copied
     NameTable data_files;    // those seen so far
     const char *part, *name; // what is being read, for messages: "node", "conv1"
+    int nesting, call_count; // of bodies and inlined functions
     anl_status status;
     jmp_buf failure;
 } Reader;
@@ -38,6 +39,10 @@ static inline void reader_enter(Reader *reader, const char *part, const char *na
 void reader_grant(Reader *reader, size_t file_bytes);
 // Counts work that a small file could have repeated many times, so that the budget bounds time too.
 void reader_charge(Reader *reader, size_t bytes);
+
+// Each of these goes one level deeper, within limits. The caller takes one off `nesting` on the way out.
+void reader_nest(Reader *reader);
+void reader_begin_call(Reader *reader);
 
 // These last as long as the reading.
 void *reader_allocate(Reader *reader, size_t count, size_t size);

@@ -148,8 +148,7 @@ static anl_status join(const Edit *edit, Side *first, Side *second, const anl_co
 
 anl_status anl_graph_join(anl_graph *first, const anl_graph *second, const anl_connection *connections,
                           size_t connection_count) {
-    if (!first || !second || (connection_count && !connections))
-        return FAIL(ANL_ERROR_ARGUMENT, "a graph or the list of connections is NULL");
+    REQUIRE_ARGUMENTS(first && second && (connections || !connection_count));
     Edit edit;
     anl_status status = edit_begin(&edit);
     if (status == ANL_OK) status = join(&edit, &(Side){first}, &(Side){second}, connections, connection_count);
@@ -227,8 +226,7 @@ static anl_status cut(const Edit *edit, const anl_graph *graph, const anl_tensor
 
 anl_status anl_graph_cut(anl_graph *graph, const anl_tensor_info *inputs, size_t input_count,
                          const char *const *outputs, size_t output_count) {
-    if (!graph || (input_count && !inputs) || (output_count && !outputs))
-        return FAIL(ANL_ERROR_ARGUMENT, "the graph or a list of tensors is NULL");
+    REQUIRE_ARGUMENTS(graph && (inputs || !input_count) && (outputs || !output_count));
     Edit edit;
     anl_status status = edit_begin(&edit);
     if (status == ANL_OK) status = cut(&edit, graph, inputs, input_count, outputs, output_count);
@@ -251,7 +249,7 @@ static anl_status carry_state(const Edit *edit, const anl_graph *graph, const an
 }
 
 anl_status anl_graph_carry_state(anl_graph *graph, const anl_connection *connection) {
-    if (!graph || !connection) return FAIL(ANL_ERROR_ARGUMENT, "the graph or the connection is NULL");
+    REQUIRE_ARGUMENTS(graph && connection);
     Edit edit;
     anl_status status = edit_begin(&edit);
     if (status == ANL_OK) status = carry_state(&edit, graph, connection);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 anl_status anl_graph_create(anl_graph **graph) {
-    if (!graph) return FAIL(ANL_ERROR_ARGUMENT, "there is nowhere to put the graph");
+    REQUIRE_ARGUMENTS(graph);
     *graph = ALLOCATE(anl_graph, 1);
     if (*graph && ((*graph)->storage = storage_create())) return ANL_OK;
     memory_free(*graph);
@@ -68,17 +68,17 @@ anl_status graph_copy_declaration(anl_graph *graph, Role role, Declaration decla
 }
 
 anl_status anl_graph_add_input(anl_graph *graph, const anl_tensor_info *input) {
-    if (!graph || !input) return FAIL(ANL_ERROR_ARGUMENT, "the graph or the input is NULL");
+    REQUIRE_ARGUMENTS(graph && input);
     return graph_declare(graph, ROLE_INPUT, &(Declaration){.info = *input});
 }
 
 anl_status anl_graph_add_output(anl_graph *graph, const char *name) {
-    if (!graph) return FAIL(ANL_ERROR_ARGUMENT, "the graph is NULL");
+    REQUIRE_ARGUMENTS(graph);
     return graph_declare(graph, ROLE_OUTPUT, &(Declaration){.info = {.name = name, .shape.rank = ANL_UNKNOWN}});
 }
 
 anl_status anl_graph_add_constant(anl_graph *graph, const anl_tensor_info *constant, const void *data) {
-    if (!graph || !constant || !constant->name) return FAIL(ANL_ERROR_ARGUMENT, "the graph or the constant is NULL");
+    REQUIRE_ARGUMENTS(graph && constant && constant->name);
     anl_status status = tensor_info_check_exact(constant);
     if (status != ANL_OK) return FAIL_WITHIN(status, "constant \"%s\"", constant->name);
     size_t bytes = tensor_info_bytes(constant);

@@ -154,7 +154,7 @@ anl_status graph_copy_node(anl_graph *graph, const anl_node *node, const Renamin
 }
 
 anl_status anl_graph_add_node(anl_graph *graph, const anl_node *node) {
-    if (!graph || !node) return FAIL(ANL_ERROR_ARGUMENT, "the graph or the node is NULL");
+    REQUIRE_ARGUMENTS(graph && node);
     if (!node->operator_name || !*node->operator_name) return FAIL(ANL_ERROR_ARGUMENT, "a node has no operator");
     return graph_copy_node(graph, node, NULL);
 }

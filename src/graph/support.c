@@ -4,7 +4,7 @@
 #include <string.h>
 
 // The message has room for only so much, so it lists kinds, with a few examples of each.
-enum { EXAMPLE_LIMIT = 3, KINDS_WITH_EXAMPLES = 16, MESSAGE_ROOM = 1500 };
+enum { EXAMPLE_LIMIT = 3, EXAMPLE_LENGTH = 80, KINDS_WITH_EXAMPLES = 16, MESSAGE_ROOM = 1500 };
 
 typedef struct Kind {
     const char *description;
@@ -61,7 +61,8 @@ static const char *describe(Storage *scratch, const Kind *kind, int example_limi
     int shown = kind->count < example_limit ? kind->count : example_limit;
     const char *text = storage_format(scratch, "%.120s", kind->description);
     for (int i = 0; text && i < shown; i++)
-        text = storage_format(scratch, "%s%s\"%.80s\"", text, i ? ", " : " (", kind->examples[i]);
+        text = storage_format(scratch, "%s%s\"%.*s%s\"", text, i ? ", " : " (", EXAMPLE_LENGTH, kind->examples[i],
+                              strlen(kind->examples[i]) > EXAMPLE_LENGTH ? "..." : "");
     if (!text || !shown) return text;
     return shown < kind->count ? storage_format(scratch, "%s and %d more)", text, kind->count - shown)
                                : storage_format(scratch, "%s)", text);

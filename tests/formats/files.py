@@ -96,6 +96,15 @@ def constant(name, values):
     return node(name, "Const", value=f"tensor {{ {fields} }}")
 
 
+def library(name, parameters, nodes, results):
+    """A TensorFlow library of one function."""
+    signature = [f'input_arg {{ name: "{parameter}" }}' for parameter in parameters]
+    signature += [f'output_arg {{ name: "r{i}" }}' for i in range(len(results))]
+    returns = "".join(f'ret {{ key: "r{i}" value: "{result}" }}' for i, result in enumerate(results))
+    body = nodes.replace("node {", "node_def {")
+    return f'library {{ function {{ signature {{ name: "{name}" {" ".join(signature)} }} {body} {returns} }} }}'
+
+
 def tensorflow_binary(text):
     """The binary form of a TensorFlow graph, by protobuf's own compiler."""
     command = ["protoc", f"-I{SCHEMAS}", "--encode=tensorflow.Graph", "tensorflow.proto"]

@@ -16,6 +16,7 @@ from formats.files import (
     call,
     constant,
     function,
+    library,
     load,
     node,
     onnx_model,
@@ -165,10 +166,45 @@ def test_recursive_functions():
     assert_refused(onnx_model([call("F", ["x"], ["y"])], functions=functions), 'function "F" calls itself')
 
 
-@pytest.mark.parametrize(("depth", "calls", "message"), [(5000, 1, "nested more than"), (60, 2, "far more memory")])
+@pytest.mark.parametrize(
+    ("depth", "calls", "message"), [(5000, 1, "nested more than"), (60, 2, "more than 100000 calls")]
+)
 def test_inlining_is_bounded(depth, calls, message):
     functions = [function(f"F{i}", [call(f"F{i + 1}", ["a"], [])] * calls) for i in range(depth)]
     assert_refused(onnx_model([call("F0", ["x"], ["y"])], functions=[*functions, function(f"F{depth}", [])]), message)
+
+
+def test_a_function_that_repeats_a_large_attribute():
+    large = function("F", [make_node("Constant", [], ["b"], value_ints=[0] * 1_000_000)])
+    assert_refused(onnx_model([call("F", ["x"], [f"y{i}"]) for i in range(999)], functions=[large]), "far more memory")
+
+
+def test_a_tensorflow_function_that_calls_itself():
+    again = node("y", "PartitionedCall", "x", f='func { name: "f" }')
+    assert_refused(placeholder() + again + library("f", ["x"], again, ["y:output:0"]), "nested more than")
+
+
+def test_an_endless_loop_is_stopped():
+    names = [helper.make_empty_tensor_value_info(name) for name in ["count", "going", "value"]]
+    loop = make_node("Loop", ["", "true", "x"], ["y"], body=helper.make_graph([], "", names, names[1:]))
+    assert_refused(onnx_model([loop], [numpy_helper.from_array(np.array(True), "true")]), "iterations")
+
+
+def test_folding_a_vast_constant_is_refused():
+    nodes = [make_node("Range", ["zero", "end", "one"], ["counted"]), make_node("CumSum", ["counted", "zero"], ["y"])]
+    numbers = [numpy_helper.from_array(np.int64(n), name) for name, n in [("zero", 0), ("one", 1), ("end", 2**39)]]
+    assert_refused(onnx_model(nodes, numbers), "memory|large")
+
+
+@pytest.mark.parametrize("operation", ["Gather", "ScatterElements"])
+@pytest.mark.parametrize("index", [4, -5, 2**40])
+def test_indices_out_of_range_at_run_time(operation, index, device):
+    inputs = ["w", "indices"] + ["w"] * (operation != "Gather")
+    nodes = [make_node("Cast", ["x"], ["indices"], to=TensorProto.INT64), make_node(operation, inputs, ["y"])]
+    model = load(onnx_model(nodes, [numpy_helper.from_array(X, "w")]), device)
+    with pytest.raises(anylane.Error, match="out of range"):
+        model.run(np.float32([0, 1, 2, index]))
+    np.testing.assert_array_equal(model.run(np.float32([3, 2, 1, 0]))["y"], X[::-1])
 
 
 def test_deep_nesting():

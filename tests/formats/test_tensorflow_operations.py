@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from formats.files import X, assert_refused, constant, load, node, placeholder, run
+from formats.files import X, assert_refused, constant, library, load, node, placeholder, run
 from numpy.lib.stride_tricks import sliding_window_view
 
 
@@ -208,3 +208,12 @@ def test_outputs_are_the_unconsumed_tensors_unless_they_are_chosen():
     graph += placeholder("labels") + node("loss", "Mystery", "c", "labels")
     assert_refused(graph, r"TensorFlow's Mystery \(\"loss\"\)")
     np.testing.assert_array_equal(load(graph, outputs=["a:0"]).run(X)["a:0"], -X)
+
+
+def test_calls_are_inlined():
+    body = constant("k", 4) + node("top", "TopKV2", "a", "k:output:0") + node("unused", "Mystery", "a")
+    body += node("negated", "Neg", "top:values:0", "^k")
+    graph = placeholder() + node("first", "PartitionedCall", "x", f='func { name: "f" }')
+    graph += node("second", "StatefulPartitionedCall", "first:1", f='func { name: "f" }')
+    outputs = load(graph + library("f", ["a"], body, ["top:indices:0", "negated:y:0"])).run(X)
+    assert {name: y.tolist() for name, y in outputs.items()} == {"second": [3, 2, 1, 0], "second:1": [-4, -2, 1, 3]}

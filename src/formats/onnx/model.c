@@ -5,15 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-// Bodies and calls within each other. Reading recurses this deep.
-enum { NESTING_LIMIT = 100 };
-
 typedef struct OnnxReader {
     Reader *reader;
     const Onnx__Model *model;
     NameTable functions;
     NameTable packed_types; // of the constants that were widened to a byte
-    int nesting, call_count;
 } OnnxReader;
 
 // Where nodes are being read: in the model's graph, or in one call of a function.
@@ -46,11 +42,6 @@ static int standard_opset(Reader *reader, Onnx__Opset *const *imports, size_t co
         return (int)version;
     }
     return fallback;
-}
-
-static void nest(OnnxReader *onnx) {
-    if (++onnx->nesting > NESTING_LIMIT)
-        DAMAGED(onnx->reader, "graphs and functions are nested more than %d deep", NESTING_LIMIT);
 }
 
 static const char *tensor_name(OnnxReader *onnx, const Frame *frame, const char *name) {
@@ -221,22 +212,21 @@ static void inline_call(OnnxReader *onnx, const Frame *caller, const Onnx__Node 
         if (outer->function == function) DAMAGED(reader, "function \"%s\" calls itself", function->name);
     if (node->input_count > function->n_input || node->output_count > function->n_output)
         DAMAGED(reader, "it has more inputs or outputs than function \"%s\"", function->name);
+    reader_begin_call(reader);
     Frame frame = {
         .opset = standard_opset(reader, function->opset_import, function->n_opset_import, caller->opset),
         .caller = caller,
         .function = function,
         .call = call,
-        .prefix = reader_format(reader, "%s#%d/", function->name, ++onnx->call_count),
+        .prefix = reader_format(reader, "%s#%d/", function->name, reader->call_count),
         .arguments = (const char **)reader_allocate(reader, function->n_input, sizeof(char *)),
     };
     for (size_t i = 0; i < function->n_input; i++) {
-        reader_charge(reader, strlen(function->input[i]));
         reader_set_name(reader, &frame.parameters, function->input[i], (int)i);
         frame.arguments[i] = i < node->input_count ? node->inputs[i] : "";
     }
-    nest(onnx);
     for (size_t i = 0; i < function->n_node; i++) read_node(onnx, &frame, function->node[i], graph);
-    onnx->nesting--;
+    reader->nesting--;
     for (size_t i = 0; i < node->output_count; i++) {
         const char *result = tensor_name(onnx, &frame, function->output[i]);
         reader_add_node(reader, graph, &(anl_node){"Identity", node->name, 0, &result, 1, &node->outputs[i], 1});
@@ -288,7 +278,7 @@ static void declare_port(OnnxReader *onnx, const Frame *frame, const Onnx__Value
 // An input that has an initializer is a constant.
 static void read_graph(OnnxReader *onnx, const Frame *frame, const Onnx__Graph *source, anl_graph *graph) {
     Reader *reader = onnx->reader;
-    nest(onnx);
+    reader_nest(reader);
     NameTable initialized = {0};
     for (size_t i = 0; i < source->n_initializer; i++) {
         const Onnx__Tensor *tensor = source->initializer[i];
@@ -308,7 +298,7 @@ static void read_graph(OnnxReader *onnx, const Frame *frame, const Onnx__Graph *
     }
     for (size_t i = 0; i < source->n_node; i++) read_node(onnx, frame, source->node[i], graph);
     for (size_t i = 0; i < source->n_output; i++) declare_port(onnx, frame, source->output[i], ROLE_OUTPUT, graph);
-    onnx->nesting--;
+    reader->nesting--;
 }
 
 void read_onnx(Reader *reader) {

@@ -1,6 +1,7 @@
 // Reads a TensorFlow frozen graph: connects its nodes, settles its constant branches and has each node translated.
 #include "base/shape.h"
 #include "formats/protobuf.h"
+#include "formats/tensorflow/functions.h"
 #include "formats/tensorflow/operation.h"
 
 #include <stdlib.h>
@@ -226,7 +227,8 @@ static void translate(Operation *operation) {
 // The file does not say what its outputs are, so they are the results that no other node takes.
 static void declare_outputs(const Operation *operation) {
     if (operation->uses || operation->is_dead || !operation->input_count) return;
-    if (IS_ANY_OF(operation, "Assert", "Save", "SaveV2", "Switch")) return;
+    bool is_inlined = strchr(operation->node->name, '#');
+    if (is_inlined || IS_ANY_OF(operation, "Assert", "Save", "SaveV2", "Switch")) return;
     int count = strstr(operation->node->op, "BatchNorm") ? 1 : (int)larger(operation->output_count, 1);
     Reader *reader = operation->reader;
     for (int i = 0; i < count; i++)
@@ -235,14 +237,15 @@ static void declare_outputs(const Operation *operation) {
 
 void read_tensorflow(Reader *reader) {
     const Tensorflow__Graph *file = protobuf_decode(reader, &tensorflow__graph__descriptor);
+    NodeList nodes = tensorflow_inline_calls(reader, file);
     FrozenGraph graph = {
         .reader = reader,
-        .operations = reader_allocate(reader, file->n_node, sizeof(Operation)),
-        .count = file->n_node,
+        .operations = reader_allocate(reader, nodes.count, sizeof(Operation)),
+        .count = nodes.count,
         .version = file->versions ? file->versions->producer : 0,
     };
     if (!graph.count) DAMAGED(reader, "the graph has no nodes");
-    connect_all(&graph, file->node);
+    connect_all(&graph, nodes.items);
     settle_all(&graph);
     for (Operation *operation = graph.operations; operation < graph.operations + graph.count; operation++) {
         reader_enter(reader, "node", operation->node->name);
