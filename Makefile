@@ -23,7 +23,7 @@ PYTHON_FILES = $(call sources,%.py %.pyi)
 each = $(if $2,@echo $(firstword $1); echo $2 | tools/test-env xargs $3 $1)
 
 .NOTPARALLEL:
-.PHONY: all develop demo bench families test format lint clean
+.PHONY: all develop demo bench families radeon test format lint clean
 
 all:
 	@$(INSTALL) build
@@ -55,6 +55,12 @@ bench: develop
 families: develop
 	@$(INSTALL) families
 	VALIDATE=0 tools/test-env .deps/families/bin/python -m bench.families $(ARGUMENTS)
+
+# MODELS stands in for the benchmark suite.
+radeon: develop
+	@$(compile) radeon_report
+	$(if $(MODELS),,$(MAKE) bench ARGUMENTS=--build-only)
+	python3 tools/radeon_report.py $(or $(MODELS),build/models/*.onnx) $(ARGUMENTS)
 
 test: develop
 	@$(INSTALL) video
