@@ -65,13 +65,15 @@ static bool probe(Video *video) {
     Child prober;
     if (!child_start(&prober, STDOUT_FILENO,
                      (const char *[]){"ffprobe", "-v", "fatal", "-of", "json", "-select_streams", "v:0",
-                                      "-show_entries", "stream=avg_frame_rate,r_frame_rate,nb_frames", "-i",
+                                      "-show_entries", "stream=avg_frame_rate,r_frame_rate,nb_frames,duration", "-i",
                                       video->address, NULL}))
         return false;
     json_t *report = json_loadf(prober.pipe, 0, NULL), *stream = json_array_get(json_object_get(report, "streams"), 0);
     bool found = child_finish(&prober) && (take_rate(video, text_at(stream, "avg_frame_rate")) ||
                                            take_rate(video, text_at(stream, "r_frame_rate")));
-    video->frame_count = strtoul(text_at(stream, "nb_frames"), NULL, 10);
+    // Only a file with an index of its frames states its duration; for others that is an estimate.
+    double frames = strtod(text_at(stream, "duration"), NULL) * video->frames_per_second;
+    if (*text_at(stream, "nb_frames") && frames > 0 && frames < 1e12) video->frame_count = (size_t)(frames + 0.5);
     json_decref(report);
     return found || FAIL("%s: no video could be read from it", video->source);
 }
@@ -143,8 +145,10 @@ bool video_write(Video *video, const Picture *frame) {
 
 bool video_close(Video *video, bool complete) {
     if (!complete) kill(video->decoder.process, SIGKILL);
-    bool decoded = (child_finish(&video->decoder) || is_live(video->source)) && video->frames_read > 0;
-    complete = complete && (decoded || FAIL("%s: ffmpeg could not read it", video->source));
+    enum { SLACK_FRAMES = 3 };
+    bool finished = child_finish(&video->decoder) && video->frames_read + SLACK_FRAMES >= video->frame_count;
+    if (complete && !(video->frames_read && (finished || is_live(video->source))))
+        complete = FAIL("%s: the video is damaged or cut short after %zu frames", video->source, video->frames_read);
     signal(SIGINT, SIG_DFL);
     free(video->address);
     if (!video->encoder.pipe) return complete;

@@ -169,7 +169,7 @@ def test_video_keeps_its_frames_rate_and_sound(command, tmp_path):
         return json.loads(ffmpeg("ffprobe", "-of", "json", "-show_entries", entries, f"file:{name}"))["streams"]
 
     sources = ["-f", "lavfi", "-i", "color=0x3060c0:64x48:30000/1001:d=0.4", "-f", "lavfi", "-i", "sine=d=0.4"]
-    ffmpeg("ffmpeg", *sources, "file:a:b $c.mp4")
+    ffmpeg("ffmpeg", *sources, "-movflags", "faststart", "file:a:b $c.mp4")
     text = '(float[1,3,h,w] x) => (float[1,3,a,b] y) { y = Resize<mode = "nearest">(x, , scales) }'
     (tmp_path / "double.onnx").write_bytes(model(text, scales=np.float32([1, 1, 2, 2])))
     lines = command("upscale", "double.onnx", "a:b $c.mp4", "-o", "out.mp4", "--json").stdout.splitlines()
@@ -179,6 +179,7 @@ def test_video_keeps_its_frames_rate_and_sound(command, tmp_path):
     colour = ffmpeg("ffmpeg", "-i", "out.mp4", "-frames:v", "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-")[:3]
     np.testing.assert_allclose(list(colour), [0x30, 0x60, 0xC0], atol=4)
 
-    (tmp_path / "bad.mp4").write_text("not a video")
-    assert "bad.mp4" in command("upscale", "double.onnx", "bad.mp4", "-o", "none.mp4", status=1).stderr
+    for content in (b"not a video", (tmp_path / "a:b $c.mp4").read_bytes()[:-3800]):
+        (tmp_path / "bad.mp4").write_bytes(content)
+        assert "anylane: bad.mp4" in command("upscale", "double.onnx", "bad.mp4", "-o", "none.mp4", status=1).stderr
     assert not list(tmp_path.glob("*none*")) and not list(tmp_path.glob(".anylane*"))
