@@ -44,6 +44,6 @@ void emitter_publish(Emitter *emitter, Name tensor, Name name) {
     if (!is_fresh) {
         add_node(emitter, (anl_node){"Identity", .inputs = &tensor, 1, &name, 1});
     } else if (!(((Name *)last->outputs)[0] = storage_string(graph->storage, name))) {
-        reader_check(emitter->reader, graph->storage->failure);
+        reader_check(emitter->reader, storage_failure(graph->storage));
     }
 }

@@ -62,6 +62,7 @@ static void check_structure(Reader *reader, Bytes bytes, const ProtobufCMessageD
 typedef struct Decoding {
     Reader *reader;
     size_t copied_bytes; // since the file's pages were last given up
+    bool starved;
 } Decoding;
 
 // protobuf-c copies each tensor once, into memory from here, and that copy is the one that the model keeps.
@@ -69,13 +70,15 @@ typedef struct Decoding {
 static void *allocate(void *context, size_t bytes) {
     Decoding *decoding = context;
     Reader *reader = decoding->reader;
-    if (bytes < SHARED_BYTES) return storage_allocate(reader->scratch, bytes, 1);
     if (reader->file.size && decoding->copied_bytes > RESIDENT_FILE_BYTES) {
         (void)madvise((void *)reader->file.bytes, reader->file.size, MADV_DONTNEED);
         decoding->copied_bytes = 0;
     }
     decoding->copied_bytes += bytes;
-    return storage_allocate_elements(reader->scratch, bytes);
+    void *memory = bytes < SHARED_BYTES ? storage_allocate(reader->scratch, bytes, 1)
+                                        : storage_allocate_elements(reader->scratch, bytes);
+    decoding->starved |= !memory;
+    return memory;
 }
 
 static void keep(void *context, void *memory) {
@@ -88,9 +91,10 @@ void *protobuf_decode(Reader *reader, const ProtobufCMessageDescriptor *descript
     size_t size = (size_t)(bytes.end - bytes.next);
     if (size > MESSAGE_SIZE_LIMIT) DAMAGED(reader, "it is over the format's limit of 2 GiB");
     if (!reader->is_text) check_structure(reader, bytes, descriptor, 0);
-    ProtobufCAllocator allocator = {allocate, keep, &(Decoding){.reader = reader}};
+    Decoding decoding = {reader};
+    ProtobufCAllocator allocator = {allocate, keep, &decoding};
     void *message = protobuf_c_message_unpack(descriptor, &allocator, size, bytes.next);
-    reader_check(reader, reader->scratch->failure);
+    if (decoding.starved) reader_check(reader, storage_failure(reader->scratch));
     if (!message) DAMAGED(reader, "the file is damaged: a field has the wrong type");
     return message;
 }

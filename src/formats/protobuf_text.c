@@ -185,7 +185,7 @@ static uint64_t parse_enum(const Text *text, Field field, const char *word) {
 // The application's locale may have a decimal comma.
 static void encode_real(Text *text, Field field, const char *word) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) reader_check(text->reader, FAIL_OUT_OF_MEMORY());
+    if (!plain) reader_fail(text->reader, ANL_ERROR_OUT_OF_MEMORY, "out of memory");
     char *end;
     double wide = strtod_l(word, &end, plain);
     freelocale(plain);

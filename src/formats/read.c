@@ -11,7 +11,8 @@ static anl_status read_model(Reader *reader) {
     recognize_format(reader)(reader);
     Storage *storage = reader->graph->storage;
     storage->budget = PTRDIFF_MAX;
-    if (reader->path && !(reader->graph->source = storage_string(storage, reader->path))) return storage->failure;
+    if (reader->path && !(reader->graph->source = storage_string(storage, reader->path)))
+        return storage_failure(storage);
     return ANL_OK;
 }
 

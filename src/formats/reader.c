@@ -35,7 +35,7 @@ void reader_grant(Reader *reader, size_t file_bytes) {
 }
 
 void reader_charge(Reader *reader, size_t bytes) {
-    if (!storage_charge(reader->scratch, bytes)) leave(reader, reader->scratch->failure);
+    if (!storage_charge(reader->scratch, bytes)) leave(reader, storage_failure(reader->scratch));
 }
 
 void reader_nest(Reader *reader) {
@@ -51,7 +51,7 @@ void reader_begin_call(Reader *reader) {
 }
 
 static void *allocated(Reader *reader, void *memory) {
-    if (!memory) leave(reader, reader->scratch->failure);
+    if (!memory) leave(reader, storage_failure(reader->scratch));
     return memory;
 }
 
@@ -69,7 +69,7 @@ const char *reader_format(Reader *reader, const char *format, ...) {
 
 void reader_set_name(Reader *reader, NameTable *table, const char *name, int number) {
     reader_charge(reader, strlen(name));
-    if (!names_set(reader->scratch, table, name, number)) leave(reader, reader->scratch->failure);
+    if (!names_set(reader->scratch, table, name, number)) leave(reader, storage_failure(reader->scratch));
 }
 
 void *reader_allocate_elements(Reader *reader, size_t bytes) {

@@ -28,7 +28,8 @@ static anl_status copy_description(anl_graph *result, const anl_graph *graph) {
     for (int i = 0; i < graph->metadata_count; i++)
         TRY(graph_add_metadata(result, graph->metadata[i].key, graph->metadata[i].value));
     if (result->source || !graph->source) return ANL_OK;
-    return (result->source = storage_string(result->storage, graph->source)) ? ANL_OK : result->storage->failure;
+    return (result->source = storage_string(result->storage, graph->source)) ? ANL_OK
+                                                                             : storage_failure(result->storage);
 }
 
 // Copies a graph, less the tensors that `omitted` names for each role.
@@ -45,7 +46,7 @@ static anl_status copy_graph(anl_graph *result, const anl_graph *graph, const Na
 }
 
 static anl_status add_name(Storage *scratch, NameTable *table, const char *name) {
-    return names_set(scratch, table, name, 0) ? ANL_OK : scratch->failure;
+    return names_set(scratch, table, name, 0) ? ANL_OK : storage_failure(scratch);
 }
 
 static anl_status find_declared(const anl_graph *graph, Role role, const char *name, const Declaration **found) {
@@ -87,7 +88,7 @@ static anl_status collect_name(Storage *scratch, Side *side, const char *name) {
     if (!*name || names_contain(&side->numbers, name)) return ANL_OK;
     bool added = names_set(scratch, &side->numbers, name, side->name_count) &&
                  APPEND(scratch, side->names, side->name_count, name);
-    return added ? ANL_OK : scratch->failure;
+    return added ? ANL_OK : storage_failure(scratch);
 }
 
 static anl_status collect_names(Storage *scratch, Side *side, const anl_graph *graph) {
@@ -115,7 +116,7 @@ static anl_status separate_names(Storage *scratch, Side *first, Side *second) {
         int clash = names_find(&first->numbers, name), suffix = 2;
         if (clash == NOT_FOUND) continue;
         do {
-            if (!(fresh = storage_format(scratch, "%s#%d", name, suffix++))) return scratch->failure;
+            if (!(fresh = storage_format(scratch, "%s#%d", name, suffix++))) return storage_failure(scratch);
         } while (names_contain(&first->numbers, fresh) || names_contain(&second->numbers, fresh));
         bool second_keeps = names_contain(&second->visible, name) && !names_contain(&first->visible, name);
         *(second_keeps ? &first->names[clash] : &second->names[i]) = fresh;
@@ -186,6 +187,12 @@ static anl_status cut_at_output(anl_graph *result, Scope *scope, const char *nam
     return anl_graph_add_output(result, name);
 }
 
+static anl_status keep_outputs(anl_graph *result, Scope *scope) {
+    const Declarations *outputs = &scope->graph->declared[ROLE_OUTPUT];
+    for (int i = 0; i < outputs->count; i++) TRY(graph_declare(result, ROLE_OUTPUT, &outputs->items[i]));
+    return scope_need_declared(scope, ROLE_OUTPUT);
+}
+
 static anl_status keep_needed_tensors(anl_graph *result, const Scope *scope, Role role, const NameTable *cuts) {
     const Declarations *declared = &scope->graph->declared[role];
     for (int i = 0; i < declared->count; i++) {
@@ -201,7 +208,7 @@ static anl_status keep_needed_tensors(anl_graph *result, const Scope *scope, Rol
 // A node that is kept for another of its outputs stops giving the one that became an input.
 static anl_status keep_node(anl_graph *result, Storage *scratch, anl_node node, const NameTable *cuts) {
     const char **outputs = (const char **)storage_allocate(scratch, node.output_count, sizeof(char *));
-    if (!outputs) return scratch->failure;
+    if (!outputs) return storage_failure(scratch);
     for (size_t i = 0; i < node.output_count; i++)
         outputs[i] = names_contain(cuts, node.outputs[i]) ? "" : node.outputs[i];
     node.outputs = outputs;
@@ -215,8 +222,8 @@ static anl_status cut(const Edit *edit, const anl_graph *graph, const anl_tensor
     TRY(scope_open(edit->scratch, graph, NULL, &scope));
     NameTable cuts = {0};
     for (size_t i = 0; i < input_count; i++) TRY(cut_at_input(edit->result, scope, &inputs[i], &cuts));
-    for (size_t i = 0; i < (output_count ? output_count : anl_graph_output_count(graph)); i++)
-        TRY(cut_at_output(edit->result, scope, output_count ? outputs[i] : anl_graph_output(graph, i)->name));
+    for (size_t i = 0; i < output_count; i++) TRY(cut_at_output(edit->result, scope, outputs[i]));
+    if (!output_count) TRY(keep_outputs(edit->result, scope));
     TRY(keep_needed_tensors(edit->result, scope, ROLE_INPUT, &cuts));
     TRY(keep_needed_tensors(edit->result, scope, ROLE_CONSTANT, &cuts));
     for (int i = 0; i < graph->node_count; i++)

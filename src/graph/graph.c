@@ -22,7 +22,7 @@ void anl_graph_destroy(anl_graph *graph) {
 
 anl_status graph_create_body(anl_graph *owner, anl_graph **body) {
     *body = storage_copy(owner->storage, &(anl_graph){.storage = owner->storage, .is_body = true}, 1, sizeof **body);
-    return *body ? ANL_OK : owner->storage->failure;
+    return *body ? ANL_OK : storage_failure(owner->storage);
 }
 
 size_t tensor_info_bytes(const anl_tensor_info *info) {
@@ -59,7 +59,7 @@ anl_status graph_declare(anl_graph *graph, Role role, const Declaration *declara
         (!copy.foreign_type || (copy.foreign_type = storage_string(storage, copy.foreign_type))) &&
         (!has_data || (copy.data = storage_share_elements(storage, copy.data, tensor_info_bytes(&copy.info)))) &&
         APPEND(storage, list->items, list->count, copy);
-    return added ? ANL_OK : storage->failure;
+    return added ? ANL_OK : storage_failure(storage);
 }
 
 anl_status graph_copy_declaration(anl_graph *graph, Role role, Declaration declaration, const Renaming *renaming) {
@@ -85,7 +85,7 @@ anl_status anl_graph_add_constant(anl_graph *graph, const anl_tensor_info *const
     if (bytes && !data) return FAIL(ANL_ERROR_ARGUMENT, "constant \"%s\" has no elements", constant->name);
     if (bytes >= SHARED_BYTES) {
         void *copy = storage_allocate_elements(graph->storage, bytes);
-        if (!copy) return graph->storage->failure;
+        if (!copy) return storage_failure(graph->storage);
         data = memcpy(copy, data, bytes);
     }
     return graph_declare(graph, ROLE_CONSTANT, &(Declaration){.info = *constant, .data = data});
@@ -95,7 +95,7 @@ anl_status graph_add_metadata(anl_graph *graph, const char *key, const char *val
     Storage *storage = graph->storage;
     MetadataEntry entry = {storage_string(storage, key), storage_string(storage, value)};
     bool added = entry.key && entry.value && APPEND(storage, graph->metadata, graph->metadata_count, entry);
-    return added ? ANL_OK : storage->failure;
+    return added ? ANL_OK : storage_failure(storage);
 }
 
 size_t anl_graph_input_count(const anl_graph *graph) {

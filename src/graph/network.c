@@ -27,7 +27,8 @@ static anl_tensor_info unknown_tensor(const char *name) {
 static anl_status add_value(const Linker *linker, Value value, int *number) {
     Network *network = linker->network;
     *number = network->value_count;
-    return APPEND(linker->storage, network->values, network->value_count, value) ? ANL_OK : linker->storage->failure;
+    return APPEND(linker->storage, network->values, network->value_count, value) ? ANL_OK
+                                                                                 : storage_failure(linker->storage);
 }
 
 static int value_named(const Scope *scope, const char *name) {
@@ -47,7 +48,7 @@ static anl_status number_values(const Linker *linker) {
 }
 
 static anl_status list_value(const Linker *linker, int **list, int *count, int value) {
-    return APPEND(linker->storage, *list, *count, value) ? ANL_OK : linker->storage->failure;
+    return APPEND(linker->storage, *list, *count, value) ? ANL_OK : storage_failure(linker->storage);
 }
 
 static anl_status list_inputs(const Linker *linker, Role role) {
@@ -87,7 +88,7 @@ static void apply_hints(const Linker *linker) {
 // A body takes all of its node's captures, those that only another body uses too.
 static anl_status link_body(const Linker *outer, const Node *node, Scope *scope, const Network **linked) {
     Network *body = storage_allocate(outer->storage, 1, sizeof *body);
-    if (!body) return outer->storage->failure;
+    if (!body) return storage_failure(outer->storage);
     Linker linker = {outer->storage, scope, body};
     TRY(link_scope(&linker));
     TRY(list_outputs(&linker, ROLE_OUTPUT));
@@ -122,7 +123,7 @@ static anl_status link_node(const Linker *linker, const anl_node *source, const 
     int *sources = storage_allocate(storage, (size_t)use->source_count, sizeof(int));
     int *outputs = storage_allocate(storage, source->output_count, sizeof(int));
     const Network **bodies = (const Network **)storage_allocate(storage, source->attribute_count, sizeof(Network *));
-    if (!sources || !outputs || !bodies) return storage->failure;
+    if (!sources || !outputs || !bodies) return storage_failure(storage);
     for (int i = 0; i < use->source_count; i++)
         sources[i] = use->sources[i] == NOT_FOUND ? NO_VALUE : linker->scope->definitions[use->sources[i]].value;
     for (size_t i = 0; i < source->output_count; i++) outputs[i] = value_named(linker->scope, source->outputs[i]);
@@ -190,9 +191,9 @@ static anl_status link_scope(Linker *linker) {
     TRY(list_inputs(linker, ROLE_INPUT));
     TRY(list_inputs(linker, ROLE_STATE_INPUT));
     Visit *visits = storage_allocate(scope->scratch, node_count, sizeof *visits);
-    if (!visits) return scope->scratch->failure;
+    if (!visits) return storage_failure(scope->scratch);
     if (!(linker->network->nodes = storage_allocate(linker->storage, node_count, sizeof(Node))))
-        return linker->storage->failure;
+        return storage_failure(linker->storage);
     for (int i = 0; i < (int)node_count; i++)
         if (scope->uses[i].needed && visits[i].state == UNSEEN) TRY(link_with_sources(linker, visits, i));
     return ANL_OK;
@@ -223,7 +224,7 @@ static anl_status list_chosen_output(const Linker *linker, const char *name) {
     Network *network = linker->network;
     if (definition->node != NO_NODE &&
         !(network->values[definition->value].info.name = storage_string(linker->storage, name)))
-        return linker->storage->failure;
+        return storage_failure(linker->storage);
     return list_value(linker, &network->outputs, &network->output_count, definition->value);
 }
 

@@ -7,10 +7,10 @@
 static anl_status copy_strings(Storage *storage, const char *const **strings, size_t count, const Renaming *renaming) {
     if (count && !*strings) return FAIL(ANL_ERROR_ARGUMENT, "a list of names is NULL");
     const char **copies = (const char **)storage_allocate(storage, count, sizeof(char *));
-    if (!copies) return storage->failure;
+    if (!copies) return storage_failure(storage);
     for (size_t i = 0; i < count; i++) {
         if (!(*strings)[i]) return FAIL(ANL_ERROR_ARGUMENT, "a name is NULL");
-        if (!(copies[i] = storage_string(storage, renamed(renaming, (*strings)[i])))) return storage->failure;
+        if (!(copies[i] = storage_string(storage, renamed(renaming, (*strings)[i])))) return storage_failure(storage);
     }
     *strings = copies;
     return ANL_OK;
@@ -42,7 +42,7 @@ static anl_status copy_tensor(Storage *storage, const anl_attribute *source, anl
     size_t bytes = tensor_info_bytes(&source->tensor);
     if (bytes && !source->tensor_data) return fail_without_value();
     void *elements = storage_allocate_elements(storage, bytes);
-    if (!elements) return storage->failure;
+    if (!elements) return storage_failure(storage);
     copy->tensor = (anl_tensor_info){copy->name, source->tensor.dtype, source->tensor.shape};
     copy->tensor_data = bytes ? memcpy(elements, source->tensor_data, bytes) : elements;
     return ANL_OK;
@@ -52,21 +52,21 @@ static anl_status copy_attribute(anl_graph *graph, const anl_attribute *source, 
                                  anl_attribute *copy) {
     Storage *storage = graph->storage;
     *copy = (anl_attribute){.name = storage_string(storage, source->name), .type = source->type};
-    if (!copy->name) return storage->failure;
+    if (!copy->name) return storage_failure(storage);
     switch (source->type) {
     case ANL_ATTRIBUTE_INT: copy->integer = source->integer; return ANL_OK;
     case ANL_ATTRIBUTE_FLOAT: copy->real = source->real; return ANL_OK;
     case ANL_ATTRIBUTE_STRING:
         if (!source->string) return fail_without_value();
-        return (copy->string = storage_string(storage, source->string)) ? ANL_OK : storage->failure;
+        return (copy->string = storage_string(storage, source->string)) ? ANL_OK : storage_failure(storage);
     case ANL_ATTRIBUTE_INTS:
         if ((copy->count = source->count) && !source->integers) return fail_without_value();
         copy->integers = storage_copy(storage, source->integers, copy->count, sizeof(int64_t));
-        return copy->integers ? ANL_OK : storage->failure;
+        return copy->integers ? ANL_OK : storage_failure(storage);
     case ANL_ATTRIBUTE_FLOATS:
         if ((copy->count = source->count) && !source->reals) return fail_without_value();
         copy->reals = storage_copy(storage, source->reals, copy->count, sizeof(float));
-        return copy->reals ? ANL_OK : storage->failure;
+        return copy->reals ? ANL_OK : storage_failure(storage);
     case ANL_ATTRIBUTE_STRINGS:
         copy->count = source->count;
         copy->strings = source->strings;
@@ -83,7 +83,7 @@ static anl_status copy_attributes(anl_graph *graph, anl_node *node, const Renami
         return FAIL(ANL_ERROR_ARGUMENT, "%zu attributes are more than any operator has", node->attribute_count);
     if (node->attribute_count && !node->attributes) return FAIL(ANL_ERROR_ARGUMENT, "its attributes are NULL");
     anl_attribute *copies = storage_allocate(graph->storage, node->attribute_count, sizeof *copies);
-    if (!copies) return graph->storage->failure;
+    if (!copies) return storage_failure(graph->storage);
     for (size_t i = 0; i < node->attribute_count; i++) {
         const char *name = node->attributes[i].name;
         if (!name || !*name) return FAIL(ANL_ERROR_ARGUMENT, "an attribute has no name");
@@ -134,8 +134,8 @@ static anl_status copy_node(anl_graph *graph, anl_node node, const Renaming *ren
                     OPSET_NEWEST);
     if (node.input_count > MANY || node.output_count > MANY)
         return FAIL(ANL_ERROR_UNSUPPORTED, "it has more than %d inputs or outputs", MANY);
-    if (!(node.name = storage_string(storage, name_for(&node)))) return storage->failure;
-    if (!(node.operator_name = storage_string(storage, node.operator_name))) return storage->failure;
+    if (!(node.name = storage_string(storage, name_for(&node)))) return storage_failure(storage);
+    if (!(node.operator_name = storage_string(storage, node.operator_name))) return storage_failure(storage);
     TRY(copy_strings(storage, &node.inputs, node.input_count, renaming));
     TRY(copy_strings(storage, &node.outputs, node.output_count, renaming));
     TRY(copy_attributes(graph, &node, renaming));
@@ -145,7 +145,7 @@ static anl_status copy_node(anl_graph *graph, anl_node node, const Renaming *ren
         const anl_graph *body = node.attributes[i].graph;
         if (body && body->depth >= graph->depth) graph->depth = body->depth + 1;
     }
-    return APPEND(storage, graph->nodes, graph->node_count, node) ? ANL_OK : storage->failure;
+    return APPEND(storage, graph->nodes, graph->node_count, node) ? ANL_OK : storage_failure(storage);
 }
 
 anl_status graph_copy_node(anl_graph *graph, const anl_node *node, const Renaming *renaming) {

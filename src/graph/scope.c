@@ -10,16 +10,16 @@ static anl_status define(Scope *scope, Definition definition) {
     definition.value = NO_VALUE;
     bool added = names_set(scope->scratch, &scope->names, definition.name, scope->definition_count) &&
                  APPEND(scope->scratch, scope->definitions, scope->definition_count, definition);
-    return added ? ANL_OK : scope->scratch->failure;
+    return added ? ANL_OK : storage_failure(scope->scratch);
 }
 
 anl_status scope_open(Storage *scratch, const anl_graph *graph, const Scope *parent, Scope **opened) {
     Scope *scope = *opened = storage_allocate(scratch, 1, sizeof *scope);
-    if (!scope) return scratch->failure;
+    if (!scope) return storage_failure(scratch);
     *scope = (Scope){.scratch = scratch, .graph = graph, .parent = parent};
     scope->uses = storage_allocate(scratch, (size_t)graph->node_count, sizeof(NodeUse));
     scope->pending = storage_allocate(scratch, (size_t)graph->node_count, sizeof(int));
-    if (!scope->uses || !scope->pending) return scratch->failure;
+    if (!scope->uses || !scope->pending) return storage_failure(scratch);
 
     for (Role role = 0; role < ROLE_COUNT; role++)
         for (int i = 0; role_defines(role) && i < graph->declared[role].count; i++) {
@@ -40,7 +40,7 @@ anl_status scope_find_chosen(const Scope *scope, const char *name, int *definiti
     size_t length = strlen(name);
     if (*definition == NOT_FOUND && length > 2 && strcmp(name + length - 2, ":0") == 0) {
         const char *stem = storage_format(scope->scratch, "%.*s", (int)length - 2, name);
-        if (!stem) return scope->scratch->failure;
+        if (!stem) return storage_failure(scope->scratch);
         *definition = names_find(&scope->names, stem);
     }
     return *definition == NOT_FOUND ? FAIL(ANL_ERROR_ARGUMENT, "there is no tensor named \"%s\"", name) : ANL_OK;
@@ -70,7 +70,8 @@ static void mark(Scope *scope, int definition) {
 
 static anl_status add_source(Scope *scope, NodeUse *use, int definition) {
     if (definition != NOT_FOUND) mark(scope, definition);
-    return APPEND(scope->scratch, use->sources, use->source_count, definition) ? ANL_OK : scope->scratch->failure;
+    return APPEND(scope->scratch, use->sources, use->source_count, definition) ? ANL_OK
+                                                                               : storage_failure(scope->scratch);
 }
 
 static anl_status trace_body(Scope *scope, int node, const anl_graph *graph, Scope **body) {
@@ -97,7 +98,7 @@ static anl_status trace_node(Scope *scope, int index) {
         TRY(add_source(scope, use, definition));
     }
     use->bodies = (Scope **)storage_allocate(scope->scratch, node->attribute_count, sizeof(Scope *));
-    if (!use->bodies) return scope->scratch->failure;
+    if (!use->bodies) return storage_failure(scope->scratch);
     for (size_t i = 0; i < node->attribute_count; i++)
         if (node->attributes[i].graph) TRY(trace_body(scope, index, node->attributes[i].graph, &use->bodies[i]));
     return ANL_OK;

@@ -40,7 +40,7 @@ struct Scope {
 };
 
 // Refuses a name that is defined twice.
-anl_status scope_open(Storage *scratch, const anl_graph *graph, const Scope *parent, Scope **scope);
+anl_status scope_open(Storage *scratch, const anl_graph *graph, const Scope *parent, Scope **opened);
 // Looks up a name that a user gave, for whom "x:0" is TensorFlow's way to write "x".
 anl_status scope_find_chosen(const Scope *scope, const char *name, int *definition);
 // Marks a definition and all that it is computed from, bodies included. Refuses a name that nothing defines.

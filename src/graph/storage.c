@@ -1,6 +1,7 @@
 // A region with a budget, and counted references to large blocks.
 #include "graph/storage.h"
 
+#include <limits.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +24,7 @@ Storage *storage_retain(Storage *storage) {
 
 void storage_release(Storage *storage) {
     if (!storage || !references_drop(&storage->references)) return;
-    for (size_t i = 0; i < storage->block_count; i++)
+    for (int i = 0; i < storage->block_count; i++)
         if (references_drop(&storage->blocks[i]->references)) memory_free_aligned(storage->blocks[i]);
     region_free(&storage->region);
     memory_free(storage);
@@ -31,23 +32,24 @@ void storage_release(Storage *storage) {
 
 bool storage_charge(Storage *storage, size_t bytes) {
     if (bytes > storage->budget) {
-        storage->failure = FAIL(ANL_ERROR_MODEL, "the model expands to far more memory than its file accounts for");
+        storage->over_budget = true;
+        error_set("the model expands to far more memory than its file accounts for");
         return false;
     }
     storage->budget -= bytes;
     return true;
 }
 
-static void *noting_failure(Storage *storage, void *memory) {
-    if (!memory) storage->failure = FAIL_OUT_OF_MEMORY();
+static void *noting_failure(void *memory) {
+    if (!memory) error_set("out of memory");
     return memory;
 }
 
 void *storage_allocate(Storage *storage, size_t count, size_t size) {
     size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) return noting_failure(storage, NULL);
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) return noting_failure(NULL);
     if (!storage_charge(storage, bytes + alignof(max_align_t))) return NULL;
-    return noting_failure(storage, region_allocate(&storage->region, count, size));
+    return noting_failure(region_allocate(&storage->region, count, size));
 }
 
 void *storage_copy(Storage *storage, const void *data, size_t count, size_t size) {
@@ -65,7 +67,7 @@ char *storage_format_list(Storage *storage, const char *format, va_list argument
     va_copy(measured, arguments);
     int length = vsnprintf(NULL, 0, format, measured);
     va_end(measured);
-    char *text = length < 0 ? noting_failure(storage, NULL) : storage_allocate(storage, (size_t)length + 1, 1);
+    char *text = length < 0 ? noting_failure(NULL) : storage_allocate(storage, (size_t)length + 1, 1);
     if (text) (void)vsnprintf(text, (size_t)length + 1, format, arguments);
     return text;
 }
@@ -78,13 +80,16 @@ char *storage_format(Storage *storage, const char *format, ...) {
     return text;
 }
 
-bool storage_grow(Storage *storage, void *items, size_t count, size_t size) {
-    if (!storage_charge(storage, 4 * size)) return false; // an array and the copies that it outgrew
-    void *array;
+bool storage_append(Storage *storage, void *items, int *count, const void *item, size_t size) {
+    if (!storage_charge(storage, 4 * size)) return false; // the array, and the copies that it outgrew
+    char *array;
     memcpy((void *)&array, items, sizeof array);
-    array = noting_failure(storage, region_grow(&storage->region, array, count, size));
-    if (array) memcpy(items, (void *)&array, sizeof array);
-    return array != NULL;
+    array = noting_failure(*count < INT_MAX ? region_grow(&storage->region, array, (size_t)*count, size) : NULL);
+    if (!array) return false;
+    memcpy(items, (void *)&array, sizeof array);
+    memcpy(array + (size_t)*count * size, item, size);
+    ++*count;
+    return true;
 }
 
 void *storage_allocate_elements(Storage *storage, size_t bytes) {
@@ -93,7 +98,7 @@ void *storage_allocate_elements(Storage *storage, size_t bytes) {
         return memory ? memory + -(uintptr_t)memory % MEMORY_ALIGNMENT : NULL;
     }
     if (!storage_charge(storage, bytes)) return NULL;
-    SharedBlock *block = noting_failure(storage, memory_allocate_aligned(sizeof *block + bytes));
+    SharedBlock *block = noting_failure(memory_allocate_aligned(sizeof *block + bytes));
     if (!block) return NULL;
     atomic_init(&block->references, 0);
     if (APPEND(storage, storage->blocks, storage->block_count, block)) return block->bytes;

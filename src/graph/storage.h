@@ -12,10 +12,15 @@ typedef struct Storage {
     References references;
     Region region;
     struct SharedBlock **blocks;
-    size_t block_count;
-    size_t budget;      // bytes that may still be taken
-    anl_status failure; // why a call last gave NULL or false; the message is set too
+    int block_count;
+    size_t budget; // bytes that may still be taken
+    bool over_budget;
 } Storage;
+
+// Why a call here gave NULL or false. That call has set the message.
+static inline anl_status storage_failure(const Storage *storage) {
+    return storage->over_budget ? ANL_ERROR_MODEL : ANL_ERROR_OUT_OF_MEMORY;
+}
 
 // With no limit on its budget.
 Storage *storage_create(void);
@@ -30,14 +35,14 @@ void *storage_allocate(Storage *storage, size_t count, size_t size);
 void *storage_copy(Storage *storage, const void *data, size_t count, size_t size);
 char *storage_string(Storage *storage, const char *string);
 char *storage_format(Storage *storage, const char *format, ...) PRINTF_LIKE(2);
-char *storage_format_list(Storage *storage, const char *format, va_list arguments);
+char *storage_format_list(Storage *storage, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 // `items` is the address of an array that has only ever grown through here.
-bool storage_grow(Storage *storage, void *items, size_t count, size_t size);
-// NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers
-#define APPEND(storage, items, count, item) \
-    (storage_grow(storage, (void *)&(items), (size_t)(count), sizeof *(items)) && ((items)[(count)++] = (item), true))
-// NOLINTEND(bugprone-sizeof-expression)
+bool storage_append(Storage *storage, void *items, int *count, const void *item, size_t size);
+#define APPEND(storage, items, count, item)                                                            \
+    storage_append(storage, (void *)&(items), &(count), (const void *)(__typeof__ (*(items))[]){item}, \
+                   sizeof(__typeof__(*(items))))
 
 // For tensors: not zeroed, and aligned to MEMORY_ALIGNMENT.
 void *storage_allocate_elements(Storage *storage, size_t bytes);

@@ -21,11 +21,9 @@ typedef struct Findings {
 
 static bool note(Findings *findings, const char *description, const char *example) {
     int number = names_find(&findings->numbers, description);
-    if (number == NOT_FOUND) {
-        number = findings->kind_count;
-        if (!names_set(findings->scratch, &findings->numbers, description, number)) return false;
-        if (!APPEND(findings->scratch, findings->kinds, findings->kind_count, (Kind){description})) return false;
-    }
+    if (number == NOT_FOUND || !findings->kinds)
+        return names_set(findings->scratch, &findings->numbers, description, findings->kind_count) &&
+               APPEND(findings->scratch, findings->kinds, findings->kind_count, ((Kind){description, {example}, 1}));
     Kind *kind = &findings->kinds[number];
     if (kind->count < EXAMPLE_LIMIT) kind->examples[kind->count] = example;
     kind->count++;
@@ -71,7 +69,7 @@ static const char *describe(Storage *scratch, const Kind *kind, int example_limi
 anl_status scope_check_support(const Scope *scope, bool with_declared_outputs) {
     Storage *scratch = scope->scratch;
     Findings findings = {.scratch = scratch};
-    if (!survey(&findings, scope, with_declared_outputs)) return scratch->failure;
+    if (!survey(&findings, scope, with_declared_outputs)) return storage_failure(scratch);
     if (!findings.kind_count) return ANL_OK;
 
     int example_limit = KINDS_WITH_EXAMPLES / findings.kind_count;
@@ -81,7 +79,8 @@ anl_status scope_check_support(const Scope *scope, bool with_declared_outputs) {
         if (strlen(text) > MESSAGE_ROOM)
             return FAIL(ANL_ERROR_UNSUPPORTED, "not supported: %s; and %d more kinds", text, findings.kind_count - i);
         const char *kind = describe(scratch, &findings.kinds[i], example_limit);
-        if (!kind || !(text = storage_format(scratch, "%s%s%s", text, i ? "; " : "", kind))) return scratch->failure;
+        if (!kind || !(text = storage_format(scratch, "%s%s%s", text, i ? "; " : "", kind)))
+            return storage_failure(scratch);
     }
     return FAIL(ANL_ERROR_UNSUPPORTED, "not supported: %s", text);
 }

@@ -92,8 +92,8 @@ def constant(name, values):
     if not isinstance(values, np.ndarray) and array.dtype != bool:
         array = array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
     content = "".join(f"\\{byte:03o}" for byte in array.tobytes())
-    fields = f'dtype: {TENSORFLOW_TYPES[array.dtype.name]} tensor_shape {{ {_dimensions(array.shape)} }} tensor_content: "{content}"'
-    return node(name, "Const", value=f"tensor {{ {fields} }}")
+    fields = f"dtype: {TENSORFLOW_TYPES[array.dtype.name]} tensor_shape {{ {_dimensions(array.shape)} }}"
+    return node(name, "Const", value=f'tensor {{ {fields} tensor_content: "{content}" }}')
 
 
 def library(name, parameters, nodes, results):

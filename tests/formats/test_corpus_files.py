@@ -1,4 +1,4 @@
-"""Real TensorFlow graphs and denoiser weights, against recorded results and the quality that they are known to reach."""
+"""Real TensorFlow graphs and denoiser weights, against recorded results and their known quality."""
 
 import numpy as np
 import pytest

@@ -253,7 +253,7 @@ static void refuses_wrong_arguments(void **state) {
     }
     const anl_attribute attributes[] = {
         {NULL, ANL_ATTRIBUTE_INT},
-        {"a"},
+        {"a", (anl_attribute_type)99},
         {"a", ANL_ATTRIBUTE_STRING},
         {"a", ANL_ATTRIBUTE_INTS, .count = 1},
         {"a", ANL_ATTRIBUTE_STRINGS, .count = 1},

@@ -208,7 +208,7 @@ static void add_standard_node(OnnxReader *onnx, const Frame *frame, const Onnx__
 static void inline_call(OnnxReader *onnx, const Frame *caller, const Onnx__Node *call, const anl_node *node,
                         const Onnx__Function *function, anl_graph *graph) {
     Reader *reader = onnx->reader;
-    for (const Frame *outer = caller; outer; outer = outer->caller)
+    for (const Frame *outer = caller; outer->function; outer = outer->caller)
         if (outer->function == function) DAMAGED(reader, "function \"%s\" calls itself", function->name);
     if (node->input_count > function->n_input || node->output_count > function->n_output)
         DAMAGED(reader, "it has more inputs or outputs than function \"%s\"", function->name);

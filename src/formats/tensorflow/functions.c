@@ -49,6 +49,7 @@ static const char *outer_reference(const Call *call, const char *reference) {
 }
 
 static const Tensorflow__Function *callee(const Inliner *inliner, const Tensorflow__Node *node) {
+    if (!inliner->library) return NULL;
     if (strcmp(node->op, "PartitionedCall") != 0 && strcmp(node->op, "StatefulPartitionedCall") != 0) return NULL;
     reader_charge(inliner->reader, node->n_attr);
     for (size_t i = 0; i < node->n_attr; i++) {
@@ -78,7 +79,7 @@ static char **list_results(const Call *call, const Tensorflow__Function *functio
 static void append(Inliner *inliner, Tensorflow__Node *node) {
     Storage *scratch = inliner->reader->scratch;
     if (!APPEND(scratch, inliner->nodes.items, inliner->nodes.count, node))
-        reader_check(inliner->reader, scratch->failure);
+        reader_check(inliner->reader, storage_failure(scratch));
 }
 
 static void add_node(Inliner *inliner, Tensorflow__Node *node) {

@@ -6,7 +6,7 @@
 
 typedef struct NodeList {
     Tensorflow__Node **items;
-    size_t count;
+    int count;
 } NodeList;
 
 // The graph's nodes, with each call's body added and the call itself turned into an IdentityN of the body's results.

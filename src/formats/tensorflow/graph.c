@@ -240,8 +240,8 @@ void read_tensorflow(Reader *reader) {
     NodeList nodes = tensorflow_inline_calls(reader, file);
     FrozenGraph graph = {
         .reader = reader,
-        .operations = reader_allocate(reader, nodes.count, sizeof(Operation)),
-        .count = nodes.count,
+        .operations = reader_allocate(reader, (size_t)nodes.count, sizeof(Operation)),
+        .count = (size_t)nodes.count,
         .version = file->versions ? file->versions->producer : 0,
     };
     if (!graph.count) DAMAGED(reader, "the graph has no nodes");

@@ -11,7 +11,7 @@ void operation_refuse(Operation *operation, const char *format, ...) {
     va_start(arguments, format);
     operation->reason = storage_format_list(operation->reader->scratch, format, arguments);
     va_end(arguments);
-    if (!operation->reason) reader_check(operation->reader, operation->reader->scratch->failure);
+    if (!operation->reason) reader_check(operation->reader, storage_failure(operation->reader->scratch));
     longjmp(*operation->refusal, 1);
 }
 

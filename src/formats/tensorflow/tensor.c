@@ -44,7 +44,10 @@ static void *listed_elements(Reader *reader, NumberList list, size_t count, size
     uint8_t *elements = reader_allocate_elements(reader, count * element_size);
     if (!list.count) return memset(elements, 0, count * element_size);
     memcpy(elements, given, list.count * element_size);
-    for (size_t i = list.count * element_size; i < count * element_size; i++) elements[i] = elements[i - element_size];
+    uint8_t *last = elements + (list.count - 1) * element_size;
+    size_t wanted = (count - list.count + 1) * element_size;
+    for (size_t filled = element_size; filled < wanted; filled *= 2)
+        memcpy(last + filled, last, filled < wanted - filled ? filled : wanted - filled);
     return elements;
 }
 
