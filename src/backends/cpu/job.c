@@ -25,11 +25,15 @@ bool step_is_pointwise(const Step *step) {
     return step->primitive == PRIMITIVE_CONVOLVE;
 }
 
+bool step_is_unstrided(const Step *step) {
+    const Window *window = &step->parameters.window;
+    return window->stride[0] == 1 && window->stride[1] == 1 && window->dilation[0] == 1 && window->dilation[1] == 1;
+}
+
 bool step_is_three_by_three(const Step *step) {
     const Window *window = &step->parameters.window;
-    for (int axis = 0; axis < 2; axis++)
-        if (window->size[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1) return false;
-    return step->primitive == PRIMITIVE_CONVOLVE && step->parameters.groups == 1;
+    return step->primitive == PRIMITIVE_CONVOLVE && step->parameters.groups == 1 && step_is_unstrided(step) &&
+           window->size[0] == 3 && window->size[1] == 3;
 }
 
 typedef struct Launch {

@@ -81,6 +81,8 @@ static inline bool job_is_fed(const Job *job) {
 
 // A convolve in which each output pixel reads just the input pixel at its own place.
 bool step_is_pointwise(const Step *step);
+// Its window has neither stride nor dilation.
+bool step_is_unstrided(const Step *step);
 // A convolve of one group with a 3x3 window, no stride and no dilation.
 bool step_is_three_by_three(const Step *step);
 

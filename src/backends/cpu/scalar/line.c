@@ -12,8 +12,21 @@ static uint64_t order_key(Line line, int64_t index) {
     return value.real < 0 ? ~(uint64_t)value.integer : (uint64_t)value.integer | sign;
 }
 
+static int64_t extreme_float_position(const float *line, int64_t length, int64_t stride, float sign) {
+    int64_t position = 0;
+    float best = sign * line[0];
+    for (int64_t i = 1; i < length && !isnan(best); i++) {
+        if (sign * line[i * stride] <= best) continue;
+        best = sign * line[i * stride];
+        position = i;
+    }
+    return position;
+}
+
 // As in NumPy, a NaN is both extremes.
 static int64_t extreme_position(Line line, bool largest) {
+    if (line.dtype == ANL_FLOAT32)
+        return extreme_float_position((const float *)line.data, line.length, line.stride, largest ? 1 : -1);
     int64_t position = 0;
     uint64_t best = order_key(line, 0);
     for (int64_t i = 0; i < line.length; i++) {

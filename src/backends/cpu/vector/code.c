@@ -2,12 +2,31 @@
 #include "backends/cpu/vector/code.h"
 
 #include "backends/cpu/vector/functions.h"
+#include "backends/cpu/vector/narrow.h"
+#include "base/dtype.h"
 
 enum { OP_SILU = OP_SELECT + 1, OP_CLAMP };
 enum { SCRATCH_ROWS = 192 };
 
 static int argument_count(int opcode) {
     return opcode == OP_SILU ? 1 : opcode == OP_CLAMP ? 3 : opcode_argument_count(opcode);
+}
+
+bool code_can_compile(const Program *program) {
+    for (const Instruction *each = program->instructions; each < program->instructions + program->count; each++) {
+        bool exact = each->opcode <= OP_CONVERT || each->opcode == OP_SELECT ||
+                     (each->opcode >= OP_MIN && each->opcode <= OP_EQUAL);
+        bool logical = each->type == ANL_BOOL && each->opcode >= OP_AND && each->opcode <= OP_XOR;
+        if (each->type != ANL_FLOAT32 && !(float_holds(each->type) && (exact || logical))) return false;
+    }
+    return true;
+}
+
+static float constant_of(const Instruction *instruction) {
+    if (instruction->type == ANL_FLOAT32) return (float)instruction->real;
+    int64_t element;
+    element_set_integer(&element, instruction->type, 0, instruction->integer);
+    return (float)element_get_integer(&element, instruction->type, 0);
 }
 
 static Operation fuse(const Program *program, int number) {
@@ -22,8 +41,8 @@ static Operation fuse(const Program *program, int number) {
     if (self->opcode == OP_MIN && first->opcode == OP_MAX)
         return (Operation){OP_CLAMP, .arguments = {first->arguments[0], first->arguments[1], arguments[1]}};
     if (self->opcode == OP_OPERAND) return (Operation){OP_OPERAND, .operand = (uint8_t)self->integer};
-    if (self->opcode == OP_CONSTANT) return (Operation){OP_CONSTANT, .constant = (float)self->real};
-    return (Operation){self->opcode, .arguments = {arguments[0], arguments[1], arguments[2]}};
+    if (self->opcode == OP_CONSTANT) return (Operation){OP_CONSTANT, .constant = constant_of(self)};
+    return (Operation){self->opcode, .type = self->type, .arguments = {arguments[0], arguments[1], arguments[2]}};
 }
 
 void code_compile(Code *code, const Program *program) {
@@ -74,36 +93,58 @@ INLINE Vector truth(Integers mask) {
     return vector_select(mask, vector_splat(1), vector_splat(0));
 }
 
-static void compute(int opcode, Rows to, Rows a, Rows b, Rows c, int64_t rows) {
+// OP_CONVERT to a narrow integer. What saturates upwards has all its bits set, and NaN gives zero.
+INLINE Vector wrapped(Vector x, float lowest, float count) {
+    Vector whole = vector_select(x >= 0x1p63F, vector_splat(-1), vector_with_sign(vector_floor(vector_abs(x)), x));
+    Vector rest = whole - count * vector_floor(whole * (1 / count));
+    return vector_select(rest >= lowest + count, rest - count, vector_select(rest > 0, rest, vector_splat(0)));
+}
+
+static void convert(anl_dtype type, Rows to, Rows from, int64_t rows) {
+    float count = type == ANL_FLOAT32 ? 0 : (float)(1 << 8 * anl_dtype_size(type)),
+          lowest = dtype_is_signed(type) ? -count / 2 : 0;
+    for (; rows > 0; rows--, to.data += to.stride, from.data += from.stride) UNROLLED(v, BLOCK_VECTORS) {
+            Vector x = vector_load(from.data + v * LANES);
+            vector_store(to.data + v * LANES, type == ANL_FLOAT32 ? x
+                                              : type == ANL_BOOL  ? truth(x != 0)
+                                                                  : wrapped(x, lowest, count));
+        }
+}
+
+static void compute(const Operation *operation, Rows to, Rows a, Rows b, Rows c, int64_t rows) {
 #define A vector_load(a.data + row * a.stride + v * LANES)
 #define B vector_load(b.data + row * b.stride + v * LANES)
 #define C vector_load(c.data + row * c.stride + v * LANES)
 #define EACH(value)                          \
     for (int64_t row = 0; row < rows; row++) \
     UNROLLED(v, BLOCK_VECTORS) vector_store(to.data + row * to.stride + v * LANES, value)
-    switch (opcode) {
+    switch (operation->opcode) {
+    case OP_CONVERT: convert(operation->type, to, a, rows); break;
     case OP_NEGATE: EACH(-A); break;
     case OP_ABS: EACH(vector_abs(A)); break;
     case OP_FLOOR: EACH(vector_floor(A)); break;
     case OP_ROUND: EACH(vector_round(A)); break;
     case OP_SQRT: EACH(vector_sqrt(A)); break;
     case OP_EXP: EACH(vector_exp(A)); break;
-    case OP_SIGMOID: EACH(1 / sigmoid_denominator(A)); break;
-    case OP_SILU: EACH(A / sigmoid_denominator(A)); break;
+    case OP_SIGMOID: EACH(vector_sigmoid(A)); break;
+    case OP_SILU: EACH(vector_silu(A)); break;
     case OP_TANH: EACH(vector_tanh(A)); break;
     case OP_ERF: EACH(vector_erf(A)); break;
     case OP_ADD: EACH(A + B); break;
     case OP_SUBTRACT: EACH(A - B); break;
     case OP_MULTIPLY: EACH((A) * (B)); break;
     case OP_DIVIDE: EACH(A / B); break;
+    case OP_XOR: EACH(truth(A != B)); break;
+    case OP_AND:
     case OP_MIN: EACH(vector_min(A, B)); break;
+    case OP_OR:
     case OP_MAX: EACH(vector_max(A, B)); break;
     case OP_CLAMP: EACH(vector_min(vector_max(A, B), C)); break;
     case OP_LESS: EACH(truth(A < B)); break;
     case OP_LESS_EQUAL: EACH(truth(A <= B)); break;
     case OP_EQUAL: EACH(truth(A == B)); break;
     case OP_SELECT: EACH(vector_select(A != 0, B, C)); break;
-    default: compute_by_lane(opcode, to, a, b, rows); break;
+    default: compute_by_lane(operation->opcode, to, a, b, rows); break;
     }
 #undef A
 #undef B
@@ -139,8 +180,7 @@ void code_run(const Code *code, Tile result, const Tile *operands, Tile output, 
                 values[i] = (Rows){slot, 0};
             } else {
                 values[i] = i == last && writes_output ? (Rows){to.data, to.row_stride} : (Rows){slot, BLOCK};
-                compute(operation->opcode, values[i], values[arguments[0]], values[arguments[1]], values[arguments[2]],
-                        count);
+                compute(operation, values[i], values[arguments[0]], values[arguments[1]], values[arguments[2]], count);
             }
         }
         if (values[last].data != to.data || !writes_output)

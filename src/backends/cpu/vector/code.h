@@ -7,6 +7,7 @@ typedef struct Operation {
     uint8_t opcode; // an Opcode, or one of the fused ones
     uint8_t slot, operand, arguments[3];
     float constant;
+    anl_dtype type;
 } Operation;
 
 typedef struct Code {
@@ -17,6 +18,8 @@ typedef struct Code {
     int cycles;       // a rough figure for one row
 } Code;
 
+// Besides FLOAT32 there may be narrow integers and BOOL, in instructions that cannot overflow.
+bool code_can_compile(const Program *program) PER_SET(code_can_compile);
 void code_compile(Code *code, const Program *program) PER_SET(code_compile);
 
 // The result has whole rows, and may be the output itself.

@@ -143,6 +143,14 @@ void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch
     outlet->blocks = blocks;
 }
 
+void outlet_store_row(const Outlet *outlet, int64_t row, const float *sums) {
+    OutletRow to = outlet_row(outlet, 0, row);
+    for (int64_t x = 0, width = outlet->patch.width; x < width; x++) UNROLLED(v, BLOCK_VECTORS) {
+            Vector sum = vector_load(sums + x * BLOCK + v * LANES);
+            outlet_row_store(&to, x, v, &sum, 1, 1);
+        }
+}
+
 // Stores the largest of each 2x2 pixels as the pool's output. The patch starts at an even row and column.
 static void pool_outlet(const Outlet *outlet, const Job *pool) {
     const Patch *patch = &outlet->patch;

@@ -21,10 +21,6 @@ INLINE Vector vector_with_sign(Vector magnitude, Vector sign) {
     return (Vector)((Integers)magnitude | ((Integers)sign & INT32_MIN));
 }
 
-INLINE Vector vector_clamp(Vector x, float low, float high) {
-    return vector_min(vector_max(x, vector_splat(low)), vector_splat(high));
-}
-
 // From 2^23 on every float is whole, so adding it rounds.
 INLINE Vector vector_round(Vector x) {
     Vector size = vector_abs(x);
@@ -45,7 +41,10 @@ typedef struct Reduced {
 INLINE Reduced reduce_by_log2(Vector x) {
     const float shifter = 0x1.8p23F + 127;
     Vector shifted = x * 1.44269504F + shifter, n = shifted - shifter;
-    return (Reduced){x - n * 0.693359375F + n * 2.12194440e-4F, (Bits)shifted};
+    // A product that is rounded on its own needs log(2) in two parts.
+    Vector rest = HAS_FUSED_PRODUCTS ? vector_accumulate(x, n, vector_splat(-0.693147181F))
+                                     : x - n * 0.693359375F + n * 2.12194440e-4F;
+    return (Reduced){rest, (Bits)shifted};
 }
 
 INLINE Vector power_of_two(Bits exponent) {
@@ -69,10 +68,18 @@ INLINE Vector vector_exp_of_negative(Vector x) {
     return exp_near_zero(reduced.rest) * power_of_two(reduced.exponent);
 }
 
-// 1 + exp(-x). The clamp's ends give scales of zero and infinity.
-INLINE Vector sigmoid_denominator(Vector x) {
-    Reduced reduced = reduce_by_log2(vector_clamp(-x, -88, 88.7F));
+// For x in [-88, 88.7], whose ends give scales of zero and infinity.
+INLINE Vector one_plus_exp(Vector x) {
+    Reduced reduced = reduce_by_log2(x);
     return exp_near_zero(reduced.rest) * power_of_two(reduced.exponent) + 1;
+}
+
+INLINE Vector vector_sigmoid(Vector x) {
+    return 1 / one_plus_exp(vector_clamp(-x, -88, 88.7F));
+}
+
+INLINE Vector vector_silu(Vector x) {
+    return x / one_plus_exp(vector_clamp_numbers(-x, -88, 88.7F));
 }
 
 INLINE Vector vector_tanh(Vector x) {

@@ -10,6 +10,7 @@ extern const Kernel vector_normalize PER_SET(normalize);
 extern const Kernel vector_convolve PER_SET(convolve);
 extern const Kernel vector_matmul PER_SET(matmul);
 extern const Kernel vector_winograd[4] PER_SET(winograd);
+extern const Kernel vector_thin PER_SET(thin);
 extern const Kernel vector_depthwise PER_SET(depthwise);
 extern const Kernel vector_pool PER_SET(pool);
 extern const Kernel vector_resample PER_SET(resample);

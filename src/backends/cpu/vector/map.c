@@ -2,6 +2,7 @@
 #include "backends/cpu/vector/code.h"
 #include "backends/cpu/vector/functions.h"
 #include "backends/cpu/vector/kernels.h"
+#include "backends/cpu/vector/narrow.h"
 
 enum { MAP_ROWS = 128, REDUCE_ROWS = 32, REDUCE_TILE_CYCLES = 4096, PARTIAL_LENGTH = 64 };
 
@@ -13,7 +14,7 @@ typedef struct Tiled {
 static Tiling *prepare_tiled(Job *job) {
     Tiled *self = job->state;
     code_compile(&self->code, &job->step->program);
-    tiling_choose_axes(&self->tiling, job->step);
+    tiling_choose_axes(&self->tiling, job);
     return &self->tiling;
 }
 
@@ -29,19 +30,38 @@ static double map_cost(const Job *job) {
         if (blocked != NOT_BLOCKED && axis != NOT_BLOCKED && axis != blocked) return CANNOT_RUN;
         blocked = (int)larger(blocked, axis);
     }
-    return program_is_float(&step->program) ? cost_if_float32(job) : CANNOT_RUN;
+    for (int i = 0; i <= step->operand_count; i++)
+        if (!float_holds(job_type(job, i < step->operand_count ? &step->operands[i] : &step->output)))
+            return CANNOT_RUN;
+    return code_can_compile(&step->program) ? 0 : CANNOT_RUN;
 }
 
 static anl_status map_prepare(Job *job) {
     tiling_divide(prepare_tiled(job), MAP_ROWS);
+    job->scratch_bytes = job_is_float32(job) ? 0 : (job->step->operand_count + 1) * MAP_ROWS * BLOCK_BYTES;
     return ANL_OK;
+}
+
+// Narrow types pass through floats in the scratch.
+static void map_set(const Job *job, TileSet set, float *scratch) {
+    const Tiled *self = job->state;
+    Tile output = set.tiles[0];
+    for (int i = 0; job->scratch_bytes && i < self->tiling.view_count; i++) {
+        anl_dtype dtype = job_type(job, self->tiling.views[i]);
+        if (dtype == ANL_FLOAT32) continue;
+        if (i > 0) narrow_load(scratch + i * MAP_ROWS * BLOCK, set.tiles[i], dtype, set.rows, set.lanes);
+        set.tiles[i] = tile_of_rows(scratch + i * MAP_ROWS * BLOCK, BLOCK);
+    }
+    finish(self, scratch, &set);
+    if (set.tiles[0].data != output.data)
+        narrow_store(output, job_type(job, &job->step->output), scratch, set.rows, set.lanes);
 }
 
 static void map_tile(const Job *job, int64_t index, Worker *worker) {
     const Tiled *self = job->state;
     TileSet set;
     tiling_locate(&self->tiling, job, index, &set);
-    do finish(self, worker->scratch, &set);
+    do map_set(job, set, worker->scratch);
     while (tile_set_next(&self->tiling, &set));
 }
 

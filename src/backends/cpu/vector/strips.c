@@ -104,11 +104,7 @@ static void resample_task(const Job *job, int64_t index, Worker *worker) {
             resample_row(job,
                          image_row(&job->step->inputs[0], job->reads[0], patch->image, outlet.first_block, rows[i]),
                          weights[i], sums, tap == 0);
-        OutletRow to = outlet_row(&outlet, 0, row);
-        for (int64_t x = 0; x < patch->width; x++) UNROLLED(v, BLOCK_VECTORS) {
-                Vector sum = vector_load(sums + x * BLOCK + v * LANES);
-                outlet_row_store(&to, x, v, &sum, 1, 1);
-            }
+        outlet_store_row(&outlet, row, sums);
     }
     outlet_close(&outlet, &self->epilogue, job);
 }

@@ -88,7 +88,8 @@ static int inner_axis(const anl_shape *shape, int taken) {
     return best;
 }
 
-void tiling_choose_axes(Tiling *tiling, const Step *step) {
+void tiling_choose_axes(Tiling *tiling, const Job *job) {
+    const Step *step = job->step;
     tiling->views[tiling->view_count++] = &step->output;
     for (int i = 0; i < step->operand_count; i++) tiling->views[tiling->view_count++] = &step->operands[i];
     if (step->input_count > 0) tiling->views[tiling->view_count++] = &step->inputs[0];
@@ -96,6 +97,8 @@ void tiling_choose_axes(Tiling *tiling, const Step *step) {
     const anl_shape *shape = &step->output.shape;
     int blocked = NOT_BLOCKED;
     for (int i = 0; i < tiling->view_count; i++) blocked = (int)larger(blocked, tiling->views[i]->blocked_axis);
+    for (int i = 0; i < tiling->view_count; i++)
+        tiling->element_bytes[i] = (int64_t)anl_dtype_size(job_type(job, tiling->views[i]));
     int lanes = blocked != NOT_BLOCKED ? blocked : contiguous_axis(tiling, -1);
     if (lanes < 0) lanes = inner_axis(shape, -1);
     int rows = contiguous_axis(tiling, lanes);
@@ -133,13 +136,13 @@ void tiling_locate(const Tiling *tiling, const Job *job, int64_t index, TileSet 
     }
     for (int i = 0; i < tiling->view_count; i++) {
         const View *view = tiling->views[i];
-        float *data =
-            i == 0 ? job->output : (float *)job->reads[i > step->operand_count ? 0 : step->input_count + i - 1];
-        for (int axis = 0; axis < shape->rank; axis++) data += view_axis_offset(view, axis, starts[axis]);
+        char *data = i == 0 ? job->output : (char *)job->reads[i > step->operand_count ? 0 : step->input_count + i - 1];
+        for (int axis = 0; axis < shape->rank; axis++)
+            data += view_axis_offset(view, axis, starts[axis]) * tiling->element_bytes[i];
         bool blocked = view->blocked_axis != NOT_BLOCKED;
         ptrdiff_t lane_stride = blocked || lane_axis < 0 ? 1 : view->strides[lane_axis];
-        set->tiles[i] =
-            (Tile){data, row_axis == ALONG_LANES ? BLOCK * lane_stride : view->strides[row_axis], lane_stride, blocked};
+        set->tiles[i] = (Tile){(void *)data, row_axis == ALONG_LANES ? BLOCK * lane_stride : view->strides[row_axis],
+                               lane_stride, blocked};
     }
     bool several = lanes > BLOCK;
     set->rows = several ? lanes / BLOCK : rows;
@@ -149,7 +152,9 @@ void tiling_locate(const Tiling *tiling, const Job *job, int64_t index, TileSet 
 
 bool tile_set_next(const Tiling *tiling, TileSet *set) {
     if (set->rest == 0) return false;
-    for (int i = 0; i < tiling->view_count; i++) set->tiles[i] = tile_skip_rows(set->tiles[i], set->rows);
+    for (int i = 0; i < tiling->view_count; i++)
+        set->tiles[i].data =
+            (void *)((char *)set->tiles[i].data + set->rows * set->tiles[i].row_stride * tiling->element_bytes[i]);
     set->rows = 1;
     set->lanes = set->rest;
     set->rest = 0;

@@ -82,7 +82,8 @@ enum { ALONG_LANES = -1, TILING_VIEW_CAPACITY = 2 + PROGRAM_OPERAND_CAPACITY };
 typedef struct Tiling {
     const View *views[TILING_VIEW_CAPACITY];
     int view_count;
-    int lane_axis, row_axis; // with ALONG_LANES each row goes on where the last one ended
+    int64_t element_bytes[TILING_VIEW_CAPACITY]; // tiles of other types than FLOAT32 are only for narrow.h
+    int lane_axis, row_axis;                     // with ALONG_LANES each row goes on where the last one ended
     int64_t extents[ANL_MAX_RANK], counts[ANL_MAX_RANK], count;
 } Tiling;
 
@@ -95,7 +96,7 @@ typedef struct TileSet {
 } TileSet;
 
 // Chooses the axes that keep the most accesses contiguous.
-void tiling_choose_axes(Tiling *tiling, const Step *step) PER_SET(tiling_choose_axes);
+void tiling_choose_axes(Tiling *tiling, const Job *job) PER_SET(tiling_choose_axes);
 void tiling_divide(Tiling *tiling, int64_t rows) PER_SET(tiling_divide);
 void tiling_locate(const Tiling *tiling, const Job *job, int64_t index, TileSet *set) PER_SET(tiling_locate);
 // Moves on to the row of `rest`, if there is one.

@@ -29,6 +29,12 @@ enum { REGISTERS = 32 };
 enum { REGISTERS = 16 };
 #endif
 
+#ifdef INTRINSIC
+#define HAS_FUSED_PRODUCTS true
+#else
+#define HAS_FUSED_PRODUCTS false
+#endif
+
 // Follows the declaration of anything that the files share, and keeps the sets' symbols apart.
 #define QUOTE(text) #text
 #define QUOTE_VALUE(macro) QUOTE(macro)
@@ -94,6 +100,20 @@ INLINE Vector vector_max(Vector a, Vector b) {
 #endif
 }
 
+INLINE Vector vector_clamp(Vector x, float low, float high) {
+    return vector_min(vector_max(x, vector_splat(low)), vector_splat(high));
+}
+
+// The same for low < 0 < high, but it may lose a NaN. Comparing bits leaves the multipliers' ports free.
+INLINE Vector vector_clamp_numbers(Vector x, float low, float high) {
+#ifdef VECTOR_AVX2
+    return (Vector)_mm256_min_epu32(_mm256_min_epi32((__m256i)x, (__m256i)vector_splat(high)),
+                                    (__m256i)vector_splat(low));
+#else
+    return vector_clamp(x, low, high);
+#endif
+}
+
 INLINE Vector vector_sqrt(Vector x) {
 #if defined(INTRINSIC)
     return INTRINSIC(sqrt)(x);
@@ -151,18 +171,34 @@ INLINE Vector vector_load_even(const float *from) {
     }
 
 // Two rounds of zipping transpose each 4x4 square, and then the squares change places.
-INLINE void vector_transpose(Vector rows[LANES]) {
-    UNROLLED(round, 2) UNROLLED(square, LANES / 4) {
-        Vector *r = rows + 4 * square, a = r[0], b = r[1], c = r[2], d = r[3];
-        r[0] = VECTOR_SHUFFLE(a, c, LANE_ZIPPED, 0);
-        r[1] = VECTOR_SHUFFLE(a, c, LANE_ZIPPED, 1);
-        r[2] = VECTOR_SHUFFLE(b, d, LANE_ZIPPED, 0);
-        r[3] = VECTOR_SHUFFLE(b, d, LANE_ZIPPED, 1);
-    }
+INLINE void vector_transpose(Vector rows[LANES]){UNROLLED(round, 2) UNROLLED(square, LANES / 4){
+    Vector *r = rows + 4 * square, a = r[0], b = r[1], c = r[2], d = r[3];
+r[0] = VECTOR_SHUFFLE(a, c, LANE_ZIPPED, 0);
+r[1] = VECTOR_SHUFFLE(a, c, LANE_ZIPPED, 1);
+r[2] = VECTOR_SHUFFLE(b, d, LANE_ZIPPED, 0);
+r[3] = VECTOR_SHUFFLE(b, d, LANE_ZIPPED, 1);
+}
 #if LANES > 4
-    SWAP_QUARTERS(rows, 4)
+SWAP_QUARTERS(rows, 4)
 #endif
 #if LANES > 8
-    SWAP_QUARTERS(rows, 8)
+SWAP_QUARTERS(rows, 8)
 #endif
+}
+
+#define ADD_HALVES(rows, size)                                                                        \
+    UNROLLED(i, size)(rows)[i] = VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_LOW, size) + \
+                                 VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_HIGH, size)
+
+// Lane i of the result is the sum of the lanes of rows[i]. The rows are spoilt.
+INLINE Vector vector_sum_each(Vector rows[LANES]) {
+#if LANES > 8
+    ADD_HALVES(rows, 8);
+#endif
+#if LANES > 4
+    ADD_HALVES(rows, 4);
+#endif
+    ADD_HALVES(rows, 2);
+    ADD_HALVES(rows, 1);
+    return rows[0];
 }
