@@ -62,6 +62,11 @@ typedef struct Preparation {
     int64_t scratch_used[SCRATCH_KIND_COUNT], scratch_bytes[SCRATCH_KIND_COUNT];
 } Preparation;
 
+// As launch_dispatch, for work too small to count against a submission.
+anl_status launch_errand(Launch *launch, const Dispatch *dispatch);
+// Comes after the steps' own commands, and before they are sorted.
+anl_status add_prefetches(Preparation *preparation);
+
 int gpu_chain_length(Device *device, const Plan *plan, const Step *steps, int count);
 int gpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
 anl_status gpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **executable);

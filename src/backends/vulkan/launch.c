@@ -108,7 +108,7 @@ static anl_status check_limits(const GpuTraits *traits, const Dispatch *dispatch
     return fits ? ANL_OK : FAIL(ANL_ERROR_UNSUPPORTED, "too large for shader %s on this GPU", dispatch->shader->name);
 }
 
-anl_status launch_dispatch(Launch *launch, const Dispatch *dispatch) {
+static anl_status add_slices(Launch *launch, const Dispatch *dispatch, double cost) {
     TRY(check_limits(launch->traits, dispatch));
     Command command = {.location_count = dispatch->location_count,
                        .stage = launch->step->stage,
@@ -120,7 +120,6 @@ anl_status launch_dispatch(Launch *launch, const Dispatch *dispatch) {
 
     int axis = dispatch->group_count[2] > 1 ? 2 : dispatch->group_count[1] > 1 ? 1 : 0;
     int64_t groups = dispatch->group_count[axis];
-    double cost = step_cost(launch);
     int64_t slices = cost > 1 ? (int64_t)fmin(ceil(cost), (double)groups) : 1;
     for (int64_t slice = 0; slice < slices; slice++) {
         command.first_group[axis] = (uint32_t)(groups * slice / slices);
@@ -129,4 +128,12 @@ anl_status launch_dispatch(Launch *launch, const Dispatch *dispatch) {
         TRY(add_slice(launch, dispatch, command, slices > 1));
     }
     return ANL_OK;
+}
+
+anl_status launch_dispatch(Launch *launch, const Dispatch *dispatch) {
+    return add_slices(launch, dispatch, step_cost(launch));
+}
+
+anl_status launch_errand(Launch *launch, const Dispatch *dispatch) {
+    return add_slices(launch, dispatch, 0);
 }

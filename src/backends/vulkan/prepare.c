@@ -64,6 +64,7 @@ static anl_status launch_steps(Preparation *preparation) {
         if (status != ANL_OK)
             return FAIL_WITHIN(status, "%s %s", primitive_name(step->primitive), step_text(step).text);
     }
+    TRY(add_prefetches(preparation));
     if (executable->commands) qsort(executable->commands, executable->command_count, sizeof(Command), compare_commands);
     return ANL_OK;
 }

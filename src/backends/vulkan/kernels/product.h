@@ -19,12 +19,22 @@ typedef enum Arithmetic {
     ARITHMETIC_COUNT,
 } Arithmetic;
 
-// A step seen as a convolution. A matmul is a 1x1 one over [A, K, B, M], whose weights may differ along A and B.
+// A depthwise convolution or a sum pool that runs on the product's results before they leave the workgroup.
+typedef struct Filter {
+    Window window;  // all zeros where there is none
+    int first_slot; // where its part of the program starts
+    bool has_weights;
+    View weights;
+} Filter;
+
+// A step, or a chain of two, seen as one convolution with the last step's output and the operands and programs of both.
+// A matmul is a 1x1 one over [A, K, B, M], whose weights may differ along A and B.
 typedef struct Product {
     Step step;
     Arithmetic arithmetic;
-    int64_t grid[2];              // the pixels that are computed, which a shuffled or pooled store does not keep as they are
-    int pool;                     // 2 where the largest of each 2x2 pixels is stored, else 1
+    int64_t grid[2]; // the pixels that are computed, which a shuffle, pool or filter does not store as they are
+    int pool;        // 2 where the largest of each 2x2 pixels is stored, else 1
+    Filter filter;
     int64_t image_sets, row_sets; // of weights: 1 where they are shared
     int64_t image_set_stride, row_set_stride;
 } Product;
@@ -44,11 +54,11 @@ typedef struct Lanes {
     uint8_t weight_output[FRAGMENT_CAPACITY], weight_depth[FRAGMENT_CAPACITY]; // by lane, then by element
 } Lanes;
 
-// How the sum is cut into steps of one fragment's depth. A bundle of outputs reads a range of channels: all of them, one
-// group's, or those of several narrow groups, with zeros in the weights where an output and a channel do not meet.
+// How the sum is cut into steps of one fragment's depth. A bundle of outputs reads a range of channels: all of them,
+// one group's, or those of several narrow groups, with zeros in the weights where an output and a channel do not meet.
 typedef struct Reduction {
-    bool gathered;          // element by element, where runs of channels cannot be loaded whole
-    int64_t bundle_outputs; // 0 where there is one bundle
+    bool gathered;                        // element by element, where runs of channels cannot be loaded whole
+    int64_t bundle_outputs;               // 0 where there is one bundle
     int64_t channels, last_first_channel; // of a bundle
     int64_t steps, fragments;
 } Reduction;
@@ -57,13 +67,27 @@ typedef struct Tile {
     int rows, columns, outputs;    // a team's fragments: down the picture, along it, and of outputs
     int pixel_teams, output_teams; // in a workgroup
     int split;                     // teams that share the reduction for the same fragments
-    int stages;                    // steps whose loads are in flight
-    int looks_ahead;
+    int stages;                    // steps in one turn of the loop
+    bool fenced;                   // a turn's loads are all issued before its first product
     int pixel_lanes;               // without matrices: the pixels of a fragment
+    int patch[2];                  // of a filter's outputs, for each workgroup
 } Tile;
 
-bool product_takes_pool(const Launch *launch, const Step *pool);
-Product product_of(const Launch *launch);
+// What follows from a tile.
+typedef struct Tiling {
+    int size;                             // of a workgroup
+    int tap_rows;                         // rows of the window that one step covers: all of them, or one
+    int64_t steps;                        // of that many rows
+    int pieces;                           // quads of outputs that a lane stores
+    int shared_pieces;                    // how many of them are added up at a time in a split sum; 0 if none fits
+    int64_t band_width, bands, positions; // the line of pixels; with a filter, positions are patches
+    int64_t pixel_groups, output_groups;
+} Tiling;
+
+// For the step `last`, and the one before it if `head` is that.
+Product product_of(const Launch *launch, const Step *head, const Step *last);
+// Whether a product can take in the step after the launch's.
+bool product_can_chain(const Launch *launch);
 Reduction product_reduction(const Product *product, const Lanes *lanes);
 int64_t bundle_first_channel(const Product *product, const Lanes *lanes, const Reduction *reduction, int64_t output);
 
@@ -73,23 +97,44 @@ void lanes_for(const GpuTraits *traits, Arithmetic arithmetic, int pixel_lanes, 
 
 // Constants are packed on the host. Others take a dispatch, and then `phase` is the one that may read them.
 anl_status product_pack(Launch *launch, const Product *product, const Lanes *lanes, Location *location, int *phase);
+anl_status product_pack_filter(Launch *launch, const Product *product, Location *location);
+
+// A product on one device, with one kind of fragment.
+typedef struct Setting {
+    const GpuTraits *traits;
+    const Product *product;
+    Lanes lanes;
+    Reduction reduction;
+} Setting;
+
+void setting_initialize(Setting *setting, const GpuTraits *traits, const Product *product, int pixel_lanes);
+Tiling tiling_of(const Setting *setting, const Tile *tile);
+// An estimate, and infinite for a tile that would spill registers.
+double tile_cycles(const Setting *setting, const Tile *tile, const Tiling *tiling);
+
+enum { TILE_CAPACITY = 16, BARRIER_CYCLES = 6000 };
 
 // The tiles worth trying, the one that should be fastest first.
-int product_tiles(const GpuTraits *traits, const Product *product, Tile tiles[KERNEL_CANDIDATE_CAPACITY]);
+typedef struct Tiles {
+    int count;
+    Tile tiles[TILE_CAPACITY];
+    double cycles[TILE_CAPACITY];
+} Tiles;
 
+Tiles product_tiles(const GpuTraits *traits, const Product *product);
+
+// Whether a lane gains from loading each row of input once for all the window's rows.
 static inline bool window_shares_rows(const Window *window) {
     return window->size[0] > 1 && window->size[0] <= 7 && window->stride[0] <= 4 && window->dilation[0] <= 4;
 }
 
-// Rows of the window that one step covers. Where it is all of them, a row of input is loaded once for every tap.
-static inline int tile_tap_rows(const Tile *tile, const Product *product, const Reduction *reduction) {
-    bool by_taps = !reduction->gathered || product->arithmetic == ARITHMETIC_DEPTHWISE;
-    const Window *window = &product->step.parameters.window;
-    return tile->columns == 1 && by_taps && window_shares_rows(window) ? window->size[0] : 1;
+// What a patch of a filter's outputs reads along an axis.
+static inline int64_t filter_reach(const Filter *filter, int axis, int64_t patch) {
+    return (patch - 1) * filter->window.stride[axis] + filter->window.size[axis];
 }
 
-static inline int64_t tile_steps(const Tile *tile, const Product *product, const Reduction *reduction) {
-    return reduction->steps / tile_tap_rows(tile, product, reduction);
+static inline bool product_is_filtered(const Product *product) {
+    return product->filter.window.size[0] != 0;
 }
 
 static inline bool arithmetic_uses_matrices(Arithmetic arithmetic) {
@@ -99,13 +144,3 @@ static inline bool arithmetic_uses_matrices(Arithmetic arithmetic) {
 static inline bool arithmetic_is_half(Arithmetic arithmetic) {
     return arithmetic == ARITHMETIC_MATRIX || arithmetic == ARITHMETIC_PACKED;
 }
-
-// The length of the line of pixels that teams divide among them, and that of one band of it.
-typedef struct Line {
-    int64_t positions, band_width, bands;
-} Line;
-Line tile_line(const Tile *tile, const Product *product, const Lanes *lanes);
-
-// The quads of outputs that a lane finishes at a time, which shared memory limits where teams split the sum. 0 if even
-// one is too many.
-int tile_batch(const Tile *tile, const Product *product, const Lanes *lanes, const GpuTraits *traits);

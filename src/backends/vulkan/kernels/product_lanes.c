@@ -125,7 +125,9 @@ static bool relay_lanes(int side, int team, Lanes *lanes) {
 bool lanes_for_matrices(const GpuTraits *traits, Lanes *lanes) {
     uint32_t side = traits->matrix_m;
     if ((side != 8 && side != SIDE_CAPACITY) || traits->matrix_n != side || traits->matrix_k != side) return false;
-    if (!traits->subgroup_shuffle || traits->subgroup_size < side || traits->subgroup_size > COUNT_OF(traits->matrix_layout[0])) return false;
+    if (!traits->subgroup_shuffle || traits->subgroup_size < side ||
+        traits->subgroup_size > COUNT_OF(traits->matrix_layout[0]))
+        return false;
     for (int choice = 0; choice < 8; choice++)
         if (try_arrangement(traits, choice & 1, choice & 2 ? 2 : 1, choice & 4, lanes)) return true;
     return relay_lanes((int)side, (int)traits->subgroup_size, lanes);

@@ -73,13 +73,9 @@ static Arithmetic choose_arithmetic(const Launch *launch, const Step *step) {
     return has_matrices && !lanes.relayed && traits->matrix_bfloat16 ? ARITHMETIC_PAIRED : ARITHMETIC_FLOAT;
 }
 
-bool product_takes_pool(const Launch *launch, const Step *pool) {
+static bool takes_max_pool(const Launch *launch, const Step *step, const Step *pool) {
     static const Window halving = {.size = {2, 2}, .stride = {2, 2}, .dilation = {1, 1}};
-    const Step *step = launch->step;
-    if (step->primitive != PRIMITIVE_CONVOLVE || step->parameters.shuffle[0] || pool->primitive != PRIMITIVE_POOL ||
-        pool->parameters.combine != COMBINE_MAX || pool->program.count > 0 ||
-        memcmp(&pool->parameters.window, &halving, sizeof halving) != 0)
-        return false;
+    if (pool->program.count > 0 || memcmp(&pool->parameters.window, &halving, sizeof halving) != 0) return false;
     for (int axis = 2; axis < 4; axis++)
         if (2 * pool->output.shape.dims[axis] > step->output.shape.dims[axis]) return false;
     for (int i = 0; i < step->operand_count; i++)
@@ -87,20 +83,65 @@ bool product_takes_pool(const Launch *launch, const Step *pool) {
     return arithmetic_uses_matrices(choose_arithmetic(launch, step)) && window_shares_rows(&step->parameters.window);
 }
 
-Product product_of(const Launch *launch) {
-    bool is_pooled = launch->step->primitive == PRIMITIVE_POOL;
-    Product product = {.step = launch->step[-is_pooled], .pool = 1 + is_pooled, .image_sets = 1, .row_sets = 1};
+// Regions overlap, so only a product as cheap as a 1x1 one is worth repeating there.
+static bool takes_filter(const Launch *launch, const Step *step, const Step *filter) {
+    enum { LARGEST_FILTER = 16 };
+    const Window *own = &step->parameters.window, *window = &filter->parameters.window;
+    bool has_weights = filter->primitive == PRIMITIVE_CONVOLVE;
+    if (has_weights && (choose_arithmetic(launch, filter) != ARITHMETIC_DEPTHWISE ||
+                        plan_buffer(launch->plan, &filter->inputs[1])->kind != BUFFER_CONSTANT))
+        return false;
+    for (int axis = 0; axis < 2; axis++)
+        if (own->size[axis] > 1 || window->dilation[axis] > 1 || window->size[axis] > LARGEST_FILTER) return false;
+    return step->parameters.groups == 1 && step->program.count + filter->program.count <= PROGRAM_CAPACITY &&
+           step->operand_count + filter->operand_count + has_weights <= PROGRAM_OPERAND_CAPACITY;
+}
+
+static bool is_max_pool(const Step *step) {
+    return step->primitive == PRIMITIVE_POOL && step->parameters.combine == COMBINE_MAX;
+}
+
+bool product_can_chain(const Launch *launch) {
+    const Step *step = launch->step, *next = step + 1;
+    if (step->parameters.shuffle[0] || choose_arithmetic(launch, step) == ARITHMETIC_INTEGER) return false;
+    if (is_max_pool(next)) return takes_max_pool(launch, step, next);
+    return (next->primitive == PRIMITIVE_POOL || next->primitive == PRIMITIVE_CONVOLVE) &&
+           takes_filter(launch, step, next);
+}
+
+static void append_filter(Product *product, const Step *filter) {
+    Step *step = &product->step;
+    product->filter = (Filter){filter->parameters.window, step->program.count, filter->primitive == PRIMITIVE_CONVOLVE,
+                               filter->inputs[1]};
+    for (int i = 0; i < filter->program.count; i++) {
+        Instruction instruction = filter->program.instructions[i];
+        for (int j = 0; j < opcode_argument_count(instruction.opcode); j++)
+            instruction.arguments[j] += product->filter.first_slot;
+        if (instruction.opcode == OP_OPERAND) instruction.integer += step->operand_count;
+        step->program.instructions[step->program.count++] = instruction;
+    }
+    for (int i = 0; i < filter->operand_count; i++) step->operands[step->operand_count++] = filter->operands[i];
+    // No instruction reads this one: it keeps a place among the push constants for the weights' address.
+    if (product->filter.has_weights) step->operands[step->operand_count++] = filter->output;
+}
+
+static int64_t grid_size(const Product *product, const Step *head, int axis) {
+    const Parameters *parameters = &product->step.parameters;
+    int64_t stored = product->step.output.shape.dims[2 + axis];
+    if (product_is_filtered(product)) return head->output.shape.dims[2 + axis];
+    return parameters->shuffle[0] ? divide_up(stored + parameters->crop[axis], parameters->shuffle[axis])
+                                  : stored * product->pool;
+}
+
+Product product_of(const Launch *launch, const Step *head, const Step *last) {
+    Product product = {.step = *head, .pool = is_max_pool(last) ? 2 : 1, .image_sets = 1, .row_sets = 1};
     Step *step = &product.step;
-    const Parameters *parameters = &step->parameters;
-    step->output = launch->step->output;
+    step->output = last->output;
+    if (head != last && !is_max_pool(last)) append_filter(&product, last);
     if (step->primitive == PRIMITIVE_MATMUL) matmul_as_convolution(&product);
     for (int i = 0; i < picture_count(step); i++) clear_unit_strides(picture(step, i));
-    if (product.row_sets == 1 && !parameters->shuffle[0]) join_rows(step);
-    for (int axis = 0; axis < 2; axis++) {
-        int64_t size = step->output.shape.dims[2 + axis];
-        product.grid[axis] = parameters->shuffle[0] ? divide_up(size + parameters->crop[axis], parameters->shuffle[axis])
-                                                    : size * product.pool;
-    }
+    if (head == last && product.row_sets == 1 && !step->parameters.shuffle[0]) join_rows(step);
+    for (int axis = 0; axis < 2; axis++) product.grid[axis] = grid_size(&product, head, axis);
     product.arithmetic = choose_arithmetic(launch, step);
     return product;
 }
@@ -144,27 +185,9 @@ Reduction product_reduction(const Product *product, const Lanes *lanes) {
         return reduction;
     }
     // Gathering costs several times as much a step, which pays only where a run of channels is mostly padding.
-    if (divide_up(channels, lanes->depth) * taps > 4 * divide_up(channels * taps, lanes->depth)) reduction.gathered = true;
+    if (divide_up(channels, lanes->depth) * taps > 4 * divide_up(channels * taps, lanes->depth))
+        reduction.gathered = true;
     cut_bundles(product, lanes, reduction.gathered ? channels : round_up(channels, lanes->depth), &reduction);
     reduction.steps = divide_up(reduction.channels * taps, lanes->depth);
     return reduction;
-}
-
-Line tile_line(const Tile *tile, const Product *product, const Lanes *lanes) {
-    bool has_sets = product->image_sets * product->row_sets > 1;
-    Line line = {.band_width = round_up(product->grid[1], has_sets ? tile->columns * lanes->pixels : 1),
-                 .bands = divide_up(product->grid[0], tile->rows)};
-    line.positions = product->step.output.shape.dims[0] * line.bands * line.band_width;
-    return line;
-}
-
-int tile_batch(const Tile *tile, const Product *product, const Lanes *lanes, const GpuTraits *traits) {
-    enum { LARGEST_BATCH = 16, UNUSED_ARRAY_BYTES = 32 };
-    int64_t size = (int64_t)lanes->team * tile->pixel_teams * tile->output_teams * tile->split;
-    int64_t pieces = tile->rows / product->pool * tile->columns * tile->outputs * lanes->slots * lanes->output_run / QUAD;
-    int64_t relayed = lanes->relayed ? size * lanes->weight_count * (int64_t)(sizeof(float) + sizeof(uint16_t)) : 0;
-    int64_t room = (traits->shared_bytes_limit - UNUSED_ARRAY_BYTES - relayed) / (size * product->pool * QUAD * (int64_t)sizeof(float));
-    int64_t own = divide_up(pieces, tile->split);
-    int64_t most = tile->split == 1 || pieces <= room ? LARGEST_BATCH : smaller(room / tile->split, LARGEST_BATCH);
-    return most > 0 ? (int)divide_up(own, divide_up(own, most)) : 0;
 }

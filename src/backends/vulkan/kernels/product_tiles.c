@@ -1,182 +1,211 @@
-// The tiles that can run a product, and a model of how long each takes.
+// The tiles that can run a product on a device, in order of their estimated time.
 #include "backends/vulkan/kernels/product.h"
 
 #include "base/arithmetic.h"
 
 #include <math.h>
-#include <string.h>
 
-#ifndef TILES_LISTED
-#define TILES_LISTED 12
-#define TILES_ALIKE 1
-#endif
-
-enum { ASSUMED_UNITS = 32, REGISTER_LIMIT = 232, UNIT_REGISTERS = 65536, UNIT_LANES = 2048 };
+enum { SMALLEST_GROUP = 64, LARGEST_GROUP = 512, LARGEST_STEPS_EACH = 8, MOST_ALIKE = 3 };
 
 typedef struct Search {
-    const GpuTraits *traits;
-    const Product *product;
-    Lanes lanes;
-    Reduction reduction;
-    Tile *tiles;
-    double costs[KERNEL_CANDIDATE_CAPACITY];
-    int count;
+    Setting setting;
+    Tiles found;
 } Search;
 
-// What one team does in one step.
-typedef struct Work {
-    int64_t steps; // of this team
-    int input_fragments, weight_fragments, products;
-    int pieces, registers; // of a lane
-} Work;
-
-static Work work_of(const Search *search, const Tile *tile) {
-    const Lanes *lanes = &search->lanes;
-    const Window *window = &search->product->step.parameters.window;
-    int taps = tile_tap_rows(tile, search->product, &search->reduction), sums = tile->rows * tile->columns * tile->outputs;
-    int64_t lines = (int64_t)(tile->rows - 1) * window->stride[0] + (int64_t)(taps - 1) * window->dilation[0] + 1;
-    Work work = {
-        .steps = divide_up(search->reduction.steps / taps, (int64_t)tile->split * tile->stages) * tile->stages,
-        .input_fragments = tile->columns * (int)smaller(lines, (int64_t)tile->rows * taps),
-        .weight_fragments = taps * tile->outputs,
-        .products = taps * sums,
-        .pieces = sums * lanes->slots * lanes->output_run / QUAD,
-    };
-    int held = work.input_fragments * lanes->slots * lanes->depth_run + work.weight_fragments * lanes->weight_count;
-    work.registers = 20 + 3 * tile->columns * lanes->slots + work.pieces * QUAD +
-                     tile->stages * (1 + tile->looks_ahead) * held / (arithmetic_is_half(search->product->arithmetic) ? 2 : 1);
-    return work;
+void setting_initialize(Setting *setting, const GpuTraits *traits, const Product *product, int pixel_lanes) {
+    setting->traits = traits;
+    setting->product = product;
+    lanes_for(traits, product->arithmetic, pixel_lanes, &setting->lanes);
+    setting->reduction = product_reduction(product, &setting->lanes);
 }
 
-// In cycles.
-static double tile_cost(const Search *search, const Tile *tile, const Work *work) {
-    const Lanes *lanes = &search->lanes;
-    bool matrix = arithmetic_uses_matrices(search->product->arithmetic);
-    double units = search->traits->compute_units ? search->traits->compute_units : ASSUMED_UNITS;
-    Line line = tile_line(tile, search->product, lanes);
-    double groups = (double)divide_up(line.positions, (int64_t)lanes->pixels * tile->columns * tile->pixel_teams) *
-                    (double)divide_up(search->reduction.fragments, (int64_t)tile->outputs * tile->output_teams);
-    double size = lanes->team * tile->pixel_teams * tile->output_teams * tile->split, warps = ceil(size / 32);
-    double resident = fmax(1, floor(fmin(UNIT_REGISTERS / work->registers, UNIT_LANES) / size));
-    double queued = ceil(groups / units), steps = (double)work->steps;
+// Shared memory comes out of the cache that the main loop lives on, so a split sum takes little even where more fits.
+static int count_shared_pieces(const Setting *setting, const Tile *tile, const Tiling *tiling) {
+    enum { UNUSED_ARRAY_BYTES = 64, MOST_QUADS = 4 };
+    const Product *product = setting->product;
+    const Lanes *lanes = &setting->lanes;
+    const int32_t *filter = product->filter.window.size;
+    int64_t floats = 0;
+    if (lanes->relayed) floats += (int64_t)tiling->size * lanes->weight_count * 3 / 2;
+    if (product_is_filtered(product))
+        floats += ((int64_t)tile->pixel_teams * tile->columns * lanes->pixels + (int64_t)filter[0] * filter[1]) *
+                  CHANNEL_BLOCK;
+    int64_t room = (setting->traits->shared_bytes_limit - UNUSED_ARRAY_BYTES) / (int64_t)sizeof(float) - floats;
+    if (room < 0 || tile->split == 1) return room >= 0;
+    return (int)smaller(smaller(room / QUAD / tiling->size, MOST_QUADS) / product->pool, tiling->pieces);
+}
 
-    double half = arithmetic_is_half(search->product->arithmetic) ? 2 : 1;
-    double input_cycles = lanes->slots * lanes->depth_run / half * (search->reduction.gathered ? 6 : 1.25);
-    double loading = work->input_fragments * input_cycles + work->weight_fragments * lanes->weight_count / half;
-    double multiplying = work->products * (matrix ? (half == 2 ? 3.4 : 10.2) : lanes->weight_count / half / 4);
-    double cached = (work->input_fragments * input_cycles / tile->output_teams / search->product->step.parameters.window.size[1] +
-                     (double)work->weight_fragments * lanes->weight_count / half * lanes->weight_lanes / lanes->team / tile->pixel_teams) * 3;
-    double finishing = 30 + work->pieces * (tile->split > 1 ? 8 + 12.0 / tile->split : 12);
-    double busy = queued * warps * (steps * (fmax(fmax(loading, multiplying), cached) + 0.2 * (loading + multiplying) + 4) + finishing);
-    double waiting = ceil(queued / resident) * (900 + 12 * finishing / 4 + ceil(steps / tile->stages) * 500 + steps * multiplying * 4);
-    return pow(pow(busy, 2) + pow(waiting, 2), 0.5);
+Tiling tiling_of(const Setting *setting, const Tile *tile) {
+    const Product *product = setting->product;
+    const Lanes *lanes = &setting->lanes;
+    const Window *window = &product->step.parameters.window;
+    const int64_t *output = product->step.output.shape.dims;
+    bool by_taps = !setting->reduction.gathered || product->arithmetic == ARITHMETIC_DEPTHWISE;
+    bool has_sets = product->image_sets * product->row_sets > 1;
+    int team_pixels = tile->columns * lanes->pixels;
+    Tiling tiling = {
+        .size = lanes->team * tile->pixel_teams * tile->output_teams * tile->split,
+        .tap_rows = tile->columns == 1 && by_taps && window_shares_rows(window) ? window->size[0] : 1,
+        .pieces = tile->rows / product->pool * tile->columns * tile->outputs * lanes->slots * lanes->output_run / QUAD,
+        .band_width = has_sets ? round_up(product->grid[1], team_pixels) : product->grid[1],
+        .bands = divide_up(product->grid[0], tile->rows),
+        .output_groups = divide_up(setting->reduction.fragments, (int64_t)tile->outputs * tile->output_teams),
+    };
+    tiling.steps = setting->reduction.steps / tiling.tap_rows;
+    tiling.shared_pieces = count_shared_pieces(setting, tile, &tiling);
+    if (product_is_filtered(product)) {
+        tiling.positions = output[0] * divide_up(output[2], tile->patch[0]) * divide_up(output[3], tile->patch[1]);
+        tiling.pixel_groups = tiling.positions;
+    } else {
+        tiling.positions = output[0] * tiling.bands * tiling.band_width;
+        tiling.pixel_groups = divide_up(tiling.positions, (int64_t)team_pixels * tile->pixel_teams);
+    }
+    return tiling;
 }
 
 static bool tiles_alike(const Tile *a, const Tile *b) {
-    return a->rows == b->rows && a->columns == b->columns && a->outputs == b->outputs && a->pixel_lanes == b->pixel_lanes;
+    return a->rows == b->rows && a->columns == b->columns && a->outputs == b->outputs &&
+           a->pixel_lanes == b->pixel_lanes && a->patch[0] == b->patch[0] && a->patch[1] == b->patch[1];
 }
 
 // Keeps the cheapest in order, and few of any one shape, so that tuning has a real choice.
-static void keep(Search *search, const Tile *tile, double cost) {
-    int alike = 0, dropped = (int)smaller(search->count, TILES_LISTED - 1);
-    for (int i = 0; i < search->count; i++)
-        if (tiles_alike(&search->tiles[i], tile) && ++alike == TILES_ALIKE) dropped = i;
-    if (dropped == search->count)
-        search->count++;
-    else if (search->costs[dropped] <= cost)
+static void keep(Tiles *found, const Tile *tile, double cycles) {
+    int alike = 0, dropped = (int)smaller(found->count, TILE_CAPACITY - 1);
+    if (dropped < found->count && found->cycles[dropped] <= cycles) return;
+    for (int i = 0; i < found->count; i++)
+        if (tiles_alike(&found->tiles[i], tile) && ++alike == MOST_ALIKE) dropped = i;
+    if (dropped == found->count)
+        found->count++;
+    else if (found->cycles[dropped] <= cycles)
         return;
-    for (; dropped > 0 && search->costs[dropped - 1] > cost; dropped--) {
-        search->tiles[dropped] = search->tiles[dropped - 1];
-        search->costs[dropped] = search->costs[dropped - 1];
+    for (; dropped > 0 && found->cycles[dropped - 1] > cycles; dropped--) {
+        found->tiles[dropped] = found->tiles[dropped - 1];
+        found->cycles[dropped] = found->cycles[dropped - 1];
     }
-    search->tiles[dropped] = *tile;
-    search->costs[dropped] = cost;
+    found->tiles[dropped] = *tile;
+    found->cycles[dropped] = cycles;
 }
 
-static bool tile_fits(const Search *search, const Tile *tile, const Work *work) {
-    const GpuTraits *traits = search->traits;
-    int size = search->lanes.team * tile->pixel_teams * tile->output_teams * tile->split;
-    int64_t steps = tile_steps(tile, search->product, &search->reduction);
-    bool is_plain = work->products == 1 && tile->stages == 1;
-    return size <= (int)smaller(traits->invocation_limit, 512) &&
-           (work->registers <= smaller(REGISTER_LIMIT, UNIT_REGISTERS / size - 16) || is_plain) &&
-           tile_batch(tile, search->product, &search->lanes, traits) > 0 && (tile->stages == 1 || !search->reduction.gathered) &&
-           (tile->split - 1) * tile->stages < steps && tile->stages <= steps &&
-           divide_up(search->reduction.fragments, (int64_t)tile->outputs * tile->output_teams) <= traits->group_count_limit[0];
+static bool tiling_fits(const Setting *setting, const Tile *tile, const Tiling *tiling) {
+    return tiling->size <= smaller(setting->traits->invocation_limit, LARGEST_GROUP) && tiling->shared_pieces > 0 &&
+           tiling->output_groups <= setting->traits->group_count_limit[0] && tile->split <= tiling->steps;
 }
 
-static void try_teams(Search *search, Tile tile) {
+static void try_stages(Search *search, Tile tile, const Tiling *tiling) {
+    int64_t most = search->setting.reduction.gathered ? 2 : LARGEST_STEPS_EACH;
+    for (tile.stages = 1; tile.stages <= smaller(most, tiling->steps); tile.stages += tile.stages < 4 ? 1 : 2) {
+        if ((tile.split - 1) * (int64_t)tile.stages >= tiling->steps) return;
+        for (int fenced = 0; fenced <= (tile.stages > 1); fenced++) {
+            tile.fenced = fenced;
+            double cycles = tile_cycles(&search->setting, &tile, tiling);
+            if (isinf(cycles)) return;
+            keep(&search->found, &tile, cycles);
+        }
+    }
+}
+
+static void try_splits(Search *search, Tile tile) {
+    static const int splits[] = {1, 2, 3, 4, 6, 8, 12, 16, 32, 64};
+    for (size_t i = 0; i < COUNT_OF(splits); i++) {
+        tile.split = splits[i];
+        Tiling tiling = tiling_of(&search->setting, &tile);
+        if (!tiling_fits(&search->setting, &tile, &tiling)) return;
+        if (tiling.size >= SMALLEST_GROUP || tile.patch[0]) try_stages(search, tile, &tiling);
+    }
+}
+
+static bool shape_suits(const Setting *setting, const Tile *tile) {
+    const Product *product = setting->product;
+    int64_t pixels = product->step.output.shape.dims[0] * product->grid[0] * product->grid[1];
+    if (tile->rows > 1 && (!window_shares_rows(&product->step.parameters.window) || tile->rows > product->grid[0]))
+        return false;
+    if (tile->rows % product->pool || (tile->columns - 1) * (int64_t)setting->lanes.pixels >= pixels) return false;
+    if (product->arithmetic == ARITHMETIC_DEPTHWISE) return tile->outputs == 1;
+    return tile->outputs <= setting->reduction.fragments &&
+           setting->reduction.bundle_outputs % ((int64_t)tile->outputs * setting->lanes.outputs) == 0;
+}
+
+static void try_shapes(Search *search) {
+    // Rows and columns, then teams for pixels and for outputs.
+    static const int shapes[][2] = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 1}, {4, 1}, {7, 1}, {8, 1}};
     static const int teams[][2] = {{1, 1}, {2, 1}, {1, 2}, {4, 1}, {2, 2}, {1, 4}, {8, 1}, {4, 2}, {2, 4}, {1, 16}};
-    static const int stages[] = {1, 2, 3, 4, 5, 6, 7, 8}, splits[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 32, 64};
-    for (size_t i = 0; i < COUNT_OF(teams); i++) {
-        tile.pixel_teams = teams[i][0];
-        tile.output_teams = teams[i][1];
-        for (size_t k = 0; k < COUNT_OF(splits); k++) {
-            tile.split = splits[k];
-            for (size_t j = 0; j < COUNT_OF(stages); j++) {
-                tile.stages = stages[j];
-                for (tile.looks_ahead = 0; tile.looks_ahead < 2; tile.looks_ahead++) {
-                Work work = work_of(search, &tile);
-                if (tile.looks_ahead && (work.steps < 3 * tile.stages || tile.stages > 2)) continue;
-                if (search->lanes.team * tile.pixel_teams * tile.output_teams * tile.split >= 64 && tile_fits(search, &tile, &work)) keep(search, &tile, tile_cost(search, &tile, &work));
-                }
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        for (int outputs = 1; outputs <= 4; outputs++) {
+            Tile tile = {shapes[i][0], shapes[i][1], outputs, .pixel_lanes = search->setting.lanes.pixels};
+            for (size_t j = 0; j < COUNT_OF(teams) && shape_suits(&search->setting, &tile); j++) {
+                tile.pixel_teams = teams[j][0];
+                tile.output_teams = teams[j][1];
+                if (tile.output_teams <= 4 || tile.pixel_lanes == 1) try_splits(search, tile);
             }
         }
     }
 }
 
-static bool shape_suits(const Search *search, const Tile *tile) {
-    const Product *product = search->product;
-    const Window *window = &product->step.parameters.window;
-    if (tile->rows > 1 && (!window_shares_rows(window) || tile->rows > product->grid[0])) return false;
-    if (tile->rows % product->pool) return false;
-    if (tile->columns > 1 && (tile->columns - 1) * search->lanes.pixels >= product->step.output.shape.dims[0] * product->grid[0] * product->grid[1]) return false;
-    if (product->arithmetic == ARITHMETIC_DEPTHWISE) return tile->outputs == 1;
-    return tile->outputs <= search->reduction.fragments &&
-           search->reduction.bundle_outputs % ((int64_t)tile->outputs * search->lanes.outputs) == 0;
+// A workgroup takes one block of channels, and as many teams as its region needs.
+static Tile patch_tile(const Setting *setting, int height, int width, int columns) {
+    const Product *product = setting->product;
+    Tile tile = {1, columns, CHANNEL_BLOCK / setting->lanes.outputs, 1, 1, 1, 1, .pixel_lanes = setting->lanes.pixels};
+    int64_t region = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t size = product->step.output.shape.dims[2 + axis];
+        tile.patch[axis] = (int)divide_up(size, divide_up(size, axis ? width : height));
+        region *= smaller(filter_reach(&product->filter, axis, tile.patch[axis]), INT32_MAX);
+    }
+    tile.pixel_teams = (int)smaller(divide_up(region, (int64_t)columns * tile.pixel_lanes), LARGEST_GROUP);
+    return tile;
 }
 
-static void take_lanes(Search *search, int pixel_lanes) {
-    lanes_for(search->traits, search->product->arithmetic, pixel_lanes, &search->lanes);
-    search->reduction = product_reduction(search->product, &search->lanes);
-}
-
-static void try_shapes(Search *search, int pixel_lanes) {
-    static const int shapes[][2] = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 1}, {4, 1}, {6, 1}, {7, 1}, {8, 1}}; // rows, columns
-    take_lanes(search, pixel_lanes);
-    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-        for (int outputs = 1; outputs <= 4; outputs++) {
-            Tile tile = {shapes[i][0], shapes[i][1], outputs, .pixel_lanes = search->lanes.pixels};
-            if (shape_suits(search, &tile)) try_teams(search, tile);
+static void try_patches(Search *search) {
+    static const int patches[][2] = {{2, 7}, {4, 4}, {4, 7}, {7, 7}, {4, 14}, {7, 14}, {10, 10}, {14, 14}};
+    for (int columns = 1; columns <= 8; columns *= 2) {
+        Tile tried[COUNT_OF(patches)];
+        for (size_t i = 0; i < COUNT_OF(patches); i++) {
+            tried[i] = patch_tile(&search->setting, patches[i][0], patches[i][1], columns);
+            bool is_new = true;
+            for (size_t j = 0; j < i; j++) is_new &= !tiles_alike(&tried[i], &tried[j]);
+            if (is_new) try_splits(search, tried[i]);
         }
     }
 }
 
+static void offer(Search *search, Tile tile) {
+    Tiling tiling = tiling_of(&search->setting, &tile);
+    if (tiling_fits(&search->setting, &tile, &tiling)) search->found.tiles[search->found.count++] = tile;
+}
+
 // A software driver takes far longer to compile a large tile than to run any. These are small, and between them they
 // use every part of the shader.
-static void try_small_tiles(Search *search) {
+static void offer_small_tiles(Search *search) {
     static const Tile tiles[] = {
-        {1, 1, 2, 2, 1, 1, 1, 0, 8}, {1, 1, 1, 2, 1, 1, 1, 0, 8}, {2, 1, 1, 2, 1, 1, 1, 0, 8}, {2, 1, 1, 1, 2, 2, 1, 0, 8}, {1, 2, 1, 1, 1, 4, 2, 0, 8}, {1, 1, 1, 2, 2, 2, 3, 0, 1},
+        {1, 1, 2, 2, 1, 1, 1, false, 8}, {1, 1, 1, 2, 1, 1, 1, false, 8}, {2, 1, 1, 2, 1, 1, 1, false, 8},
+        {2, 1, 1, 1, 2, 2, 1, false, 8}, {1, 2, 1, 1, 1, 4, 2, true, 8},  {1, 1, 1, 2, 2, 2, 3, false, 1},
     };
+    Setting *setting = &search->setting;
+    if (product_is_filtered(setting->product)) {
+        Tile tile = patch_tile(setting, 4, 4, 1);
+        for (tile.split = 1; tile.split <= 2; tile.split++) offer(search, tile);
+        return;
+    }
     for (size_t i = 0; i < COUNT_OF(tiles); i++) {
         Tile tile = tiles[i];
-        take_lanes(search, tile.pixel_lanes);
-        tile.pixel_lanes = search->lanes.pixels;
-        if (search->reduction.gathered) tile.stages = 1;
-        Work work = work_of(search, &tile);
-        if (shape_suits(search, &tile) && tile_fits(search, &tile, &work)) search->tiles[search->count++] = tile;
+        setting_initialize(setting, setting->traits, setting->product, tile.pixel_lanes);
+        tile.pixel_lanes = setting->lanes.pixels;
+        if (setting->reduction.gathered) tile.stages = 1;
+        if (shape_suits(setting, &tile)) offer(search, tile);
     }
 }
 
-int product_tiles(const GpuTraits *traits, const Product *product, Tile tiles[KERNEL_CANDIDATE_CAPACITY]) {
-    Search search = {.traits = traits, .product = product, .tiles = tiles};
-    if (traits->is_software) {
-        try_small_tiles(&search);
-        return search.count;
+Tiles product_tiles(const GpuTraits *traits, const Product *product) {
+    enum { PIXEL_LANES = 8 };
+    Search search = {0};
+    setting_initialize(&search.setting, traits, product, PIXEL_LANES);
+    (traits->is_software ? offer_small_tiles : product_is_filtered(product) ? try_patches : try_shapes)(&search);
+    // With so few pixels, plain lanes do better to split the sum than to repeat one.
+    int64_t pixels = product->step.output.shape.dims[0] * product->grid[0] * product->grid[1];
+    if (!traits->is_software && !product_is_filtered(product) && !arithmetic_uses_matrices(product->arithmetic) &&
+        pixels < PIXEL_LANES) {
+        setting_initialize(&search.setting, traits, product, 1);
+        try_shapes(&search);
     }
-    try_shapes(&search, 8);
-    // With a single row to a matmul, lanes do better to split the sum than to repeat its one pixel.
-    const anl_shape *output = &product->step.output.shape;
-    if (!arithmetic_uses_matrices(product->arithmetic) && shape_count(output) / output->dims[1] <= 8) try_shapes(&search, 1);
-    return search.count;
+    return search.found;
 }

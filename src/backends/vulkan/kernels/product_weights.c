@@ -21,7 +21,8 @@ typedef struct Element {
     int32_t output, depth;
 } Element;
 
-// A place in the sum, or an output: its channel (the first, for an output) within the bundle, and its part of the offset.
+// A place in the sum, or an output: its channel (the first, for an output) within the bundle, and its part of the
+// offset.
 typedef struct Source {
     int32_t channel, offset;
 } Source;
@@ -107,7 +108,8 @@ static void pack_fragment(const Packing *packing, const Buffer *buffer, int64_t 
     const View *weights = &packing->product.step.inputs[1];
     Source outputs[CHANNEL_BLOCK], taps[CHANNEL_BLOCK];
     bool as_half = packed_size(packing) == 2;
-    for (int i = 0; i < packing->lanes.outputs; i++) outputs[i] = output_source(packing, fragment * packing->lanes.outputs + i);
+    for (int i = 0; i < packing->lanes.outputs; i++)
+        outputs[i] = output_source(packing, fragment * packing->lanes.outputs + i);
     for (int64_t step = 0, at = 0; step < packing->reduction.steps; step++) {
         for (int depth = 0; depth < packing->lanes.depth; depth++) taps[depth] = tap_source(packing, step, depth);
         for (int i = 0; i < element_count(packing); i++, at++) {
@@ -145,8 +147,9 @@ static anl_status pack_on_device(Launch *launch, const Packing *packing, Digest 
     const Product *product = &packing->product;
     const Reduction *reduction = &packing->reduction;
     const View *weights = &product->step.inputs[1];
-    int64_t words = packed_bytes(packing) / 4;
-    int64_t entries = element_count(packing) + reduction->steps * packing->lanes.depth + reduction->fragments * packing->lanes.outputs;
+    int64_t count = packed_bytes(packing) / packed_size(packing);
+    int64_t entries = element_count(packing) + reduction->steps * packing->lanes.depth +
+                      reduction->fragments * packing->lanes.outputs;
     Location tables;
     TRY(launch_pack(launch, digest_extend_arrangement(form, weights), entries * (int64_t)sizeof(Source), write_tables,
                     packing, sizeof *packing, &tables));
@@ -159,23 +162,56 @@ static anl_status pack_on_device(Launch *launch, const Packing *packing, Digest 
     TRY(dispatch_add_view(&dispatch, launch, weights));
     dispatch_add_location(&dispatch, *location);
     dispatch_add_location(&dispatch, tables);
-    int64_t values[] = {words, reduction->steps, reduction->fragments, product->row_sets, product->image_set_stride,
-                        product->row_set_stride, weights->strides[1], weights->shape.dims[1]};
+    int64_t values[] = {count,
+                        reduction->steps,
+                        reduction->fragments,
+                        product->row_sets,
+                        product->image_set_stride,
+                        product->row_set_stride,
+                        weights->strides[1],
+                        weights->shape.dims[1]};
     dispatch_add_words(&dispatch, values, COUNT_OF(values));
-    dispatch_set_groups(&dispatch, launch, divide_up(words, PACK_GROUP_SIZE));
+    dispatch_set_groups(&dispatch, launch, divide_up(count, PACK_GROUP_SIZE));
     return launch_dispatch(launch, &dispatch);
 }
 
 anl_status product_pack(Launch *launch, const Product *product, const Lanes *lanes, Location *location, int *phase) {
     Packing packing = {*product, *lanes, product_reduction(product, lanes)};
-    if (packed_bytes(&packing) > INT32_MAX) return FAIL(ANL_ERROR_UNSUPPORTED, "the packed weights would take over 2 GiB");
-    int64_t traits[] = {product->arithmetic, product->step.parameters.groups, packing.reduction.gathered,
-                        packing.reduction.channels, lanes->depth, product->image_sets, product->row_sets,
- product->image_set_stride, product->row_set_stride};
+    if (packed_bytes(&packing) > INT32_MAX)
+        return FAIL(ANL_ERROR_UNSUPPORTED, "the packed weights would take over 2 GiB");
+    int64_t traits[] = {product->arithmetic,
+                        product->step.parameters.groups,
+                        packing.reduction.gathered,
+                        packing.reduction.channels,
+                        lanes->depth,
+                        product->image_sets,
+                        product->row_sets,
+                        product->image_set_stride,
+                        product->row_set_stride};
     Digest form = digest_extend(digest_of("product", sizeof "product"), traits, sizeof traits);
     const View *weights = &product->step.inputs[1];
     *phase = plan_buffer(launch->plan, weights)->kind != BUFFER_CONSTANT;
     if (*phase) return pack_on_device(launch, &packing, form, location);
     return launch_pack(launch, weight_key(launch->plan, weights, &form, sizeof form), packed_bytes(&packing),
                        pack_constant, &packing, sizeof packing, location);
+}
+
+// As [block of channels][tap][channel].
+static void pack_filter(const Launch *launch, const void *argument, void *packed) {
+    const View *weights = argument;
+    const Buffer *buffer = plan_buffer(launch->plan, weights);
+    const int64_t *size = weights->shape.dims, taps = size[2] * size[3];
+    for (int64_t i = 0; i < round_up(size[0], CHANNEL_BLOCK) * taps; i++) {
+        int64_t tap = i / CHANNEL_BLOCK % taps, channel = i / CHANNEL_BLOCK / taps * CHANNEL_BLOCK + i % CHANNEL_BLOCK;
+        int64_t index = view_element_offset(weights, (int64_t[]){channel, 0, tap / size[3], tap % size[3]});
+        ((uint32_t *)packed)[i] = channel < size[0] ? weight_bits(buffer, index, false) : 0;
+    }
+}
+
+anl_status product_pack_filter(Launch *launch, const Product *product, Location *location) {
+    const View *weights = &product->filter.weights;
+    const int64_t *size = weights->shape.dims;
+    int64_t bytes = round_up(size[0], CHANNEL_BLOCK) * size[2] * size[3] * (int64_t)sizeof(float);
+    return launch_pack(launch, weight_key(launch->plan, weights, "filter", sizeof "filter"), bytes, pack_filter,
+                       weights, sizeof *weights, location);
 }

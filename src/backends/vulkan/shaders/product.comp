@@ -1,4 +1,4 @@
-// Convolve and matmul: see kernels/product.h. One Arithmetic is defined, as MATRIX or FLOAT.
+// Convolve and matmul: see kernels/product.h. One Arithmetic is defined, as MATRIX or FLOAT, and perhaps FILTERED.
 //
 // Pixels are numbered along a line that runs through images, bands of ROWS rows, and columns. A team takes COLUMNS
 // fragments of that line, each ROWS deep, so that no picture's width leaves lanes idle.
@@ -21,25 +21,17 @@ layout(push_constant) uniform Push {
 #include "product_arithmetic.glsl"
 #include "product_fetch.glsl"
 #include "product_finish.glsl"
+#ifdef FILTERED
+#include "product_filter.glsl"
+#endif
 
 // In each round a team takes a turn of STAGES steps, whose loads are all in flight together. Nothing here is
 // conditional, or drivers would keep the stages in memory.
 void reduce() {
-    int turn = share, last = (SIZE(steps) - 1) / (STAGES * SPLIT) * SPLIT + share;
-    if (LOOKS_AHEAD) {
-        EACH(stage, STAGES) fetch(stage, turn);
-        [[dont_unroll]] do {
-            turn += SPLIT;
-            EACH(stage, STAGES) {
-                multiply(stage);
-                fetch(stage, turn);
-            }
-        } while (turn < last);
-        EACH(stage, STAGES) multiply(stage);
-        return;
-    }
+    int turn = share, last = (push.steps - 1) / (STAGES * SPLIT) * SPLIT + share;
     [[dont_unroll]] do {
         EACH(stage, STAGES) fetch(stage, turn);
+        if (IS_FENCED) subgroupBarrier(); // or drivers put loads off, to save registers
         EACH(stage, STAGES) multiply(stage);
         turn += SPLIT;
     } while (!IS_ONE_ROUND && turn <= last);
@@ -47,10 +39,19 @@ void reduce() {
 
 void main() {
     take_tile();
-    if (SPLIT == 1 && (first_position >= SIZE(positions) || first_fragment >= fragment_count())) return;
+#ifdef FILTERED
+    if (!patch_corner().is_inside) return;
+    filter_load();
+#else
+    if (SPLIT == 1 && (first_position >= push.positions || first_fragment >= fragment_count())) return;
+#endif
     if (LOADS_EARLY) load_operands(0);
     aim();
     sums_clear();
     reduce();
     finish();
+#ifdef FILTERED
+    filter_run();
+#endif
+    overflow_report();
 }

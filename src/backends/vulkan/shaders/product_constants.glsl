@@ -3,6 +3,7 @@
 #define HALF_ARITHMETIC
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #endif
+#extension GL_KHR_shader_subgroup_basic : require
 #ifdef PAIRED
 #extension GL_EXT_bfloat16 : require
 #endif
@@ -29,83 +30,85 @@ layout(constant_id = 9) const int RUN_STEP = 1;
 layout(constant_id = 10) const int INPUT_SLOT_STEP = 1;
 layout(constant_id = 11) const int SUM_SLOT_STEP = 1;
 layout(constant_id = 12) const bool INPUT_FIRST = false;
-layout(constant_id = 13) const int WEIGHT_LANES = 4;
-layout(constant_id = 14) const int WEIGHT_WORDS = 16; // of a lane
+layout(constant_id = 13) const bool IS_RELAYED = false;
+layout(constant_id = 14) const int WEIGHT_LANES = 4;
+layout(constant_id = 15) const int WEIGHT_WORDS = 16; // of a lane
 
-// Tile.
-layout(constant_id = 15) const int ROWS = 1;
-layout(constant_id = 16) const int COLUMNS = 1;
-layout(constant_id = 17) const int OUTPUTS = 1;
-layout(constant_id = 18) const int PIXEL_TEAMS = 1;
-layout(constant_id = 19) const int OUTPUT_TEAMS = 1;
-layout(constant_id = 20) const int SPLIT = 1;
-layout(constant_id = 21) const int STAGES = 1;
-layout(constant_id = 22) const int TAP_ROWS = 1;
+// Tile and Tiling.
+layout(constant_id = 16) const int ROWS = 1;
+layout(constant_id = 17) const int COLUMNS = 1;
+layout(constant_id = 18) const int OUTPUTS = 1;
+layout(constant_id = 19) const int PIXEL_TEAMS = 1;
+layout(constant_id = 20) const int OUTPUT_TEAMS = 1;
+layout(constant_id = 21) const int SPLIT = 1;
+layout(constant_id = 22) const int STAGES = 1;
+layout(constant_id = 23) const bool IS_FENCED = false;
+layout(constant_id = 24) const int TAP_ROWS = 1;
+layout(constant_id = 25) const int SHARED_PIECES = 1;
+
+// What lets code be left out.
+layout(constant_id = 26) const bool IS_ONE_ROUND = false;
+layout(constant_id = 27) const bool FILLS_ROUNDS = false; // the steps are a multiple of STAGES * SPLIT
+layout(constant_id = 28) const bool IS_ONE_LINE = false; // a single image of a single band
+layout(constant_id = 29) const bool IS_ONE_IMAGE = false;
+layout(constant_id = 30) const bool DIVIDES_EXACTLY = false; // by reciprocals that are rounded up
 
 // Window.
-layout(constant_id = 23) const int WINDOW_HEIGHT = 1;
-layout(constant_id = 24) const int WINDOW_WIDTH = 1;
-layout(constant_id = 25) const int STRIDE_Y = 1;
-layout(constant_id = 26) const int STRIDE_X = 1;
-layout(constant_id = 27) const int DILATION_Y = 1;
-layout(constant_id = 28) const int DILATION_X = 1;
-layout(constant_id = 29) const int PAD_Y = 0;
-layout(constant_id = 30) const int PAD_X = 0;
-layout(constant_id = 31) const bool LEAVES_ROWS = true; // some tap may fall outside the input
-layout(constant_id = 32) const bool LEAVES_COLUMNS = true;
+layout(constant_id = 31) const int WINDOW_HEIGHT = 1;
+layout(constant_id = 32) const int WINDOW_WIDTH = 1;
+layout(constant_id = 33) const int STRIDE_Y = 1;
+layout(constant_id = 34) const int STRIDE_X = 1;
+layout(constant_id = 35) const int DILATION_Y = 1;
+layout(constant_id = 36) const int DILATION_X = 1;
+layout(constant_id = 37) const int PAD_Y = 0;
+layout(constant_id = 38) const int PAD_X = 0;
+layout(constant_id = 39) const bool LEAVES_ROWS = true; // some tap may fall outside the input
+layout(constant_id = 40) const bool LEAVES_COLUMNS = true;
 
 // Input.
-layout(constant_id = 33) const bool INPUT_IS_HALF = false;
-layout(constant_id = 34) const bool INPUT_IS_BLOCKED = false;
-layout(constant_id = 35) const int COLUMN_STRIDE = 16;
-layout(constant_id = 36) const int GATHERED_CHANNELS = 0; // 0 where runs of channels are loaded whole
+layout(constant_id = 41) const bool INPUT_IS_HALF = false;
+layout(constant_id = 42) const bool INPUT_IS_BLOCKED = false;
+layout(constant_id = 43) const int COLUMN_STRIDE = 16;
+layout(constant_id = 44) const int INPUT_START = 0; // past the input's lowest element
+layout(constant_id = 45) const int GATHERED_CHANNELS = 0; // 0 where runs of channels are loaded whole
 
 // Bundles: all 0 where there are no groups.
-layout(constant_id = 37) const int BUNDLE_OUTPUTS = 0;
-layout(constant_id = 38) const int GROUP_OUTPUTS = 0;
-layout(constant_id = 39) const int GROUP_CHANNELS = 0;
-layout(constant_id = 40) const int LAST_FIRST_CHANNEL = 0;
+layout(constant_id = 46) const int BUNDLE_OUTPUTS = 0;
+layout(constant_id = 47) const int GROUP_OUTPUTS = 0;
+layout(constant_id = 48) const int GROUP_CHANNELS = 0;
+layout(constant_id = 49) const int LAST_FIRST_CHANNEL = 0;
 
 // The sets of weights between one image and the next, and one row and the next.
-layout(constant_id = 41) const int IMAGE_SETS = 0;
-layout(constant_id = 42) const int ROW_SETS = 0;
+layout(constant_id = 50) const int IMAGE_SETS = 0;
+layout(constant_id = 51) const int ROW_SETS = 0;
 
-layout(constant_id = 43) const bool IS_ONE_LINE = false; // a single image of a single band
-layout(constant_id = 44) const bool IS_RAGGED = true;    // the outputs end within a block
-layout(constant_id = 45) const bool CHECKS_SUMS = false;
-layout(constant_id = 46) const bool IS_RELAYED = false;
-layout(constant_id = 47) const bool IS_ONE_IMAGE = false;
-layout(constant_id = 48) const bool DIVIDES_EXACTLY = false; // by reciprocals that are rounded up
-layout(constant_id = 49) const bool IS_ONE_ROUND = false;
-layout(constant_id = 50) const bool FILLS_ROUNDS = false; // the steps are a multiple of STAGES * SPLIT
-layout(constant_id = 51) const int INPUT_START = 0;       // past the input's lowest element
-layout(constant_id = 52) const bool LOOKS_AHEAD = false;
+// The store.
+layout(constant_id = 52) const bool IS_RAGGED = true; // the outputs end within a block
+layout(constant_id = 53) const bool CHECKS_SUMS = false;
+layout(constant_id = 54) const int POOL = 1;
+layout(constant_id = 55) const int PHASE_OUTPUTS = 0; // 0 unless it is shuffled
+layout(constant_id = 56) const int SHUFFLE_Y = 1;
+layout(constant_id = 57) const int SHUFFLE_X = 1;
+layout(constant_id = 58) const int CROP_Y = 0;
+layout(constant_id = 59) const int CROP_X = 0;
+layout(constant_id = 60) const int SPARE_Y = 0; // dropped at the far end
+layout(constant_id = 61) const int SPARE_X = 0;
 
-// The store: pooled, or else shuffled where there are outputs for each phase.
-layout(constant_id = 53) const int POOL = 1;
-layout(constant_id = 54) const int PHASE_OUTPUTS = 0;
-layout(constant_id = 55) const int SHUFFLE_Y = 1;
-layout(constant_id = 56) const int SHUFFLE_X = 1;
-layout(constant_id = 57) const int CROP_Y = 0;
-layout(constant_id = 58) const int CROP_X = 0;
-layout(constant_id = 59) const int SPARE_Y = 0; // dropped at the far end
-layout(constant_id = 60) const int SPARE_X = 0;
-layout(constant_id = 61) const int BATCH = 1; // pieces that a team finishes at a time
-
-layout(constant_id = 63) const bool FIXED = false;
-layout(constant_id = 145) const int FIXED_image_stride = 0;
-layout(constant_id = 146) const int FIXED_block_stride = 0;
-layout(constant_id = 147) const int FIXED_row_stride = 0;
-layout(constant_id = 148) const int FIXED_height = 0;
-layout(constant_id = 149) const int FIXED_width = 0;
-layout(constant_id = 150) const int FIXED_output_height = 0;
-layout(constant_id = 151) const int FIXED_output_width = 0;
-layout(constant_id = 152) const int FIXED_band_reciprocal = 0;
-layout(constant_id = 153) const int FIXED_line_reciprocal = 0;
-layout(constant_id = 154) const int FIXED_positions = 0;
-layout(constant_id = 155) const int FIXED_steps = 0;
-layout(constant_id = 156) const int FIXED_outputs = 0;
-#define SIZE(name) (FIXED ? FIXED_##name : int(push.name))
+#ifdef FILTERED
+// The filter that follows, and the patch of its outputs that a workgroup makes.
+layout(constant_id = 145) const int FILTER_HEIGHT = 3;
+layout(constant_id = 146) const int FILTER_WIDTH = 3;
+layout(constant_id = 147) const int FILTER_STRIDE_Y = 1;
+layout(constant_id = 148) const int FILTER_STRIDE_X = 1;
+layout(constant_id = 149) const int FILTER_PAD_Y = 0;
+layout(constant_id = 150) const int FILTER_PAD_X = 0;
+layout(constant_id = 151) const int FILTERED_HEIGHT = 1;
+layout(constant_id = 152) const int FILTERED_WIDTH = 1;
+layout(constant_id = 153) const int PATCH_HEIGHT = 1;
+layout(constant_id = 154) const int PATCH_WIDTH = 1;
+layout(constant_id = 155) const int FILTER_FIRST_SLOT = 0; // of the program
+layout(constant_id = 156) const bool FILTER_HAS_WEIGHTS = true; // as the last operand
+#endif
 
 // The rows of input that a step reads for one column of fragments.
 const int INPUT_ROWS = (ROWS - 1) * STRIDE_Y + (TAP_ROWS - 1) * DILATION_Y + 1;

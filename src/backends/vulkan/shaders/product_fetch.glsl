@@ -1,8 +1,5 @@
 // How a lane of product.comp loads its share of a step's fragments.
 
-layout(buffer_reference, std430, buffer_reference_align = 8) restrict readonly buffer ReadWord2s { uvec2 at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 16) restrict readonly buffer ReadWord4s { uvec4 at[]; };
-
 // A vector at the sum of two indices. With 64-bit integers the second, a constant, becomes part of the instruction.
 #ifdef USES_MATRICES
 #define READ(Vectors, bytes, base, moving, fixed) \
@@ -12,7 +9,7 @@ layout(buffer_reference, std430, buffer_reference_align = 16) restrict readonly 
 #endif
 
 int channel_offset(int channel) {
-    return INPUT_IS_BLOCKED ? (channel >> 4) * SIZE(block_stride) + (channel & CHANNEL_BLOCK - 1) : channel * SIZE(block_stride);
+    return INPUT_IS_BLOCKED ? (channel >> 4) * push.block_stride + (channel & CHANNEL_BLOCK - 1) : channel * push.block_stride;
 }
 
 // Offsets count whole loads: single elements where the input is gathered, and else as many as fit in 16 bytes.
@@ -32,7 +29,7 @@ int aim_at_channels() {
     int first_output = min(first_fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS;
 #ifdef DEPTHWISE
     first_channel = first_output + run_of(FRAGMENT_OUTPUTS / 4) * 4;
-    if (!INPUT_IS_BLOCKED && !IS_GATHERED) first_channel = min(first_channel, SIZE(outputs) - 4);
+    if (!INPUT_IS_BLOCKED && !IS_GATHERED) first_channel = min(first_channel, push.outputs - 4);
     int run_channel = 0;
 #else
     first_channel = 0;
@@ -50,14 +47,14 @@ void aim() {
     EACH(column, COLUMNS) EACH(slot, SLOTS) {
         Pixel pixel = pixel_of(column, slot);
         int y = pixel.y * STRIDE_Y - PAD_Y, x = pixel.x * STRIDE_X - PAD_X;
-        int offset = start + pixel.image * (SIZE(image_stride) >> LOAD_SHIFT) + y * (SIZE(row_stride) >> LOAD_SHIFT) + x * (COLUMN_STRIDE >> LOAD_SHIFT);
+        int offset = start + pixel.image * (push.image_stride >> LOAD_SHIFT) + y * (push.row_stride >> LOAD_SHIFT) + x * (COLUMN_STRIDE >> LOAD_SHIFT);
         corners[column][slot] = Corner(offset, y, x);
         set = pixel.image * IMAGE_SETS + pixel.y * ROW_SETS;
     }
     int weight_lane = WEIGHT_LANES == TEAM ? lane : run_of(WEIGHT_LANES);
     EACH(fragment, OUTPUTS) {
         int number = set * fragment_count() + min(first_fragment + fragment, fragment_count() - 1);
-        weight_offsets[fragment] = number * SIZE(steps) * (TAP_ROWS * TAP_VECTORS) + weight_lane;
+        weight_offsets[fragment] = number * push.steps * (TAP_ROWS * TAP_VECTORS) + weight_lane;
     }
 }
 
@@ -77,27 +74,34 @@ Tap tap_of(int stage, int turn) {
 }
 
 bool step_exists(int stage, int turn) {
-    return FILLS_ROUNDS || turn * STAGES + stage < SIZE(steps);
+    return FILLS_ROUNDS || turn * STAGES + stage < push.steps;
 }
 
 bool is_within(Corner corner, Tap tap, int line) {
-    return (!LEAVES_ROWS || uint(corner.y + line + tap.y) < uint(SIZE(height))) &&
-           (!LEAVES_COLUMNS || uint(corner.x + tap.x) < uint(SIZE(width)));
+    return (!LEAVES_ROWS || uint(corner.y + line + tap.y) < uint(push.height)) &&
+           (!LEAVES_COLUMNS || uint(corner.x + tap.x) < uint(push.width));
 }
 
 int row_offset(Corner corner, Tap tap, int line) {
-    return corner.offset + (tap.y + line) * (SIZE(row_stride) >> LOAD_SHIFT);
+    return corner.offset + (tap.y + line) * (push.row_stride >> LOAD_SHIFT);
 }
 
 // Floats travel as their bits, as integers do.
 uint values[DEPTH_RUN];
+
+// packHalf2x16 may round toward zero, which harms only values that were not halves before.
+#ifdef HALF_ARITHMETIC
+#define PACK(pair) packFloat2x16(f16vec2(pair))
+#else
+#define PACK packHalf2x16
+#endif
 
 #define HELD(i) inputs[stage][column][line][slot][i]
 
 void hold_values(int stage, int column, int line, int slot) {
 #if defined(HALF_ARITHMETIC) || defined(DEPTHWISE)
     if (INPUT_WORDS < DEPTH_RUN || INPUT_IS_HALF) {
-        EACH(i, DEPTH_RUN / 2) HELD(i) = packHalf2x16(uintBitsToFloat(uvec2(values[2 * i], values[2 * i + 1])));
+        EACH(i, DEPTH_RUN / 2) HELD(i) = PACK(uintBitsToFloat(uvec2(values[2 * i], values[2 * i + 1])));
         return;
     }
 #endif
@@ -110,7 +114,7 @@ void gather_run(int stage, int column, int line, int slot, int turn) {
 #ifdef DEPTHWISE
         Tap tap = tap_of(stage, turn);
         tap.channel = first_channel + i;
-        bool exists = tap.channel < SIZE(outputs) && step_exists(stage, turn);
+        bool exists = tap.channel < push.outputs && step_exists(stage, turn);
 #else
         // Columns come first here, and neighbouring lanes take neighbouring ones.
         const int RUNS = FRAGMENT_DEPTH / DEPTH_RUN;
@@ -134,7 +138,7 @@ int fragment_offset(int number) {
     return 0;
 #else
     if (!INPUT_IS_BLOCKED) return number * (FRAGMENT_DEPTH >> LOAD_SHIFT);
-    if (FRAGMENT_DEPTH == CHANNEL_BLOCK) return number * (SIZE(block_stride) >> LOAD_SHIFT);
+    if (FRAGMENT_DEPTH == CHANNEL_BLOCK) return number * (push.block_stride >> LOAD_SHIFT);
     return channel_offset(first_channel + number * FRAGMENT_DEPTH) - channel_offset(first_channel) >> LOAD_SHIFT;
 #endif
 }
@@ -148,11 +152,11 @@ void load_run(int stage, int column, int line, int slot, int turn) {
     EACH(i, DEPTH_RUN) values[i] = 0;
     if (step_exists(stage, turn) && is_within(corner, tap, line)) {
         if (WORDS == 2) {
-            uvec2 words = READ(ReadWord2s, 8, push.source, moving, fixed_part);
+            uvec2 words = READ(Word2s, 8, push.source, moving, fixed_part);
             values[0] = words.x, values[1] = words.y;
         }
         EACH(vector, WORDS / 4) {
-            uvec4 words = READ(ReadWord4s, 16, push.source, moving, fixed_part + vector);
+            uvec4 words = READ(Word4s, 16, push.source, moving, fixed_part + vector);
             EACH(i, 4) values[4 * vector + i] = words[i];
         }
     }
@@ -173,12 +177,12 @@ void load_run(int stage, int column, int line, int slot, int turn) {
 // Past the last step the input is zero, and the last weights stand in.
 void fetch(int stage, int turn) {
     const int STEP_VECTORS = TAP_ROWS * TAP_VECTORS;
-    int step = FILLS_ROUNDS ? turn * STAGES : min(turn * STAGES + stage, SIZE(steps) - 1);
+    int step = FILLS_ROUNDS ? turn * STAGES : min(turn * STAGES + stage, push.steps - 1);
     EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
         int moving = weight_offsets[fragment] + step * STEP_VECTORS;
         int fixed_part = (FILLS_ROUNDS ? stage * STEP_VECTORS : 0) + tap * TAP_VECTORS + vector * WEIGHT_LANES;
-        uvec4 words = VECTOR_WORDS == 2 ? READ(ReadWord2s, 8, push.weights, moving, fixed_part).xyxy
-                                        : READ(ReadWord4s, 16, push.weights, moving, fixed_part);
+        uvec4 words = VECTOR_WORDS == 2 ? READ(Word2s, 8, push.weights, moving, fixed_part).xyxy
+                                        : READ(Word4s, 16, push.weights, moving, fixed_part);
         EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
     }
     EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(slot, SLOTS) {

@@ -2,9 +2,8 @@
 
 // A piece is a quad of outputs at one stored pixel. Teams that split the reduction share out the pieces.
 const int QUADS = OUTPUT_RUN / 4, PIECES = COLUMNS * (ROWS / POOL) * SLOTS * OUTPUTS * QUADS;
-const int OWN_PIECES = (PIECES + SPLIT - 1) / SPLIT, BATCHES = (OWN_PIECES + BATCH - 1) / BATCH;
-const int SHARED_PIECES = BATCH * SPLIT < PIECES ? BATCH * SPLIT : PIECES;
-const bool LOADS_EARLY = OWN_PIECES <= 4 && BATCHES == 1;
+const int OWN_PIECES = (PIECES + SPLIT - 1) / SPLIT, BATCH = OWN_PIECES < 16 ? OWN_PIECES : 16;
+const bool LOADS_EARLY = OWN_PIECES <= 4;
 
 shared Quad partial_sums[SPLIT > 1 ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * SHARED_PIECES * POOL * TEAM : 1];
 
@@ -29,9 +28,21 @@ bool shuffle_place(inout ivec4 at) {
     at.y = take_digit(rest, PHASE_OUTPUTS);
     int x = take_digit(rest, SHUFFLE_X);
     ivec2 wanted = at.zw * SHUFFLE + ivec2(rest, x) - CROP;
-    ivec2 size = ivec2(SIZE(output_height), SIZE(output_width)) * SHUFFLE - CROP - ivec2(SPARE_Y, SPARE_X);
+    ivec2 size = ivec2(push.output_height, push.output_width) * SHUFFLE - CROP - ivec2(SPARE_Y, SPARE_X);
     at.zw = clamp(wanted, ivec2(0), size - 1);
     return at.zw == wanted;
+}
+
+int channel_in_fragment(Piece piece) {
+    return run_of(FRAGMENT_OUTPUTS / OUTPUT_RUN) * OUTPUT_RUN + piece.quad * 4;
+}
+
+// The channel is within the last block. Where that has no padding to stand on, a quad before it stands in.
+bool place_quad(ivec4 at, out Place place) {
+    bool is_inside = !IS_RAGGED || TARGET_IS_BLOCKED || at.y < push.outputs;
+    if (!is_inside) at.y = push.outputs - 1 & ~3;
+    place = Place(at, push.target_strides, IS_RAGGED ? push.outputs - at.y : 4);
+    return is_inside;
 }
 
 // A piece that lies outside is given a place inside, so that nothing but its store needs a condition.
@@ -39,16 +50,9 @@ bool place_piece(int index, out Place place) {
     Piece piece = piece_of(index);
     Pixel pixel = pixel_of(piece.column, piece.slot);
     int fragment = first_fragment + piece.fragment, y = pixel.y + piece.row;
-    int channel = min(fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS +
-                  (run_of(FRAGMENT_OUTPUTS / OUTPUT_RUN) * OUTPUT_RUN + piece.quad * 4);
-    bool is_inside = pixel.is_inside && fragment < fragment_count() && (ROWS == 1 || y < SIZE(output_height));
-    if (IS_RAGGED && !TARGET_IS_BLOCKED) {
-        is_inside = is_inside && channel < SIZE(outputs);
-        channel = min(channel, SIZE(outputs) - 1 & ~3);
-    }
-    place.at = ivec4(pixel.image, channel, ROWS > 1 ? min(y, SIZE(output_height) - 1) : y, pixel.x);
-    place.strides = push.target_strides;
-    place.count = IS_RAGGED ? SIZE(outputs) - channel : 4;
+    int channel = min(fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS + channel_in_fragment(piece);
+    bool is_inside = place_quad(ivec4(pixel.image, channel, ROWS > 1 ? min(y, push.output_height - 1) : y, pixel.x), place) &&
+                     pixel.is_inside && fragment < fragment_count() && (ROWS == 1 || y < push.output_height);
     if (PHASE_OUTPUTS > 0) return shuffle_place(place.at) && is_inside;
     if (POOL > 1) place.at.zw >>= 1;
     return is_inside && (pixel.x & POOL - 1) == 0;
@@ -70,11 +74,27 @@ int partial_index(int from, int index, int row) {
     return (((team - share + from) * SHARED_PIECES + index) * POOL + row) * TEAM + lane;
 }
 
-// In a fixed order, so that repeats agree to the bit.
-Quad gather_sums(int index, int row) {
-    Quad total = partial_sums[partial_index(0, index, row)];
-    EACH(from, SPLIT - 1) total += partial_sums[partial_index(from + 1, index, row)];
-    return total;
+Quad sums_held[PIECES][POOL], totals[OWN_PIECES][POOL];
+
+// In passes, since shared memory comes out of the cache that the main loop lives on, and in a fixed order, so that
+// repeats agree to the bit.
+void add_up_shares() {
+    EACH(i, OWN_PIECES) EACH(row, POOL) totals[i][row] = Quad(0);
+    EACH(pass, (PIECES + SHARED_PIECES - 1) / SHARED_PIECES) {
+        int first = pass * SHARED_PIECES, count = min(SHARED_PIECES, PIECES - first);
+        if (pass > 0) barrier();
+        EACH(index, SHARED_PIECES) EACH(row, POOL)
+            if (index < count) partial_sums[partial_index(share, index, row)] = sums_held[min(first + index, PIECES - 1)][row];
+        barrier();
+        EACH(i, OWN_PIECES) EACH(row, POOL) {
+            int index = i * SPLIT + share - first;
+            if (i * SPLIT < first + count && (i + 1) * SPLIT > first && uint(index) < uint(count)) {
+                Quad total = partial_sums[partial_index(0, index, row)];
+                EACH(from, SPLIT - 1) total += partial_sums[partial_index(from + 1, index, row)];
+                totals[i][row] = total;
+            }
+        }
+    }
 }
 
 // A lane holds both rows of a pooled pixel, and its neighbour the other column.
@@ -85,34 +105,46 @@ vec4 pool_columns(vec4 value) {
     return value;
 }
 
+#ifdef FILTERED
+// The values of one block of channels, with zeros outside the picture.
+const int BLOCK_QUADS = CHANNEL_BLOCK / 4;
+shared vec4 region[PIXEL_TEAMS * TEAM_PIXELS * BLOCK_QUADS];
+#define PROGRAM_END FILTER_FIRST_SLOT
+#else
+#define PROGRAM_END PROGRAM_LENGTH
+#endif
+
+void deliver(int index, int i, vec4 value) {
+#ifdef FILTERED
+    Piece piece = piece_of(index);
+    int at = position_of(piece.column, piece.slot) * BLOCK_QUADS + (channel_in_fragment(piece) + piece.fragment * FRAGMENT_OUTPUTS >> 2);
+    if (index < PIECES) region[at] = is_wanted[i] ? value : vec4(0);
+#else
+    epilogue_store_if(is_wanted[i], places[i], pool_columns(value));
+#endif
+}
+
 void finish() {
-    Quad own[PIECES][POOL];
     EACH(row, POOL) EACH(index, PIECES) {
         Piece piece = piece_of(index);
-        own[index][row] = sums_quad(piece.column, piece.row + row, piece.fragment, piece.slot, piece.quad);
+        sums_held[index][row] = sums_quad(piece.column, piece.row + row, piece.fragment, piece.slot, piece.quad);
     }
+    if (SPLIT > 1) add_up_shares();
+    if (SPLIT > PIECES && share >= PIECES) return;
     float witness = 0; // finite only if all sums are, since those of halves are too small for their products to overflow
-    EACH(batch, BATCHES) {
+    EACH(batch, (OWN_PIECES + BATCH - 1) / BATCH) {
         if (!LOADS_EARLY) load_operands(batch * BATCH);
-        if (SPLIT > 1) {
-            if (batch > 0) barrier();
-            EACH(index, SHARED_PIECES) EACH(row, POOL)
-                partial_sums[partial_index(share, index, row)] = own[min(batch * SHARED_PIECES + index, PIECES - 1)][row];
-            barrier();
-        }
-        if (SPLIT > PIECES && share >= PIECES) return;
         EACH(i, BATCH) {
             int number = min(batch * BATCH + i, OWN_PIECES - 1);
             vec4 result;
             EACH(row, POOL) {
-                vec4 sums = as_floats(SPLIT > 1 ? gather_sums(min(i * SPLIT + share, SHARED_PIECES - 1), row) : own[number][row]);
+                vec4 sums = as_floats(SPLIT > 1 ? totals[number][row] : sums_held[number][row]);
                 witness = fma(sums.x, sums.y, fma(sums.z, sums.w, witness));
-                vec4 value = program_run(sums, operands[i]);
+                vec4 value = program_run_slots(0, PROGRAM_END, sums, operands[i]);
                 result = row == 0 ? value : max(result, value);
             }
-            epilogue_store_if(is_wanted[i], places[i], pool_columns(result));
+            deliver((batch * BATCH + i) * SPLIT + share, i, result);
         }
     }
     if (CHECKS_SUMS) overflow_check_sums(vec4(witness));
-    overflow_report();
 }

@@ -1,4 +1,4 @@
-// Packs weights that are known only at run time, from the tables of kernels/product_weights.c. One word each.
+// Packs weights that are known only at run time, from the tables of kernels/product_weights.c.
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #include "access.glsl"
@@ -16,11 +16,11 @@ layout(buffer_reference, std430, buffer_reference_align = 8) readonly buffer Pai
 
 layout(push_constant) uniform Push {
     Address source, packed, tables;
-    int words, steps, fragments, row_sets;
+    int count, steps, fragments, row_sets;
     int image_stride, row_stride, channel_stride, group_channels;
 } push;
 
-uint weight_bits(uint index) {
+float weight_at(uint index) {
     Pairs tables = Pairs(push.tables);
     ivec2 element = tables.at[take_digit(index, ELEMENTS)];
     ivec2 tap = tables.at[ELEMENTS + take_digit(index, push.steps) * FRAGMENT_DEPTH + element.y];
@@ -28,12 +28,10 @@ uint weight_bits(uint index) {
     int row = take_digit(index, push.row_sets), channel = tap.x - filter_.x;
     if (uint(channel) >= uint(push.group_channels)) return 0;
     int offset = int(index) * push.image_stride + row * push.row_stride + filter_.y + channel * push.channel_stride + tap.y;
-    return floatBitsToUint(load1(push.source, SOURCE_IS_HALF, offset));
+    return load1(push.source, SOURCE_IS_HALF, offset);
 }
 
 void main() {
-    uint word = invocation_index();
-    if (word >= push.words) return;
-    if (PACKED_IS_HALF) Words(push.packed).at[word] = packHalf2x16(uintBitsToFloat(uvec2(weight_bits(2 * word), weight_bits(2 * word + 1))));
-    else Words(push.packed).at[word] = weight_bits(word);
+    uint index = invocation_index();
+    if (index < push.count) store1(push.packed, PACKED_IS_HALF, int(index), weight_at(index));
 }

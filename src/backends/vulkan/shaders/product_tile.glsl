@@ -9,6 +9,10 @@ const bool HAS_SETS = IMAGE_SETS + ROW_SETS > 0, IS_GATHERED = GATHERED_CHANNELS
 int lane, team, share; // the last is the team's number among those that split the reduction
 int first_position, first_fragment;
 
+int pixel_group() {
+    return int(gl_WorkGroupID.z * 65535 + gl_WorkGroupID.y);
+}
+
 void take_tile() {
 #ifdef USES_MATRICES
     lane = int(gl_SubgroupInvocationID), team = int(gl_SubgroupID);
@@ -18,11 +22,14 @@ void take_tile() {
     uint rest = team;
     share = SPLIT > 1 ? take_digit(rest, SPLIT) : 0;
     first_fragment = (int(gl_WorkGroupID.x) * OUTPUT_TEAMS + take_digit(rest, OUTPUT_TEAMS)) * OUTPUTS;
-    first_position = int((gl_WorkGroupID.z * 65535 + gl_WorkGroupID.y) * PIXEL_TEAMS + rest % PIXEL_TEAMS) * TEAM_PIXELS;
+    first_position = int(rest % PIXEL_TEAMS) * TEAM_PIXELS;
+#ifndef FILTERED
+    first_position += pixel_group() * (PIXEL_TEAMS * TEAM_PIXELS);
+#endif
 }
 
 int fragment_count() {
-    return int(uint(SIZE(outputs) + CHANNEL_BLOCK - 1) / CHANNEL_BLOCK) * (CHANNEL_BLOCK / FRAGMENT_OUTPUTS);
+    return int(uint(push.outputs + CHANNEL_BLOCK - 1) / CHANNEL_BLOCK) * (CHANNEL_BLOCK / FRAGMENT_OUTPUTS);
 }
 
 // Which of `count` runs of depth or of outputs is this lane's.
@@ -51,18 +58,48 @@ struct Pixel {
     bool is_inside;
 };
 
+int position_of(int column, int slot) {
+    return first_position + column * FRAGMENT_PIXELS + pixel_in_fragment(slot);
+}
+
+#ifdef FILTERED
+
+// The line is now the rows of a region: what the filter reads for the workgroup's patch.
+const int REGION_HEIGHT = (PATCH_HEIGHT - 1) * FILTER_STRIDE_Y + FILTER_HEIGHT;
+const int REGION_WIDTH = (PATCH_WIDTH - 1) * FILTER_STRIDE_X + FILTER_WIDTH;
+
+Pixel patch_corner() {
+    uint rest = pixel_group();
+    int x = take_digit(rest, (FILTERED_WIDTH + PATCH_WIDTH - 1) / PATCH_WIDTH) * PATCH_WIDTH;
+    int y = take_digit(rest, (FILTERED_HEIGHT + PATCH_HEIGHT - 1) / PATCH_HEIGHT) * PATCH_HEIGHT;
+    return Pixel(int(rest), y, x, pixel_group() < push.positions);
+}
+
 Pixel pixel_of(int column, int slot) {
-    int position = first_position + column * FRAGMENT_PIXELS + pixel_in_fragment(slot);
-    Pixel pixel = Pixel(0, 0, min(position, SIZE(positions) - 1), position < SIZE(positions));
+    Pixel corner = patch_corner();
+    uint rest = position_of(column, slot);
+    int x = corner.x * FILTER_STRIDE_X - FILTER_PAD_X + take_digit(rest, REGION_WIDTH);
+    ivec2 wanted = ivec2(corner.y * FILTER_STRIDE_Y - FILTER_PAD_Y + int(rest), x);
+    ivec2 at = clamp(wanted, ivec2(0), ivec2(push.output_height, push.output_width) - 1);
+    return Pixel(corner.image, at[0], at[1], at == wanted);
+}
+
+#else
+
+Pixel pixel_of(int column, int slot) {
+    int position = position_of(column, slot);
+    Pixel pixel = Pixel(0, 0, min(position, push.positions - 1), position < push.positions);
     if (IS_ONE_LINE) return pixel;
     // A team has one set of weights, so where they change from row to row it stays within a row.
-    int line = HAS_SETS ? (SIZE(output_width) + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS : SIZE(output_width);
-    int band = divide(pixel.x, line, SIZE(line_reciprocal));
-    if (!IS_ONE_IMAGE) pixel.image = divide(band, int(uint(SIZE(output_height) + ROWS - 1) / ROWS), SIZE(band_reciprocal));
+    int line = HAS_SETS ? (push.output_width + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS : push.output_width;
+    int band = divide(pixel.x, line, push.line_reciprocal);
+    if (!IS_ONE_IMAGE) pixel.image = divide(band, int(uint(push.output_height + ROWS - 1) / ROWS), push.band_reciprocal);
     pixel.y = band * ROWS;
-    if (HAS_SETS) pixel.is_inside = pixel.is_inside && pixel.x < SIZE(output_width), pixel.x = min(pixel.x, SIZE(output_width) - 1);
+    if (HAS_SETS) pixel.is_inside = pixel.is_inside && pixel.x < push.output_width, pixel.x = min(pixel.x, push.output_width - 1);
     return pixel;
 }
+
+#endif
 
 // The row of input under a tap. Strides and dilations may skip some, whose loads drivers then drop.
 int line_of(int row, int tap) {

@@ -10,9 +10,9 @@ layout(constant_id = 66) const bool TARGET_IS_CHECKED = false; // a half working
 #define Operands mat4
 
 // Drivers inline before they fold, so each place that calls this costs compile time: call it from one unrolled loop.
-vec4 program_run(vec4 result, Operands operands) {
+vec4 program_run_slots(int first, int end, vec4 result, Operands operands) {
     vec4 values[PROGRAM_LENGTH + 1], last = result;
-    [[unroll]] for (int slot = 0; slot < PROGRAM_LENGTH; slot++) {
+    [[unroll]] for (int slot = first; slot < end; slot++) {
         uvec2 words = program_slot(slot);
         uvec4 code = code_bytes(words.x);
         if (code.x == OP_RESULT) last = result;
@@ -22,6 +22,10 @@ vec4 program_run(vec4 result, Operands operands) {
         values[slot] = last;
     }
     return last;
+}
+
+vec4 program_run(vec4 result, Operands operands) {
+    return program_run_slots(0, PROGRAM_LENGTH, result, operands);
 }
 
 bool has_overflowed = false;
