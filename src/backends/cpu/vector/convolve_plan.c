@@ -2,7 +2,12 @@
 #include "backends/cpu/vector/convolve.h"
 #include "backends/cpu/vector/kernels.h"
 
-enum { FEWEST_PIXELS = 48, MOST_PIXELS = 196, TASKS_PER_THREAD = 4, FILTER_ROWS = 256 };
+enum {
+    FEWEST_PIXELS = PRODUCT_ROWS > 8 ? 6 * PRODUCT_ROWS : 64,
+    MOST_PIXELS = 196,
+    TASKS_PER_THREAD = 4,
+    FILTER_ROWS = 256
+};
 
 static int64_t taps_of(const Convolution *self) {
     return self->y.size * self->x.size;
@@ -47,9 +52,10 @@ static void axis_share(Axis *axis, bool shared) {
     axis->halo = shared ? reach / axis->stride : 0;
 }
 
-// Patches of equal extent, in whole tiles of the product if `tile` says so.
+// Patches of equal extent, near the limit and in whole tiles.
 static void axis_divide(Axis *axis, int64_t length, int64_t limit, int64_t tile, bool may_share) {
-    axis->extent = smaller(length, round_up(divide_up(length, divide_up(length, larger(limit, 1))), tile));
+    int64_t patches = larger(1, (length + limit / 2) / larger(limit, 1));
+    axis->extent = smaller(length, round_up(divide_up(length, patches), tile));
     axis->patches = divide_up(length, axis->extent);
     axis_share(axis, true);
     axis_share(axis, may_share && axis->planes * (axis->extent + axis->halo) < axis->size * axis->extent);
@@ -218,7 +224,9 @@ static double convolve_cost(const Job *job) {
     if (!job_is_float32(job) || job_is_fed(job) || (needs_pointwise && !step_is_pointwise(job->step)))
         return CANNOT_RUN;
     const int64_t *filters = job->step->inputs[1].shape.dims, *output = job->step->output.shape.dims;
-    double weights = (double)(round_up(filters[0], BLOCK) * filters[1] * filters[2] * filters[3]);
+    int64_t groups_in_panel =
+        smaller(job->step->parameters.groups, divide_up(PANEL * job->step->parameters.groups, filters[0]));
+    double weights = (double)(round_up(filters[0], BLOCK) * groups_in_panel * filters[1] * filters[2] * filters[3]);
     return product_cycles(job->processor, weights, output[0] * output[2] * output[3], FEWEST_PIXELS);
 }
 

@@ -40,8 +40,8 @@ INLINE void sum_pixels(const Job *job, int outputs, Inputs inputs, Vector sums[]
                 Vector tap[MOST_OUTPUTS];
                 UNROLLED(o, outputs) tap[o] = vector_load(weights + o * row_floats);
                 UNROLLED(i, count)
-                UNROLLED(o, outputs) totals[o][i] =
-                    vector_accumulate(totals[o][i], vector_load(from + i * BLOCK), tap[o]);
+                UNROLLED(o, outputs)
+                totals[o][i] = vector_accumulate(totals[o][i], vector_load(from + i * BLOCK), tap[o]);
             }
             weights += (outputs - 1) * row_floats;
         }

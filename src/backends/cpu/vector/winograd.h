@@ -5,7 +5,7 @@
 #include "backends/cpu/vector/transform.h"
 #include "backends/cpu/vector/weights.h"
 
-enum { SOURCE_CAPACITY = 4 };
+enum { SOURCE_CAPACITY = 4, MOST_GROUPED = 16 };
 
 // Channels that are spread alike: an input, or one phase of a strided input, which then acts as further channels.
 typedef struct Source {
@@ -31,6 +31,7 @@ typedef struct Winograd {
     Source sources[SOURCE_CAPACITY];
     int source_count;
     Point *points;
+    int64_t window;                     // with groups, the blocks of each source that one panel reads; else 0
     int64_t point_count, terms, blocks; // the terms of all the points, and the blocks of all the sources
 
     int64_t down, across, tiles;
@@ -52,6 +53,23 @@ typedef struct Passes {
 
 static inline bool source_is_idle(const Winograd *self, const Source *source, int64_t point) {
     return point / self->x->points == source->idle[0] || point % self->x->points == source->idle[1];
+}
+
+static inline int64_t source_terms(const Winograd *self, const Source *source) {
+    return self->window ? self->window * BLOCK : round_up(source->channels, QUAD);
+}
+
+// The blocks of the input that a panel's groups cover.
+static inline Span panel_inputs(const Step *step, int64_t panel) {
+    const int64_t *filters = step->inputs[1].shape.dims, outputs = filters[0] / step->parameters.groups;
+    return (Span){panel * PANEL / outputs * filters[1] / BLOCK,
+                  divide_up(divide_up(smaller(filters[0], (panel + 1) * PANEL), outputs) * filters[1], BLOCK)};
+}
+
+// Where a panel's window starts.
+static inline int64_t window_start(const Winograd *self, const Step *step, int64_t panel) {
+    return self->window ? smaller(panel_inputs(step, panel).begin, self->blocks / self->source_count - self->window)
+                        : 0;
 }
 
 void winograd_run(const Job *job) PER_SET(winograd_run);

@@ -15,7 +15,7 @@ static int point_number(const Transform *transform, double value) {
 static void add_source(Winograd *self, Source source) {
     source.first_block = self->blocks;
     self->blocks += divide_up(source.channels, BLOCK);
-    self->terms += round_up(source.channels, QUAD) * (self->y->points - (source.idle[0] >= 0)) *
+    self->terms += source_terms(self, &source) * (self->y->points - (source.idle[0] >= 0)) *
                    (self->x->points - (source.idle[1] >= 0));
     self->sources[self->source_count++] = source;
 }
@@ -73,7 +73,7 @@ static void choose_batches(Winograd *self, const Job *job) {
     // The more panels in a group, the fewer times the spread inputs are read.
     int64_t group = larger(2 / PANEL_BLOCKS, cache / (self->point_count * self->batch * PANEL_BLOCKS * BLOCK_BYTES));
     if (few) group = smaller(group, larger(1, self->panels * self->batches / (TASKS_PER_THREAD * threads)));
-    self->groups = divide_up(self->panels, group);
+    self->groups = divide_up(self->panels, smaller(group, MOST_GROUPED));
     self->group = divide_up(self->panels, self->groups);
     self->parts = few ? self->groups : 1;
     self->together = few && threads > 2 * self->batches;
@@ -83,14 +83,17 @@ static bool outline(Winograd *self, const Job *job) {
     const int64_t *dims = job->step->output.shape.dims;
     self->y = transform_for(job, 0);
     self->x = transform_for(job, 1);
-    if (!self->y || !self->x || job->step->parameters.groups != 1 || !job_is_float32(job) || job_is_fed(job))
-        return false;
+    if (!self->y || !self->x || !job_is_float32(job) || job_is_fed(job)) return false;
     self->point_count = self->y->points * self->x->points;
     if (self->point_count == 1 || self->point_count > POINT_LIMIT) return false;
     self->down = divide_up(dims[2], self->y->outputs);
     self->across = divide_up(dims[3], self->x->outputs);
     self->tiles = dims[0] * self->down * self->across;
     self->panels = divide_up(dims[1], PANEL);
+    for (int64_t panel = 0; job->step->parameters.groups > 1 && panel < self->panels; panel++) {
+        Span inputs = panel_inputs(job->step, panel);
+        self->window = larger(self->window, inputs.end - inputs.begin);
+    }
     find_sources(self, job->step);
     choose_batches(self, job);
     return true;
@@ -103,8 +106,10 @@ static double winograd_cost(const Job *job) {
     int64_t output_blocks = divide_up(job->step->output.shape.dims[1], BLOCK);
     double transforms = (double)(self.tiles * self.point_count * (self.blocks + output_blocks)) * cycles_per_point;
 
-    return product_cycles(job->processor, (double)(self.terms * output_blocks * BLOCK), self.tiles, self.batch) +
-           transforms;
+    double products =
+        product_cycles(job->processor, (double)(self.terms * output_blocks * BLOCK), self.tiles, self.batch);
+    int64_t tasks = self.batches * self.parts;
+    return (products + transforms) * fmax(1, job->processor->threads / (double)tasks);
 }
 
 // What each tap of a source's filters gives to each point, along one axis.
@@ -134,9 +139,10 @@ static void pack_source(const Job *job, const Source *source, int64_t block, con
     const Winograd *self = job->state;
     const Window *window = &job->step->parameters.window;
     const Mix down = mix_for(self->y, window, source, 0), across = mix_for(self->x, window, source, 1);
-    int64_t row_floats = window->size[1] * BLOCK, terms = round_up(source->channels, QUAD);
+    int64_t row_floats = window->size[1] * BLOCK, terms = source_terms(self, source);
+    int64_t first = source->first_channel + window_start(self, job->step, block / PANEL_BLOCKS) * BLOCK;
     for (int64_t c = 0; c < terms; c++) {
-        if (c % BLOCK == 0) filters_load(scratch, BLOCK, job->step, filters, block, source->first_channel + c, BLOCK);
+        if (c % BLOCK == 0) filters_load(scratch, BLOCK, job->step, filters, block, first + c, BLOCK);
         const float *filter =
             scratch + (c % BLOCK * window->size[0] + source->phase[0]) * row_floats + source->phase[1] * BLOCK;
         for (int y = 0; y < down.points; y++) {
@@ -179,7 +185,8 @@ static anl_status lay_out_points(Job *job) {
                 region_allocate(&job->workspace->region, (size_t)self->blocks * BLOCK / QUAD, sizeof *offsets);
             if (!(kind->offsets = offsets)) return FAIL_OUT_OF_MEMORY();
             for (int s = 0; s < self->source_count; s++)
-                for (int64_t c = 0; !(idle >> s & 1) && c < self->sources[s].channels; c += QUAD, kind->terms += QUAD)
+                for (int64_t c = 0; !(idle >> s & 1) && c < source_terms(self, &self->sources[s]);
+                     c += QUAD, kind->terms += QUAD)
                     *offsets++ = (self->sources[s].first_block + c / BLOCK) * self->block_floats + c % BLOCK;
         }
         self->points[i] = (Point){kind->offsets, kind->terms, terms};

@@ -95,6 +95,9 @@ static const float *weights_at(const Job *job, int64_t panel, const Point *point
 static void multiply_group(const Job *job, Span panels, int64_t tiles, const float *inputs, float *sums,
                            Forecast *forecast) {
     const Winograd *self = job->state;
+    const float *starts[MOST_GROUPED];
+    for (int64_t panel = panels.begin; panel < panels.end; panel++)
+        starts[panel - panels.begin] = inputs + window_start(self, job->step, panel) * self->block_floats;
     Product product = {.rows = tiles,
                        .forecast = forecast,
                        .input_ahead = POINT_STRIDE,
@@ -103,7 +106,7 @@ static void multiply_group(const Job *job, Span panels, int64_t tiles, const flo
     for (int64_t i = 0; i < self->point_count; i++) {
         const Point *point = &self->points[i];
         for (int64_t panel = panels.begin; panel < panels.end; panel++) {
-            product.input = inputs + i * POINT_STRIDE;
+            product.input = starts[panel - panels.begin] + i * POINT_STRIDE;
             product.offsets = point->offsets;
             product.steps = point->terms / QUAD;
             product.output = sums + (panel - panels.begin) * PANEL_BLOCKS * self->block_floats + i * POINT_STRIDE;
