@@ -1,10 +1,11 @@
 """Compiles models' pipelines for Radeons that need not be there, and fails if one spills or WMMA goes unused.
 
-RADV pretends to be the GPU that RADV_FORCE_FAMILY names. That shows registers and spills, but no result and no speed.
+Mesa's stand-in for the kernel driver lets RADV compile for any family. That shows registers, but no result or speed.
 """
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,18 +19,19 @@ FAMILIES = {"polaris10": "none", "navi21": "none", "navi31": "rdna3", "gfx1201":
 
 
 def unpack_driver() -> None:
-    """Debian 12's backports have a RADV that knows all the families. It is unpacked, not installed."""
+    """Only a recent RADV has matrices on gfx1201. It is unpacked with all that it needs, its C library included."""
     own = Path("/etc/apt/sources.list.d/debian.sources").read_text().split("\n\n")[0]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for part in ("sources", "lists/partial", "archives/partial"):
             (folder / part).mkdir(parents=True)
-        (folder / "sources/debian.sources").write_text(own.replace("Suites:", "Suites: bookworm-backports"))
-        settings = {"Etc::SourceParts": folder / "sources", "State::Lists": folder / "lists", "Cache": folder}
-        apt = ["apt-get", "-qq", "-oDebug::NoLocking=1", *(f"-oDir::{key}={path}" for key, path in settings.items())]
-        download = ["install", "--download-only", "--reinstall", "--no-install-recommends", "-t", "bookworm-backports"]
+        (folder / "sources/debian.sources").write_text(re.sub("Suites:.*", "Suites: trixie trixie-backports", own))
+        (folder / "status").touch()
+        places = {"Etc::SourceParts": "sources", "State::Lists": "lists", "State::status": "status", "Cache": "."}
+        apt = ["apt-get", "-qq", "-oDebug::NoLocking=1", *(f"-oDir::{key}={folder / at}" for key, at in places.items())]
+        download = ["install", "--download-only", "--no-install-recommends", "-t", "trixie-backports"]
         subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, *download, "mesa-vulkan-drivers"], check=True)
+        subprocess.run([*apt, *download, "mesa-vulkan-drivers", "mesa-drm-shim"], check=True)
         for package in folder.glob("archives/*.deb"):
             subprocess.run(["dpkg", "--extract", package, DRIVER], check=True)
 
@@ -44,15 +46,14 @@ def main() -> int:
         unpack_driver()
 
     program = ROOT / os.environ.get("BUILD", "build") / "tests/radeon_report"
+    shim = LIBRARIES / "libamdgpu_noop_drm_shim.so"
+    loader = [LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", LIBRARIES, "--preload", shim]
+    manifest = next(DRIVER.glob("usr/share/vulkan/icd.d/radeon_icd*.json"))
     failed = False
     for family in arguments.families:
         print(family, flush=True)
-        environment = os.environ | {
-            "RADV_FORCE_FAMILY": family,
-            "VK_DRIVER_FILES": str(next(DRIVER.glob("usr/share/vulkan/icd.d/radeon_icd*.json"))),
-            "LD_LIBRARY_PATH": f"{LIBRARIES}:{ROOT / '.deps/test/lib'}",
-        }
-        command = [program, FAMILIES[family], "all" if arguments.verbose else "spills", *arguments.models]
+        environment = os.environ | {"AMDGPU_GPU_ID": family, "VK_DRIVER_FILES": str(manifest)}
+        command = [*loader, program, FAMILIES[family], "all" if arguments.verbose else "spills", *arguments.models]
         failed |= subprocess.run(command, env=environment, check=False).returncode != 0
     return int(failed)
 

@@ -11,36 +11,6 @@
 
 static PFN_vkCreateDevice driver_create_device;
 
-// Such a driver has no memory, so the host's stands in.
-static void describe_memory(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory) {
-    (void)physical;
-    *memory = (VkPhysicalDeviceMemoryProperties){1, {{.propertyFlags = ~0u}}, 1, {{.size = UINT64_MAX}}};
-}
-
-static void describe_needs(VkDevice device, VkBuffer buffer, VkMemoryRequirements *needs) {
-    driver.GetBufferMemoryRequirements(device, buffer, needs);
-    needs->memoryTypeBits = 1;
-}
-
-static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *allocator,
-                         VkDeviceMemory *memory) {
-    (void)device, (void)allocator;
-    *memory = malloc(info->allocationSize);
-    return *memory ? VK_SUCCESS : VK_ERROR_OUT_OF_HOST_MEMORY;
-}
-
-static VkResult map(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
-                    VkMemoryMapFlags flags, void **data) {
-    (void)device, (void)offset, (void)size, (void)flags;
-    *data = memory;
-    return VK_SUCCESS;
-}
-
-static void release(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks *allocator) {
-    (void)device, (void)allocator;
-    free(memory);
-}
-
 static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *given,
                               const VkAllocationCallbacks *allocator, VkDevice *device) {
     const char *names[EXTENSION_COUNT + 1] = {VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME};
@@ -64,39 +34,12 @@ static VkResult create_pipeline(VkDevice device, VkPipelineCache cache, uint32_t
     return driver.CreateComputePipelines(device, cache, count, &info, allocator, pipeline);
 }
 
-// Such a driver has no queue and no fences. Callers clean up the stack, so one function serves every signature.
-static VkResult succeed(void) {
-    return VK_SUCCESS;
-}
-
-static bool intercept_for_compiling(void) {
-#define SKIP(name) .name = (PFN_vk##name)(PFN_vkVoidFunction)succeed
+static bool capture_statistics(void) {
     const Instance *instance;
     if (instance_get(&instance) != ANL_OK) return false;
     driver_create_device = instance->CreateDevice;
     ((Instance *)instance)->CreateDevice = create_device;
-    ((Instance *)instance)->GetPhysicalDeviceMemoryProperties = describe_memory;
-    return intercept((DeviceFunctions){.CreateComputePipelines = create_pipeline,
-                                       .GetBufferMemoryRequirements = describe_needs,
-                                       .AllocateMemory = allocate,
-                                       .MapMemory = map,
-                                       .FreeMemory = release,
-                                       SKIP(BindBufferMemory),
-                                       SKIP(GetBufferDeviceAddress),
-                                       SKIP(CreateFence),
-                                       SKIP(ResetFences),
-                                       SKIP(QueueSubmit),
-                                       SKIP(GetFenceStatus),
-                                       SKIP(WaitForFences),
-                                       SKIP(CmdBindPipeline),
-                                       SKIP(CmdPushConstants),
-                                       SKIP(AllocateCommandBuffers),
-                                       SKIP(BeginCommandBuffer),
-                                       SKIP(EndCommandBuffer),
-                                       SKIP(CmdCopyBuffer),
-                                       SKIP(CmdDispatchBase),
-                                       SKIP(CmdFillBuffer),
-                                       SKIP(CmdPipelineBarrier)});
+    return intercept((DeviceFunctions){.CreateComputePipelines = create_pipeline});
 }
 
 static int64_t statistic(const Gpu *gpu, const Pipeline *pipeline, const char *name) {
@@ -184,7 +127,7 @@ int main(int argc, char **argv) {
     if (argc < 4) return 2;
     Layout *layout = strcmp(argv[1], "rdna3") == 0 ? layout_rdna3 : strcmp(argv[1], "rdna4") == 0 ? layout_rdna4 : NULL;
     setenv("ANYLANE_DISABLE", "self-test", true);
-    require(intercept_for_compiling() ? ANL_OK : ANL_ERROR_NO_DEVICE);
+    require(capture_statistics() ? ANL_OK : ANL_ERROR_NO_DEVICE);
     anl_context *context;
     require(anl_context_create(&(anl_context_options){"vulkan:0", .cache_directory = ""}, &context));
     if (layout) layout_apply(layout, &((Gpu *)context->device)->adapter.traits);
