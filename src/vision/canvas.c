@@ -10,19 +10,21 @@ Value build_canvas_input(Builder *builder) {
     return build_input(builder, ANL_FLOAT32, SHAPE(1, 3, ANL_UNKNOWN, ANL_UNKNOWN));
 }
 
-// OpenCV's 8-bit bilinear resize, which detectors are trained and scored with. It has 11-bit weights, and cuts each of
-// the two rows' terms to a quarter of a level; rounding only once would move some boxes by several pixels.
-static Value build_opencv_resize(Builder *builder, Value levels, int from_height, int height, int width) {
+// Between its two passes, OpenCV holds this many steps a level.
+enum { OPENCV_STEPS = 128 };
+
+// The second pass of OpenCV's 8-bit bilinear resize, which detectors are scored with. It has 11-bit weights, and cuts
+// each of the two rows' terms to a quarter of a level; rounding only once would move some boxes by several pixels.
+static Value build_opencv_rows(Builder *builder, Value narrowed, int from_height, int height) {
     enum { WEIGHT_STEPS = 2048 };
-    Value narrowed = build_resize(builder, levels, FILTER_BILINEAR, SHAPE(1, 3, from_height, width)), quarters[2];
-    narrowed = NODE("Floor", build_linear(builder, narrowed, 128, 0.01f)); // The offset keeps whole numbers whole.
+    Value quarters[2];
     int64_t *rows = builder_allocate(builder, (size_t)height, sizeof *rows);
     float *weights = builder_allocate(builder, (size_t)height, sizeof *weights);
     for (int below = 0; below < 2; below++) {
         for (int y = 0; rows && weights && y < height; y++) {
             float position = (float)((y + 0.5) * from_height / height - 0.5), share = position - floorf(position);
             rows[y] = smaller(larger((int64_t)floorf(position) + below, 0), from_height - 1);
-            weights[y] = rintf((below ? share : 1 - share) * WEIGHT_STEPS) / WEIGHT_STEPS * 4 / 128;
+            weights[y] = rintf((below ? share : 1 - share) * WEIGHT_STEPS) / WEIGHT_STEPS * 4 / OPENCV_STEPS;
         }
         Value term = NODE_WITH("Gather", ATTRIBUTES(INTEGER("axis", 2)), narrowed,
                                build_integers(builder, rows, (size_t)height));
@@ -32,17 +34,29 @@ static Value build_opencv_resize(Builder *builder, Value levels, int from_height
     return build_linear(builder, NODE("Add", quarters[0], quarters[1]), 0.25f, 0);
 }
 
+static Value build_rounded(Builder *builder, Value levels) {
+    return NODE("Floor", build_linear(builder, levels, 1, 0.5f));
+}
+
+// Across and then down, with the roundings of OpenCV for a plain filter and of Pillow for an antialiased one.
 static Value build_resized(Builder *builder, Value levels, Filter filter, const anl_image *image, const Rectangle *to) {
     if (to->width == image->width && to->height == image->height) return levels;
-    if (filter == FILTER_BILINEAR) return build_opencv_resize(builder, levels, image->height, to->height, to->width);
-    return build_resize(builder, levels, filter, SHAPE(1, 3, to->height, to->width));
+    // Kernels work on several channels at once, and there are only three, so the rows stand in for them.
+    Value rows = NODE("Reshape", levels, INTEGERS(3, image->height, 1, image->width));
+    rows = build_resize(builder, rows, filter, SHAPE(3, image->height, 1, to->width));
+    // The small offset keeps a whole number of steps from falling to the one below.
+    rows = filter == FILTER_BILINEAR ? NODE("Floor", build_linear(builder, rows, OPENCV_STEPS, 0.01f))
+                                     : build_rounded(builder, rows);
+    rows = NODE("Reshape", rows, INTEGERS(1, 3, image->height, to->width));
+    if (filter == FILTER_BILINEAR) return build_opencv_rows(builder, rows, image->height, to->height);
+    return build_resize(builder, rows, filter, SHAPE(1, 3, to->height, to->width));
 }
 
 static Value build_painting(Builder *builder, const Canvas *canvas, const Placement *place) {
     const anl_image *image = place->image;
     const Rectangle *picture = &place->picture;
     Value rgb = build_linear(builder, build_planes(builder, image).rgb, 255 / image_white(image), 0);
-    rgb = NODE("Floor", build_linear(builder, build_resized(builder, rgb, canvas->filter, image, picture), 1, 0.5f));
+    rgb = build_rounded(builder, build_resized(builder, rgb, canvas->filter, image, picture));
     rgb = build_linear(builder, build_clip(builder, rgb, 0, 255), 1.0f / 255, 0);
     Value margins = INTEGERS(0, 0, picture->top, picture->left, 0, 0, place->height - picture->top - picture->height,
                              place->width - picture->left - picture->width);

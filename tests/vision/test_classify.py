@@ -31,7 +31,7 @@ def resize_and_crop(pixels, shorter):
 def test_matches_the_usual_resize_and_crop(device, size):
     pixels, std = photograph(*size), np.array([0.229, 0.224, 0.225])
     expected = ((resize_and_crop(pixels, 16) - [0.485, 0.456, 0.406]) / std).transpose(2, 0, 1).ravel()
-    # Pillow rounds to 8 bits between its two passes too.
+    # A tie may round either way.
     np.testing.assert_allclose(
         fed(FLATTEN, pixels, device=device), expected - expected.mean(), atol=1.2 / 255 / std.min()
     )
