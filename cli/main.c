@@ -1,6 +1,6 @@
 // The anylane command: finds the subcommand, and turns its outcome into an exit status.
-#include "files.h"
-#include "options.h"
+#include "engine.h"
+#include "job.h"
 #include "report.h"
 
 #include <errno.h>
@@ -20,14 +20,21 @@ static void print_overview(FILE *stream) {
     fputs("\n'anylane COMMAND --help' lists a command's options; 'anylane --version' prints the version.\n", stream);
 }
 
+static bool open_and_run(const Command *command, const Options *options) {
+    if (command->run_job) return job_use(options, command->run_job);
+    if (!command->run_engine) return command->run(options);
+    return engine_use(options, command->needs_inputs ? MISSING_INPUTS_FAIL : MISSING_INPUTS_ARE_RANDOM,
+                      command->run_engine);
+}
+
 static bool execute(const Command *command, const Options *options) {
     if (options->model) file_protect(options->model);
-    if (!options->output || command->output) return command->run(options);
+    if (!options->output || command->output) return open_and_run(command, options);
 
     Output output;
     if (!output_open(&output, options->output)) return false;
     results_redirect(output.stream);
-    bool succeeded = command->run(options);
+    bool succeeded = open_and_run(command, options);
     // Results are whole lines, so those for the good files of a folder are worth keeping.
     return output_close(&output, succeeded || ftell(output.stream) > 0) && succeeded;
 }

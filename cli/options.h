@@ -39,13 +39,19 @@ typedef struct Options {
 
 typedef enum Operands { OPERANDS_NONE, OPERANDS_MODEL, OPERANDS_MODEL_AND_SOURCES } Operands;
 
+struct Engine;
+struct JobParts;
+
 typedef struct Command {
     const char *name, *summary;
     Operands operands;
     const char *options; // those beyond the common ones, separated by spaces
     const char *output;  // what -o names, or NULL if it takes the place of stdout
-    bool needs_output;
+    bool needs_output, needs_inputs;
+    // One of these, by what is to be opened for it first.
     bool (*run)(const Options *options);
+    bool (*run_engine)(const Options *options, struct Engine *engine);
+    bool (*run_job)(const Options *options, const struct JobParts *parts);
 } Command;
 
 extern const Command devices_command, run_command, bench_command, profile_command, tune_command, inspect_command,

@@ -32,14 +32,10 @@ static bool measure(const Options *options, Engine *engine) {
     return succeeded;
 }
 
-static bool bench(const Options *options) {
-    return engine_use(options, MISSING_INPUTS_ARE_RANDOM, measure);
-}
-
 const Command bench_command = {
     .name = "bench",
     .summary = "Time a model, on random inputs unless files are given",
     .operands = OPERANDS_MODEL,
     .options = "input shape tensor runs",
-    .run = bench,
+    .run_engine = measure,
 };

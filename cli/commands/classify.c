@@ -52,14 +52,10 @@ static bool classify_sources(const Options *options, const JobParts *parts) {
     return succeeded;
 }
 
-static bool classify(const Options *options) {
-    return job_use(options, classify_sources);
-}
-
 const Command classify_command = {
     .name = "classify",
     .summary = "Name what pictures show",
     .operands = OPERANDS_MODEL_AND_SOURCES,
     .options = "labels top preset mean std crop",
-    .run = classify,
+    .run_job = classify_sources,
 };

@@ -32,10 +32,6 @@ static bool denoise_sources(const Options *options, const JobParts *parts) {
     return succeeded;
 }
 
-static bool denoise(const Options *options) {
-    return job_use(options, denoise_sources);
-}
-
 const Command denoise_command = {
     .name = "denoise",
     .summary = "Remove the noise from rendered pictures",
@@ -43,5 +39,5 @@ const Command denoise_command = {
     .options = "albedo normal ldr memory tile overlap",
     .output = "the result: a file for one source, else a folder",
     .needs_output = true,
-    .run = denoise,
+    .run_job = denoise_sources,
 };

@@ -62,15 +62,11 @@ static bool detect_sources(const Options *options, const JobParts *parts) {
     return succeeded;
 }
 
-static bool detect(const Options *options) {
-    return job_use(options, detect_sources);
-}
-
 const Command detect_command = {
     .name = "detect",
     .summary = "Find objects in pictures or video with a YOLO model",
     .operands = OPERANDS_MODEL_AND_SOURCES,
     .options = "labels score iou limit size task head yolo coco",
     .output = "also draw the results: into this file for one source, else into this folder",
-    .run = detect,
+    .run_job = detect_sources,
 };

@@ -83,14 +83,10 @@ static bool profile_session(const Options *options, Engine *engine) {
     return succeeded;
 }
 
-static bool profile(const Options *options) {
-    return engine_use(options, MISSING_INPUTS_ARE_RANDOM, profile_session);
-}
-
 const Command profile_command = {
     .name = "profile",
     .summary = "Time each step of a model",
     .operands = OPERANDS_MODEL,
     .options = "input shape tensor runs trace",
-    .run = profile,
+    .run_engine = profile_session,
 };

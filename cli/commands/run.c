@@ -57,15 +57,12 @@ static bool run_once(const Options *options, Engine *engine) {
     return succeeded;
 }
 
-static bool run(const Options *options) {
-    return engine_use(options, MISSING_INPUTS_FAIL, run_once);
-}
-
 const Command run_command = {
     .name = "run",
     .summary = "Run a model on tensors from files",
     .operands = OPERANDS_MODEL,
     .options = "input shape tensor raw",
     .output = "a folder for <output name>.npy; without it, the first elements are printed",
-    .run = run,
+    .needs_inputs = true,
+    .run_engine = run_once,
 };

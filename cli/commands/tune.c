@@ -5,6 +5,7 @@
 static bool tune_session(const Options *options, Engine *engine) {
     size_t improved;
     json_t *before = engine_time(options, engine);
+    if (before) note("Timing the candidate kernels, which can take minutes.");
     json_t *after = before && check(anl_session_tune(engine->session, &improved)) ? engine_time(options, engine) : NULL;
     bool succeeded = after && engine_describe(engine, after);
     if (succeeded && options->json) {
@@ -20,14 +21,10 @@ static bool tune_session(const Options *options, Engine *engine) {
     return succeeded;
 }
 
-static bool tune(const Options *options) {
-    return engine_use(options, MISSING_INPUTS_ARE_RANDOM, tune_session);
-}
-
 const Command tune_command = {
     .name = "tune",
     .summary = "Find this device's fastest kernels for a model, and remember them",
     .operands = OPERANDS_MODEL,
     .options = "input shape tensor runs",
-    .run = tune,
+    .run_engine = tune_session,
 };

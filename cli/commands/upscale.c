@@ -21,10 +21,6 @@ static bool upscale_sources(const Options *options, const JobParts *parts) {
     return succeeded;
 }
 
-static bool upscale(const Options *options) {
-    return job_use(options, upscale_sources);
-}
-
 const Command upscale_command = {
     .name = "upscale",
     .summary = "Enlarge pictures or video",
@@ -32,5 +28,5 @@ const Command upscale_command = {
     .options = "memory tile overlap",
     .output = "the result: a file for one source, else a folder",
     .needs_output = true,
-    .run = upscale,
+    .run_job = upscale_sources,
 };
