@@ -38,26 +38,36 @@ static anl_status add_image(Dispatch *dispatch, Launch *launch) {
     return ANL_OK;
 }
 
+static Teams teams_for_window(const Launch *launch, bool is_unrolled) {
+    enum { TAPS_PER_MEMBER = 4, UNROLLED_TAPS_PER_MEMBER = 16, MOST_UNROLLED_TAPS = 32 };
+    const Step *step = launch->step;
+    const int32_t *size = step->parameters.window.size;
+    const int64_t *source_size = &step->inputs[0].shape.dims[2];
+    bool interleave = quads_side_by_side(step) > 1 || step->output.shape.dims[3] > 1;
+    if (!is_unrolled) {
+        int64_t taps = smaller(size[0], source_size[0]) * smaller(size[1], source_size[1]);
+        return teams_choose(launch, place_count(step), taps, TAPS_PER_MEMBER, interleave);
+    }
+    Teams teams = teams_choose(launch, place_count(step), size[0], UNROLLED_TAPS_PER_MEMBER / size[1], interleave);
+    while (divide_up(size[0], teams.team_size) * size[1] > MOST_UNROLLED_TAPS) teams.team_size *= 2;
+    return teams;
+}
+
 static anl_status launch_pool(Launch *launch, int kernel) {
     (void)kernel;
-    enum { MOST_UNROLLED_TAPS = 25, TAPS_PER_MEMBER = 4 };
+    enum { LARGEST_UNROLLED_SIDE = 16 };
     const Step *step = launch->step;
     const Window *window = &step->parameters.window;
-    const int64_t *source_size = &step->inputs[0].shape.dims[2];
-    bool is_unrolled = (int64_t)window->size[0] * window->size[1] <= MOST_UNROLLED_TAPS;
-    int64_t taps = smaller(window->size[0], source_size[0]) * smaller(window->size[1], source_size[1]);
-    bool interleave = quads_side_by_side(step) > 1 || step->output.shape.dims[3] > 1;
-    Teams teams = teams_choose(launch, place_count(step), is_unrolled ? 1 : taps, TAPS_PER_MEMBER, interleave);
-
+    bool is_unrolled = larger(window->size[0], window->size[1]) <= LARGEST_UNROLLED_SIDE;
     Dispatch dispatch = {&shader_pool, {[3] = step->parameters.combine == COMBINE_MAX}};
     for (int axis = 0; axis < 2; axis++) {
         dispatch.constants[ID_FIRST_OWN + axis] = is_unrolled ? window->size[axis] : 0;
         dispatch.constants[ID_FIRST_OWN + 2 + axis] = window->stride[axis];
         dispatch.constants[ID_FIRST_OWN + 4 + axis] = window->dilation[axis];
     }
-    dispatch_set_teams(&dispatch, launch, teams, place_count(step));
+    dispatch_set_teams(&dispatch, launch, teams_for_window(launch, is_unrolled), place_count(step));
     TRY(add_image(&dispatch, launch));
-    dispatch_add_words(&dispatch, source_size, 2);
+    dispatch_add_words(&dispatch, &step->inputs[0].shape.dims[2], 2);
     dispatch_add_words(&dispatch, (int64_t[]){window->size[0], window->size[1], window->pad[0], window->pad[1]}, 4);
     return launch_dispatch(launch, &dispatch);
 }

@@ -37,10 +37,14 @@ vec4 load_tap(Place place, ivec2 pixel, bool is_wanted) {
     return mix(NOTHING, source_load(place, inside), bvec4(is_wanted && inside == pixel));
 }
 
+// Members take whole rows.
 vec4 fold_fixed_window(Place place, ivec2 corner) {
     vec4 total = NOTHING;
-    [[unroll]] for (int y = 0; y < FIXED_HEIGHT; y++)
-        [[unroll]] for (int x = 0; x < FIXED_WIDTH; x++) total = team_combine(total, load_tap(place, corner + ivec2(y, x) * DILATION, true));
+    [[unroll]] for (int first = 0; first < FIXED_HEIGHT; first += TEAM_SIZE) {
+        int y = first + team_member();
+        [[unroll]] for (int x = 0; x < FIXED_WIDTH; x++)
+            total = team_combine(total, load_tap(place, corner + ivec2(y, x) * DILATION, y < FIXED_HEIGHT));
+    }
     return total;
 }
 
