@@ -1,7 +1,7 @@
 // Finds, compiles and forgets pipelines.
 #include "backends/vulkan/disk_cache.h"
-#include "backends/vulkan/float_modes.h"
 #include "backends/vulkan/gpu.h"
+#include "backends/vulkan/spirv.h"
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -133,7 +133,7 @@ static VkResult compile_through_cache(Gpu *gpu, Pipeline *pipeline, const Spirv 
 static VkResult compile(Gpu *gpu, Pipeline *pipeline) {
     Spirv built = gpu->adapter.traits.half_storage ? pipeline->shader->narrow : pipeline->shader->baseline;
     if (!built.words) return VK_ERROR_FEATURE_NOT_PRESENT;
-    Spirv code = spirv_with_float_modes(&gpu->adapter, built);
+    Spirv code = spirv_adapt(&gpu->adapter, built, pipeline->constants);
     if (!code.words) return VK_ERROR_OUT_OF_HOST_MEMORY;
     VkResult result = compile_through_cache(gpu, pipeline, &code);
     memory_free((void *)code.words);

@@ -13,6 +13,7 @@ enum {
     ID_VECTOR_AXIS,
     ID_OPCODES_USED,
     ID_WALKS_BACKWARDS,
+    ID_HAS_LONG_FUNCTIONS,
     ID_CODES = 72,
     ID_LITERALS = 96,
 };
@@ -62,8 +63,8 @@ void dispatch_set_groups(Dispatch *dispatch, const Launch *launch, int64_t count
 anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *step);
 // Only PROGRAM_FIELDS.
 anl_status dispatch_add_program_fields(Dispatch *dispatch, Launch *launch, const Step *step);
-// A bit for each opcode below 32 that the program has.
-uint32_t program_opcode_mask(const Program *program);
+// Tells shaders/opcodes.glsl which opcodes the program has. Without a program, any may come.
+void dispatch_set_opcodes(Dispatch *dispatch, const Program *program);
 // An instruction's opcode and arguments, a byte each. The argument of OP_OPERAND is the operand's number.
 uint32_t instruction_code(const Instruction *instruction);
 

@@ -69,7 +69,6 @@ static TypedInstruction encode_instruction(const Launch *launch, const Step *ste
 static void compile_in(Dispatch *dispatch, const Program *program, const TypedInstruction *encoded) {
     enum { ID_TYPES = 4, ID_LITERAL_HIGHS = 120 };
     dispatch->constants[ID_PROGRAM_LENGTH] = program->count;
-    dispatch->constants[ID_OPCODES_USED] = program_opcode_mask(program);
     for (int slot = 0; slot < program->count; slot++) {
         dispatch->constants[ID_CODES + slot] = encoded[slot].code;
         dispatch->constants[ID_TYPES + slot] = encoded[slot].types;
@@ -83,7 +82,8 @@ static anl_status launch_typed(Launch *launch, const Step *step, bool is_compile
     for (int i = 0; i < step->program.count; i++)
         program[i] = encode_instruction(launch, step, &step->program.instructions[i]);
     Sweep sweep = sweep_step(launch, step, is_compiled ? 4 : 1);
-    Dispatch dispatch = {&shader_map_typed, {[ID_OPCODES_USED] = UINT32_MAX}};
+    Dispatch dispatch = {&shader_map_typed};
+    dispatch_set_opcodes(&dispatch, is_compiled ? &step->program : NULL);
     TRY(dispatch_add_program_fields(&dispatch, launch, step));
     if (is_compiled) {
         compile_in(&dispatch, &step->program, program);

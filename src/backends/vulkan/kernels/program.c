@@ -29,10 +29,14 @@ static uint32_t encode_constant(Dispatch *dispatch, int slot, float value, Locat
     return code_of(OP_CONSTANT, word / 2, word % 2, true);
 }
 
-uint32_t program_opcode_mask(const Program *program) {
-    uint32_t mask = 0;
-    for (int i = 0; i < program->count; i++) mask |= (uint32_t)((uint64_t)1 << program->instructions[i].opcode);
-    return mask;
+void dispatch_set_opcodes(Dispatch *dispatch, const Program *program) {
+    const uint32_t long_functions = (((2u << OP_ATAN) - (1u << OP_EXP)) & ~(1u << OP_SIGMOID)) | 1u << OP_DIVIDE |
+                                    1u << OP_REMAINDER | 1u << OP_POWER;
+    uint32_t used = program ? 0 : UINT32_MAX;
+    for (int i = 0; program && i < program->count; i++)
+        used |= (uint32_t)((uint64_t)1 << program->instructions[i].opcode);
+    dispatch->constants[ID_OPCODES_USED] = used;
+    dispatch->constants[ID_HAS_LONG_FUNCTIONS] = (used & long_functions) != 0;
 }
 
 uint32_t instruction_code(const Instruction *instruction) {
@@ -55,7 +59,7 @@ anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *
     dispatch->constants[ID_PROGRAM_LENGTH] = step->program.count;
     dispatch->constants[ID_OPERAND_COUNT] = step->operand_count;
     dispatch->constants[ID_TARGET_IS_CHECKED] = view_is_checked(launch, &step->output);
-    dispatch->constants[ID_OPCODES_USED] = program_opcode_mask(&step->program);
+    dispatch_set_opcodes(dispatch, &step->program);
     int spare_word = 2 * step->operand_count;
     for (int slot = 0; slot < step->program.count; slot++) {
         const Instruction *instruction = &step->program.instructions[slot];

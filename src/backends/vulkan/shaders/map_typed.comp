@@ -88,7 +88,7 @@ Value execute(uvec4 instruction, ivec4 operand_indices) {
     Value a = values[code.y], b = values[code.z], c = values[code.w];
     if (code.x == OP_CONVERT) return convert(type, source_type, a);
     if (type_is_float(type))
-        return value_of(float_execute(code.x, OPCODES_USED, vec4(value_real(a)), vec4(value_real(b)), vec4(value_real(c))).x);
+        return value_of(float_execute(code.x, vec4(value_real(a)), vec4(value_real(b)), vec4(value_real(c))).x);
     Long result = integer_execute(code.x, type_is_signed(type), a, b, c);
     return type == BOOL ? Value(result != Long(0), 0) : value_decode(type, result);
 }

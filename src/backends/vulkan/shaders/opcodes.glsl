@@ -21,35 +21,41 @@ vec4 float_multiply(vec4 a, vec4 b) {
     return product;
 }
 
-// `possible` has a bit for each opcode that may come. Knowing it, a driver drops the others before it unrolls a program.
-vec4 float_execute(uint opcode, uint possible, vec4 a, vec4 b, vec4 c) {
+// Knowing which opcodes may come, a driver drops the others before it unrolls a program. Most programs have none of
+// the long functions, and then it is not even shown those.
+layout(constant_id = 68) const uint OPCODES_USED = 0; // a bit for each below 32
+layout(constant_id = 70) const bool HAS_LONG_FUNCTIONS = false;
+
+vec4 float_execute(uint opcode, vec4 a, vec4 b, vec4 c) {
     vec4 result = mix(b, c, equal(a, vec4(0))); // OP_SELECT
-#define ON(wanted) if ((possible >> wanted & 1) != 0) if (opcode == wanted) result
+#define ON(wanted) if ((OPCODES_USED >> wanted & 1) != 0) if (opcode == wanted) result
     ON(OP_NEGATE) = -a;
     ON(OP_ABS) = abs(a);
     ON(OP_FLOOR) = floor(a);
     ON(OP_ROUND) = roundEven(a);
     ON(OP_SQRT) = mix(sqrt(a), vec4(NAN), below(a, 0));
-    ON(OP_EXP) = float_exp(a);
-    ON(OP_EXPM1) = float_expm1(a);
-    ON(OP_LOG) = float_log(a);
-    ON(OP_LOG1P) = float_log1p(a);
     ON(OP_SIGMOID) = float_sigmoid(a);
-    ON(OP_TANH) = float_tanh(a);
-    ON(OP_ERF) = float_erf(a);
-    ON(OP_SIN) = float_sin_or_cos(a, false);
-    ON(OP_COS) = float_sin_or_cos(a, true);
-    ON(OP_ATAN) = float_atan(a);
     ON(OP_ADD) = float_add(a, b);
     ON(OP_SUBTRACT) = float_add(a, -b);
     ON(OP_MULTIPLY) = float_multiply(a, b);
-    ON(OP_DIVIDE) = float_divide(a, b);
-    ON(OP_REMAINDER) = float_remainder(a, b);
-    ON(OP_POWER) = float_power(a, b);
     ON(OP_MIN) = mix(a, b, lessThan(b, a));
     ON(OP_MAX) = mix(a, b, lessThan(a, b));
     ON(OP_LESS) = vec4(lessThan(a, b));
     ON(OP_LESS_EQUAL) = vec4(lessThanEqual(a, b));
     ON(OP_EQUAL) = vec4(equal(a, b));
+    if (HAS_LONG_FUNCTIONS) {
+        ON(OP_EXP) = float_exp(a);
+        ON(OP_EXPM1) = float_expm1(a);
+        ON(OP_LOG) = float_log(a);
+        ON(OP_LOG1P) = float_log1p(a);
+        ON(OP_TANH) = float_tanh(a);
+        ON(OP_ERF) = float_erf(a);
+        ON(OP_SIN) = float_sin_or_cos(a, false);
+        ON(OP_COS) = float_sin_or_cos(a, true);
+        ON(OP_ATAN) = float_atan(a);
+        ON(OP_DIVIDE) = float_divide(a, b);
+        ON(OP_REMAINDER) = float_remainder(a, b);
+        ON(OP_POWER) = float_power(a, b);
+    }
     return result;
 }

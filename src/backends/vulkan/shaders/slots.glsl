@@ -3,7 +3,6 @@
 
 // Ids below 64 are the kernel's own.
 layout(constant_id = 64) const int PROGRAM_LENGTH = 0;
-layout(constant_id = 68) const uint OPCODES_USED = 0; // a bit for each below 32
 
 // A code's bytes are the opcode and three arguments.
 #define DECLARE_SLOT(n) \
