@@ -6,6 +6,7 @@ tools/test-env env PYTHONPATH=build/python:tests python -m random_graphs --count
 import argparse
 import multiprocessing
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -39,10 +40,12 @@ def main():
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--layers", type=int, default=14, help="at most, in one graph")
     parser.add_argument("--failures", type=int, default=5, help="stop after so many")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="or after so long")
     parser.add_argument("--keep", type=Path, help="a folder for the shrunk models and their inputs")
     options = parser.parse_args()
     worker, failures, tried = Worker(options.device, options.precision), 0, 0
-    while tried < options.count and failures < options.failures:
+    deadline = time.monotonic() + options.seconds
+    while tried < options.count and failures < options.failures and time.monotonic() < deadline:
         seed, tried = options.seed + tried, tried + 1
         model, feeds = generate(seed, options.layers)
         if not worker(model, feeds):

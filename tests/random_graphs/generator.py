@@ -2,7 +2,7 @@
 
 import numpy as np
 from random_graphs.builder import ELEMENT_LIMIT, Builder
-from random_graphs.layers import LAYERS
+from random_graphs.patterns import LAYERS
 
 
 def _add_source(b):

@@ -6,7 +6,6 @@ All of them are continuous in what was computed before them, so a rounding never
 import math
 
 import numpy as np
-from onnx import TensorProto, helper
 from random_graphs.builder import ELEMENT_LIMIT, Value
 
 LAYERS = {}
@@ -73,14 +72,6 @@ def combine(b, x):
         inputs += [b.earlier(lambda value: value.shape == x.shape) or x for _ in range(b.random.randint(0, 5))]
     b.random.shuffle(inputs)
     return b.add(operator, inputs)
-
-
-@layer(1)
-def long_chain(b, x):
-    """More instructions and operands than one program holds."""
-    for _ in range(b.random.randint(3, 9)):
-        x = b.random.choice([activate, combine])(b, x)
-    return x
 
 
 def window(b, x, size=None, stride=None):
@@ -151,6 +142,11 @@ def pool(b, x):
 
 
 def upsample(b, x):
+    if b.chance(15):
+        batch, channels, height, width = x.shape
+        wide = (batch, channels, height, 2, width, 2)
+        y = b.add("Expand", [view(b, x, (batch, channels, height, 1, width, 1)), b.integers(wide)], wide)
+        return view(b, y, (batch, channels, 2 * height, 2 * width))
     attributes = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     shape = (*x.shape[:2], 2 * x.shape[2], 2 * x.shape[3])
     return b.add(
@@ -164,48 +160,6 @@ def resize(b, x):
     if shape[2] == x.shape[2] or shape[3] == x.shape[3]:
         return upsample(b, x)
     return b.add("Resize", [x, "", "", b.integers(shape)], shape, mode=b.random.choice(["linear", "cubic"]))
-
-
-@layer(3, ranks=[4])
-def decode(b, x):
-    """A U-Net's way up: upsampling, perhaps joined by a skip connection, and then a convolution."""
-    if x.shape[2] % 2 or x.shape[3] % 2 or b.chance(30):
-        return convolve(b, upsample(b, x))
-    parts = [upsample(b, convolve(b, x, b.channels(), 3, 2)), x]
-    return convolve(b, join(b, parts[:: b.random.choice([1, 1, -1])], 1), size=b.random.choice([1, 3, 3]), stride=1)
-
-
-@layer(5, ranks=[4])
-def block(b, x):
-    channels = x.shape[1]
-    match b.random.choice(["residual", "inverted", "siblings", "dense", "excite", "partial", "shuffle"]):
-        case "residual":
-            y = convolve(b, convolve(b, x, b.channels(), stride=1, size=b.random.choice([1, 3])), channels, 3, 1)
-            return activate(b, b.add("Add", [x, y]))
-        case "inverted":
-            wide, stride = b.channels(), b.random.choice([1, 1, 2])
-            y = convolve(b, convolve(b, convolve(b, x, wide, 1, 1), wide, 3, stride, groups=wide), channels, 1, 1)
-            return b.add("Add", [y, x]) if y.shape == x.shape else y
-        case "siblings":
-            size = b.random.choice([1, 3])
-            branches = [convolve(b, x, b.channels(), size, 1) for _ in range(b.random.randint(2, 3))]
-            return join(b, [*branches[:-1], convolve(b, branches[-1], b.channels(), 3, 1)], 1)
-        case "dense":
-            parts = [x]
-            for _ in range(b.random.randint(2, 3)):
-                parts.append(convolve(b, join(b, parts, 1), b.channels(), 3, 1))
-            return b.add("Add", [b.add("Mul", [convolve(b, join(b, parts, 1), channels, 1, 1), b.constant(0.2)]), x])
-        case "excite":
-            squeezed = convolve(b, b.add("GlobalAveragePool", [x], (*x.shape[:2], 1, 1)), b.channels(), 1, 1)
-            return b.add("Mul", [x, b.add("Sigmoid", [convolve(b, squeezed, channels, 1, 1)])])
-        case "partial":
-            half = b.channels()
-            parts = cut(b, convolve(b, x, 2 * half, 1, 1), 1, [half, half])
-            return join(b, [*parts, b.add("Add", [parts[1], convolve(b, parts[1], half, 3, 1)])], 1)
-    if channels % 2:
-        return None
-    y = permute(b, view(b, x, (x.shape[0], 2, channels // 2, *x.shape[2:])), (0, 2, 1, 3, 4))
-    return convolve(b, view(b, y, x.shape))
 
 
 def some_axis(b, x):
@@ -315,6 +269,8 @@ def pad(b, x):
     mode = b.random.choice(["constant", "constant", "constant", "reflect", "edge"])
     axes = range(2, x.rank) if x.rank > 2 and b.chance(70) else [some_axis(b, x)]
     pads = [b.random.randint(0, min(2, x.shape[i % x.rank] - 1)) * (i % x.rank in axes) for i in range(2 * x.rank)]
+    if mode == "constant" and x.shape[-1] > 2 and b.chance(15):
+        pads[b.random.choice([x.rank - 1, -1])] = -1
     shape = [size + pads[axis] + pads[x.rank + axis] for axis, size in enumerate(x.shape)]
     y = b.add("Pad", [x, b.integers(pads), b.constant(b.random.choice([0, 0, 0.5]))], shape, mode=mode)
     return b.random.choice([convolve, pool])(b, y) if y.rank == 4 and b.chance(60) else y
@@ -351,14 +307,9 @@ def reduce(b, x):
 def normalize(b, x):
     # A large epsilon keeps a nearly constant row from magnifying its roundings.
     epsilon, last = 0.1, x.shape[-1:]
-    match b.random.choice(["softmax", "softmax", "layer", "by hand", "instance", "top"]):
+    match b.random.choice(["softmax", "softmax", "layer", "instance", "top"]):
         case "layer":
             return b.add("LayerNormalization", [x, b.weights(last, 0.2, 1), b.weights(last, 0.3)], epsilon=epsilon)
-        case "by hand":
-            axes, shape = b.integers([-1]), (*x.shape[:-1], 1)
-            centred = b.add("Sub", [x, b.add("ReduceMean", [x, axes], shape)])
-            variance = b.add("ReduceMean", [b.raw("Pow", [centred, b.constant(2)])[0], axes], shape)
-            return b.add("Div", [centred, b.add("Sqrt", [b.add("Add", [variance, b.constant(epsilon)])])])
         case "instance" if x.rank >= 3:
             affine = [b.weights(x.shape[1:2], 0.2, 1), b.weights(x.shape[1:2], 0.3)]
             return b.add("InstanceNormalization", [x, *affine], x.shape, epsilon=epsilon)
@@ -392,45 +343,3 @@ def multiply(b, x):
         return None
     name = b.raw("MatMul", [b.add("Tanh", [x]), swap_last(b, other)])[0]
     return b.add("Div", [name, b.constant(x.shape[-1])], (*x.shape[:-1], other.shape[-2]))
-
-
-@layer(2.5, ranks=(3, 4))
-def attend(b, x):
-    image = x.shape if x.rank == 4 else None
-    if image:
-        x = swap_last(b, view(b, x, (*x.shape[:2], x.shape[2] * x.shape[3])))
-    (batch, length, width), heads, depth = x.shape, b.random.randint(1, 3), b.random.choice([4, 8, 16, 16, 21, 32])
-    if batch * heads * length * length > ELEMENT_LIMIT:
-        return x
-    if b.chance(50):
-        parts = cut(b, project(b, x, 3 * heads * depth), 2, [heads * depth] * 3)
-    else:
-        parts = [project(b, x, heads * depth) for _ in range(3)]
-    queries, keys, values = (permute(b, view(b, part, (batch, length, heads, depth)), (0, 2, 1, 3)) for part in parts)
-    # The scores are seldom offered to other layers, whose use of them would keep the attention from being fused.
-    square, offered, scale = (batch, heads, length, length), len(b.values), b.constant(0.5 / math.sqrt(depth))
-    if b.chance(30):
-        scores = b.add("MatMul", [b.add("Mul", [queries, scale]), swap_last(b, keys)], square)
-    else:
-        scores = b.add("Mul", [b.raw("MatMul", [queries, swap_last(b, keys)])[0], scale], square)
-    if b.chance(50):
-        hidden = b.raw("Greater", [b.input((batch, 1, 1, length)), b.constant(0.5)])[0]
-        hidden = b.raw("And", [hidden, b.constant(np.arange(length) > 0, bool)])[0]
-        mask = b.raw("Where", [hidden, b.constant(b.random.choice([-1e4, -3e38])), b.constant(0)])[0]
-        scores = b.raw("Add", [scores, mask])[0]
-    y = b.add("MatMul", [b.add("Softmax", [scores], square, axis=-1), values], values.shape)
-    if b.chance(85):
-        del b.values[offered:]
-    y = b.add("Add", [x, project(b, view(b, permute(b, y, (0, 2, 1, 3)), (batch, length, heads * depth)), width)])
-    return view(b, swap_last(b, y), image) if image else y
-
-
-@layer(0.8)
-def branch(b, x):
-    """An If on a run-time condition, which divides the plan into segments."""
-    other, bodies = b.earlier(lambda value: value.shape == x.shape), {}
-    for attribute, operator in (("then_branch", "Add"), ("else_branch", "Max")):
-        result = helper.make_tensor_value_info(b.name("inner"), TensorProto.FLOAT, None)
-        node = helper.make_node(operator, [x.name, other.name], [result.name])
-        bodies[attribute] = helper.make_graph([node], attribute, [], [result])
-    return b.add("If", [b.raw("Greater", [b.input(()), b.constant(0)])[0]], x.shape, **bodies)

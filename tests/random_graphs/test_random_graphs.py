@@ -4,22 +4,21 @@ import pytest
 from random_graphs.compare import describe, disagreement, shrink
 from random_graphs.generator import generate
 
-# lavapipe compiles a pipeline for almost every step, so it gets fewer and shorter graphs.
-CAMPAIGNS = [
-    *(("cpu", None, 14, range(first, first + 50)) for first in range(0, 400, 50)),
-    *(("llvmpipe", None, 6, range(first, first + 10)) for first in range(1000, 1020, 10)),
-    *(("llvmpipe", "fp16", 6, range(first, first + 10)) for first in range(2000, 2030, 10)),
-]
+PART_COUNT = 4
 
 
-@pytest.mark.parametrize(("where", "precision", "layers", "seeds"), CAMPAIGNS, ids=str)
-def test_random_graphs_match_onnx_runtime(where, precision, layers, seeds):
+@pytest.mark.parametrize("part", range(PART_COUNT))
+@pytest.mark.parametrize("precision", [None, "fp16"])
+def test_random_graphs_match_onnx_runtime(device, precision, part):
     def fails(model, feeds):
-        return disagreement(model, feeds, where, precision)
+        return disagreement(model, feeds, device, precision)
 
-    for seed in seeds:
-        if fails(*generate(seed, layers)):
-            smallest = shrink(*generate(seed, layers), fails)
+    # lavapipe takes long over each step's pipeline, so it gets fewer and shorter graphs.
+    count, layer_limit = {"cpu": (1000, 14), "llvmpipe": (20, 5)}.get(device, (100, 14))
+    first = count if precision else 0
+    for seed in range(first + part, first + count, PART_COUNT):
+        if fails(*generate(seed, layer_limit)):
+            smallest = shrink(*generate(seed, layer_limit), fails)
             pytest.fail(f"seed {seed}: {fails(*smallest)}\n{describe(*smallest)}")
 
 
