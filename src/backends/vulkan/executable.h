@@ -76,5 +76,10 @@ anl_status gpu_submit(Executable *executable, const Binding *bindings);
 anl_status gpu_wait(Executable *executable, unsigned *faults);
 anl_status gpu_profile(Executable *executable, const Binding *bindings, StepTiming *timings);
 
-// For the ports' current addresses. With a query pool, time is stamped before the first command and after each.
+// A timestamp holds up what follows it, so none comes between two commands of one step.
+static inline bool command_ends_step(const GpuExecutable *executable, int index) {
+    return index + 1 == executable->command_count || executable->commands[index + 1].step != executable->commands[index].step;
+}
+
+// For the ports' current addresses. With a query pool, time is stamped before the first command and at steps' ends.
 anl_status executable_record(GpuExecutable *executable, Batch *batch, VkQueryPool timestamps);

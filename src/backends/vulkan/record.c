@@ -67,6 +67,7 @@ anl_status executable_record(GpuExecutable *executable, Batch *batch, VkQueryPoo
 
     const Pipeline *bound = NULL;
     double cost = 0;
+    uint32_t stamps = 1;
     for (int i = 0; i < executable->command_count; i++) {
         const Command *command = &executable->commands[i];
         if (i > 0 && (command->stage != command[-1].stage || command->phase != command[-1].phase))
@@ -81,7 +82,8 @@ anl_status executable_record(GpuExecutable *executable, Batch *batch, VkQueryPoo
             gpu->vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, command->pipeline->handle);
         bound = command->pipeline;
         record_dispatch(executable, commands, command);
-        if (timestamps) gpu->vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, i + 1);
+        if (timestamps && command_ends_step(executable, i))
+            gpu->vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, stamps++);
     }
     record_downloads(executable, commands);
     return batch_end(gpu, batch);

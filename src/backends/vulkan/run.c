@@ -125,8 +125,9 @@ static void fill_timings(GpuExecutable *executable, const uint64_t *ticks, StepT
     const Adapter *adapter = &executable->gpu->adapter;
     uint64_t mask = UINT64_MAX >> (64 - adapter->timestamp_bits);
     double reached = 0;
-    for (int i = 0; i < executable->command_count; i++) {
-        double end = 1e-6 * adapter->properties.limits.timestampPeriod * (double)((ticks[i + 1] - ticks[0]) & mask);
+    for (int i = 0, stamp = 1; i < executable->command_count; i++) {
+        if (!command_ends_step(executable, i)) continue;
+        double end = 1e-6 * adapter->properties.limits.timestampPeriod * (double)((ticks[stamp++] - ticks[0]) & mask);
         StepTiming *timing = &timings[executable->commands[i].step];
         if (timing->duration_ms == 0) timing->start_ms = reached;
         if (end <= reached) continue;
@@ -143,7 +144,8 @@ static anl_status run_stamped(GpuExecutable *executable, VkQueryPool pool, uint6
     TRY(executable_record(executable, &recording->batch, pool));
     TRY(start(executable, recording));
     TRY(gpu_wait(&executable->base, &faults));
-    uint32_t count = executable->command_count + 1;
+    uint32_t count = 1;
+    for (int i = 0; i < executable->command_count; i++) count += command_ends_step(executable, i);
     VkResult result = gpu->vk.GetQueryPoolResults(gpu->device, pool, 0, count, count * sizeof *ticks, ticks,
                                                   sizeof *ticks, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
     return vulkan_check(result, "read timestamps");

@@ -101,10 +101,9 @@ static void describe_store(uint32_t **next, const Product *product) {
     const int64_t *output = step->output.shape.dims;
     const int32_t *shuffle = step->parameters.shuffle, *crop = step->parameters.crop;
     ADD_CONSTANTS(next, output[1] % CHANNEL_BLOCK != 0, step->half_arithmetic, product->pool);
-    if (shuffle[0])
-        ADD_CONSTANTS(next, output[1], shuffle[0], shuffle[1], crop[0], crop[1],
-                      product->grid[0] * shuffle[0] - crop[0] - output[2],
-                      product->grid[1] * shuffle[1] - crop[1] - output[3]);
+    ADD_CONSTANTS(next, shuffle[0] ? output[1] : 0, shuffle[0], shuffle[1], crop[0], crop[1]);
+    for (int axis = 0; axis < 2; axis++)
+        ADD_CONSTANTS(next, shuffle[0] ? product->grid[axis] * shuffle[axis] - crop[axis] - output[2 + axis] : 0);
 }
 
 static void add_sizes(Dispatch *dispatch, const Product *product, const Tiling *tiling) {

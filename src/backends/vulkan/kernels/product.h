@@ -35,6 +35,7 @@ typedef struct Product {
     int64_t grid[2]; // the pixels that are computed, which a shuffle, pool or filter does not store as they are
     int pool;        // 2 where the largest of each 2x2 pixels is stored, else 1
     Filter filter;
+    bool is_streamed; // its tensors are about as large as a big cache, or larger
     int64_t image_sets, row_sets; // of weights: 1 where they are shared
     int64_t image_set_stride, row_set_stride;
 } Product;

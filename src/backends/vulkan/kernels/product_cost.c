@@ -16,17 +16,17 @@ typedef struct Rates {
 } Rates;
 
 static const Rates arithmetic_rates[ARITHMETIC_COUNT] = {
-    [ARITHMETIC_MATRIX] = {2, 5.4, 1.2, 1.5, 1.9, 3.6, 1}, [ARITHMETIC_PAIRED] = {12, 11, 18, 5, 3.8, 7.4, 1},
-    [ARITHMETIC_PACKED] = {24, 2, 3, 3, 0.8, 5, 0.5},      [ARITHMETIC_FLOAT] = {16, 2, 4, 2, 1.5, 3.2, 0.5},
-    [ARITHMETIC_INTEGER] = {16, 2, 4, 2, 1.5, 3.2, 0.5},   [ARITHMETIC_DEPTHWISE] = {8, 3, 1, 1, 3, 8, 1},
+    [ARITHMETIC_MATRIX] = {2, 10, 4.4, 0.43, 0.57, 2, 1}, [ARITHMETIC_PAIRED] = {12, 26, 26, 10, 2.3, 5.1, 1},
+    [ARITHMETIC_PACKED] = {24, 1.5, 6.8, 6.2, 0.89, 2, 0.5},      [ARITHMETIC_FLOAT] = {16, 0.81, 7.9, 2.4, 0.4, 1.3, 0.5},
+    [ARITHMETIC_INTEGER] = {16, 0.81, 7.9, 2.4, 0.4, 1.3, 0.5},   [ARITHMETIC_DEPTHWISE] = {8, 0.66, 0.41, 1.2, 0.35, 1.3, 1},
 };
 
 static const struct {
-    double guard, gather, step, tap, start, corner, piece, sum, item; // instructions
+    double guard, gather, step, tap, start, corner, piece, residual, sum, item; // instructions
     double issue, dependence, code;                                   // cycles for each instruction
     double stride, store, input_miss, weight_miss, crowding;          // cycles of the caches
-    double group, launch, latency, barrier, pass;                     // cycles of waiting
-} costs = {7.6, 20, 12, 6, 28, 17, 27, 2.7, 3, 0.31, 2.3, 8, 0.29, 20, 2.2, 2.8, 0.24, 120, 610, 450, 3.5, 230};
+    double group, launch, latency, memory, late, barrier, pass;                     // cycles of waiting
+} costs = {7.7, 24, 2.8, 4.9, 6.3, 7.6, 31, 72, 2.8, 3, 0.32, 1.4, 6.7, 0.19, 26, 2.2, 3.4, 0.22, 94, 560, 580, 100, 190, 2.1, 1400};
 
 // What a tile asks of one warp, and of its compute unit.
 typedef struct Demand {
@@ -35,6 +35,7 @@ typedef struct Demand {
     double input_loads, input_words, weight_loads, products; // in a step
     double gathered, guarded, varying_taps, stride, input_reuse, weight_share;
     double corners, pieces, finished, shared_quads, items, item_taps;
+    double residuals, streamed; // operands as large as the output; whether the tensors outgrow the last cache
 } Demand;
 
 static void count_step(const Setting *setting, const Tile *tile, const Tiling *tiling, Demand *demand) {
@@ -75,8 +76,11 @@ static Demand demand_of(const Setting *setting, const Tile *tile, const Tiling *
         .finished = (double)(divide_up(tiling->pieces, tile->split) * product->pool),
         .shared_quads = is_split ? tiling->shared_pieces * product->pool : 0,
         .items = (double)divide_up((int64_t)tile->patch[0] * tile->patch[1] * QUAD, tiling->size),
+        .streamed = product->is_streamed,
         .item_taps = product->filter.window.size[0] * product->filter.window.size[1],
     };
+    for (int i = 0; i < product->step.operand_count - product->filter.has_weights; i++)
+        demand.residuals += product->step.operands[i].strides[3] != 0;
     count_step(setting, tile, tiling, &demand);
     return demand;
 }
@@ -113,7 +117,7 @@ static Instructions count_instructions(const Demand *demand, const Rates *rates)
     Instructions count = {
         .step = demand->input_loads * load + demand->weight_loads * rates->weight_instructions +
                 demand->products * rates->product_instructions + costs.step + costs.tap * demand->varying_taps,
-        .rest = costs.start + demand->corners * costs.corner + demand->finished * costs.piece +
+        .rest = costs.start + demand->corners * costs.corner + demand->finished * (costs.piece + demand->residuals * costs.residual) +
                 demand->items * (costs.corner + costs.piece + demand->item_taps * costs.item),
     };
     if (demand->split > 1)
@@ -147,7 +151,10 @@ static double demand_cycles(const Demand *demand) {
     double busy = demand->queued * (warps * piped + costs.group);
 
     double loads_waited = demand->rounds * (demand->fenced ? 1 : sqrt(sqrt(demand->stages)));
-    double life = costs.launch + loads_waited * costs.latency + executed * costs.dependence + 4 * multiplying;
+    double latency = costs.latency + demand->streamed * costs.memory / demand->input_reuse;
+    double life = costs.launch + loads_waited * latency + executed * costs.dependence + 4 * multiplying;
+    // A lane loads the operands of a few pieces ahead of the sum, and of more only after it.
+    if (demand->finished > 4) life += costs.late + (demand->residuals > 0) * demand->streamed * 2 * costs.memory;
     if (demand->split > 1) life += warps * costs.barrier + (demand->passes - 1) * costs.pass;
     double waves = demand->queued / resident;
     // Each kernel's code is fetched afresh, and short ones feel it.
@@ -160,9 +167,11 @@ double tile_cycles(const Setting *setting, const Tile *tile, const Tiling *tilin
     double held = demand.stages * held_registers(&demand),
            share = arithmetic_rates[setting->product->arithmetic].register_share;
     double registers = fixed_registers(&demand) + held * (tile->fenced ? 1 : share);
+    // Each quarter of a unit has registers of its own.
+    double lanes = (double)round_up(tiling->size, 4 * (int64_t)setting->traits->subgroup_size);
     bool is_smallest =
         tile->rows / setting->product->pool * tile->columns * tile->outputs * tile->stages == 1 && !tile->patch[0];
     bool fits = demand.pieces * QUAD <= MOST_SUMS &&
-                registers <= fmin(MOST_REGISTERS, UNIT_REGISTERS / demand.size - SPARE_REGISTERS);
+                registers <= fmin(MOST_REGISTERS, UNIT_REGISTERS / lanes - SPARE_REGISTERS);
     return fits || (is_smallest && tiling->size <= 128) ? demand_cycles(&demand) : INFINITY;
 }

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { STREAMED_BYTES = 20 << 20 };
+
 // The input, the output and the operands: the views that have pixels.
 static int picture_count(const Step *step) {
     return 2 + step->operand_count;
@@ -142,6 +144,10 @@ Product product_of(const Launch *launch, const Step *head, const Step *last) {
     for (int i = 0; i < picture_count(step); i++) clear_unit_strides(picture(step, i));
     if (head == last && product.row_sets == 1 && !step->parameters.shuffle[0]) join_rows(step);
     for (int axis = 0; axis < 2; axis++) product.grid[axis] = grid_size(&product, head, axis);
+    int64_t bytes = 0;
+    for (int i = 0; i < 2; i++)
+        bytes += shape_count(&picture(step, i)->shape) * (view_is_half(launch, picture(step, i)) ? 2 : 4);
+    product.is_streamed = bytes > STREAMED_BYTES;
     product.arithmetic = choose_arithmetic(launch, step);
     return product;
 }
