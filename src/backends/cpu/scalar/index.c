@@ -10,29 +10,56 @@ static int64_t resolve_index(const Job *job, int64_t index, int64_t extent) {
     return -1;
 }
 
-static void gather_chunk(const Job *job, int64_t chunk, Worker *worker) {
-    (void)worker;
-    const View *data = &job->step->inputs[0], *output = &job->step->output;
-    int64_t first = chunk * CHUNK, to[CHUNK], from[CHUNK], index_offsets[CHUNK];
-    int64_t size = (int64_t)anl_dtype_size(job_type(job, output));
-    int count = (int)smaller(CHUNK, shape_count(&output->shape) - first), rank = output->shape.rank, valid = 0;
-    view_offsets(output, rank, first, count, to);
-    view_offsets(data, rank, first, count, from);
-    view_offsets(&job->step->inputs[1], rank, first, count, index_offsets);
-    for (int i = 0; i < count; i++) {
-        int64_t index = resolve_index(job, ((const int64_t *)job->reads[1])[index_offsets[i]], data->shape.dims[rank]);
-        if (index < 0) {
-            memset((char *)job->output + to[i] * size, 0, (size_t)size);
-            continue;
-        }
-        to[valid] = to[i];
-        from[valid++] = from[i] + index * data->strides[rank];
+enum { GATHER_PIECE = 1024 };
+
+// The last axis of the output, or one element if it has no axes.
+static int64_t gathered_length(const Job *job) {
+    return job->step->output.shape.rank ? line_length(&job->step->output) : 1;
+}
+
+static inline __attribute__((always_inline)) void gather_elements(const Job *job, Line to, Line from, Line indices,
+                                                                  int64_t size) {
+    const View *data = &job->step->inputs[0];
+    const int64_t extent = line_length(data), stride = data->strides[data->shape.rank - 1];
+    bool in_one_piece = indices.stride == 0 && to.stride == 1 && from.stride == 1;
+    size_t bytes = (size_t)(size * (in_one_piece ? to.length : 1));
+    for (int64_t i = 0; i < (in_one_piece ? 1 : to.length); i++) {
+        int64_t index = resolve_index(job, ((const int64_t *)indices.data)[i * indices.stride], extent);
+        char *target = to.data + i * to.stride * size;
+        if (index < 0)
+            memset(target, 0, bytes);
+        else if (in_one_piece)
+            memcpy(target, from.data + index * stride * size, bytes);
+        else
+            memcpy(target, from.data + (i * from.stride + index * stride) * size, (size_t)size);
     }
-    elements_copy(job->output, to, job->reads[0], from, valid, (size_t)size);
+}
+
+static void gather_piece(const Job *job, int64_t number, Worker *worker) {
+    (void)worker;
+    const View *views[] = {&job->step->output, &job->step->inputs[0], &job->step->inputs[1]};
+    const void *data[] = {job->output, job->reads[0], job->reads[1]};
+    int rank = views[0]->shape.rank;
+    int64_t length = gathered_length(job), pieces = divide_up(length, GATHER_PIECE),
+            first = number % pieces * GATHER_PIECE;
+    Line lines[COUNT_OF(views)];
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        lines[i] = line_at(job, views[i], data[i], rank, number / pieces * length + first);
+        lines[i].stride = rank ? views[i]->strides[rank - 1] : 0;
+        lines[i].length = smaller(GATHER_PIECE, length - first);
+    }
+    int64_t size = (int64_t)anl_dtype_size(lines[0].dtype);
+    if (size == 1)
+        gather_elements(job, lines[0], lines[1], lines[2], 1);
+    else if (size == 4)
+        gather_elements(job, lines[0], lines[1], lines[2], 4);
+    else
+        gather_elements(job, lines[0], lines[1], lines[2], size);
 }
 
 static void gather_run(const Job *job) {
-    job_run(job, divide_up(shape_count(&job->step->output.shape), CHUNK), CHUNK * ELEMENT_CYCLES, gather_chunk);
+    int64_t length = gathered_length(job), lines = shape_count(&job->step->output.shape) / length;
+    job_run(job, lines * divide_up(length, GATHER_PIECE), 100 + 2 * smaller(length, GATHER_PIECE), gather_piece);
 }
 
 static void copy_element(Line to, int64_t to_index, Line from, int64_t from_index, size_t size) {

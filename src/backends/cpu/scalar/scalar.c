@@ -55,7 +55,7 @@ void elements_copy(void *to, const int64_t *to_offsets, const void *from, const 
 #undef COPY
 }
 
-static Line line_at(const Job *job, const View *view, const void *data, int rank, int64_t number) {
+Line line_at(const Job *job, const View *view, const void *data, int rank, int64_t number) {
     int64_t indices[ANL_MAX_RANK];
     anl_dtype dtype = job_type(job, view);
     char *start = (char *)data + view_locate(view, rank, number, indices) * (int64_t)anl_dtype_size(dtype);

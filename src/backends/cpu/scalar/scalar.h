@@ -23,6 +23,8 @@ typedef struct Line {
     int64_t stride, length;
 } Line;
 
+// The line along axis `rank` at element `number` of the axes before it. Past the last axis it has one element.
+Line line_at(const Job *job, const View *view, const void *data, int rank, int64_t number);
 // Line number `index` along the last axis of the step's output or of one of its inputs.
 Line output_line(const Job *job, int64_t index);
 Line input_line(const Job *job, int input, int64_t index);

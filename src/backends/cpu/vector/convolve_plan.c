@@ -2,12 +2,7 @@
 #include "backends/cpu/vector/convolve.h"
 #include "backends/cpu/vector/kernels.h"
 
-enum {
-    FEWEST_PIXELS = PRODUCT_ROWS > 8 ? 6 * PRODUCT_ROWS : 64,
-    MOST_PIXELS = 196,
-    TASKS_PER_THREAD = 4,
-    FILTER_ROWS = 256
-};
+enum { FEWEST_PIXELS = 112, MOST_PIXELS = 196, TASKS_PER_THREAD = 4, FILTER_ROWS = 256 };
 
 static int64_t taps_of(const Convolution *self) {
     return self->y.size * self->x.size;

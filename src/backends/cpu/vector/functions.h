@@ -90,12 +90,11 @@ INLINE Vector vector_tanh(Vector x) {
     return vector_with_sign(exp_minus_one / (exp_minus_one + 2), x);
 }
 
-// Beyond 1 the fit is of log(1 - erf).
+// From 3.92 on, erf rounds to 1.
 INLINE Vector vector_erf(Vector x) {
-    Vector size = vector_min(vector_abs(x), vector_splat(4));
-    Vector near = size * POLYNOMIAL(size * size, 7.85385782e-05F, -0.000801019255F, 0.00518832756F, -0.0268538119F,
-                                    0.112835851F, -0.376126258F, 1.12837917F);
-    Vector tail = POLYNOMIAL(size, 0.00015424171F, -0.00263911258F, 0.0206313392F, -0.100643645F, -0.640914962F,
-                             -1.12545993F, -0.000733457604F);
-    return vector_with_sign(vector_select(size < 1, near, 1 - vector_exp_of_negative(tail)), x);
+    Vector size = vector_abs(x), square = x * x, one = vector_splat(1);
+    Vector above =
+        POLYNOMIAL(square, 1.98679271e-06F, 0.00028456466F, 0.00388328822F, 0.0531015747F, 0.19354376F, 1.12837914F);
+    Vector below = POLYNOMIAL(square, 3.74202169e-05F, 0.00118555762F, 0.0152071398F, 0.115349462F, 0.504856247F, 1);
+    return vector_with_sign(vector_select(size >= 3.92F, one, vector_min(size * above / below, one)), x);
 }

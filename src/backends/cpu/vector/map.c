@@ -4,7 +4,7 @@
 #include "backends/cpu/vector/kernels.h"
 #include "backends/cpu/vector/narrow.h"
 
-enum { MAP_ROWS = 128, REDUCE_ROWS = 32, REDUCE_TILE_CYCLES = 4096, PARTIAL_LENGTH = 64 };
+enum { MAP_ROWS = 128, REDUCE_ROWS = 32, REDUCE_TILE_CYCLES = 4096, PARTIAL_LENGTH = 64, SHORT_LINE = 16 * BLOCK };
 
 typedef struct Tiled {
     Tiling tiling;
@@ -247,7 +247,7 @@ static anl_status normalize_prepare(Job *job) {
     const View *input = &job->step->inputs[0];
     int last = input->shape.rank - 1, across = -1;
     int64_t length = input->shape.dims[last];
-    for (int axis = 0; axis < last && (input->strides[last] != 1 || length < 4 * BLOCK); axis++)
+    for (int axis = 0; axis < last && (input->strides[last] != 1 || length < SHORT_LINE); axis++)
         if (input->shape.dims[axis] >= LANES && (across < 0 || input->strides[across] != 1)) across = axis;
     tiling->lane_axis = across < 0 ? last : across;
     tiling->row_axis = across < 0 ? ALONG_LANES : last;
