@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak attend_family
-
 static const KernelFamily *const families[PRIMITIVE_COUNT] = {
     [PRIMITIVE_MAP] = &map_family,           [PRIMITIVE_REDUCE] = &reduce_family,
     [PRIMITIVE_SCAN] = &scan_family,         [PRIMITIVE_NORMALIZE] = &normalize_family,
@@ -28,13 +26,12 @@ int gpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelN
         names[0] = (KernelName){"chained"};
         return 1;
     }
-    const KernelFamily *family = family_of(plan, step);
-    return family ? family->list(&(Launch){&((Gpu *)device)->adapter.traits, plan, step}, names) : 0;
+    return family_of(plan, step)->list(&(Launch){&((Gpu *)device)->adapter.traits, plan, step}, names);
 }
 
 int gpu_chain_length(Device *device, const Plan *plan, const Step *steps, int count) {
     const KernelFamily *family = families[steps->primitive];
-    if (!family || !family->chain_length) return 1;
+    if (!family->chain_length) return 1;
     return family->chain_length(&(Launch){&((Gpu *)device)->adapter.traits, plan, steps}, count);
 }
 

@@ -10,18 +10,17 @@
 #include <stdio.h>
 
 // Workgroups along the second axis before the third takes over: what every device allows.
-enum { GRID_ROWS = 65535, FIRST_FILTER_CONSTANT = 145 };
+enum { GRID_ROWS = 65535 };
 
 static const struct {
-    const char *name;
     const Shader *shader, *filtered;
 } arithmetics[ARITHMETIC_COUNT] = {
-    [ARITHMETIC_MATRIX] = {"matrix", &shader_product_matrix, &shader_product_matrix_filtered},
-    [ARITHMETIC_PAIRED] = {"paired", &shader_product_paired, &shader_product_paired_filtered},
-    [ARITHMETIC_PACKED] = {"packed", &shader_product_packed, &shader_product_packed_filtered},
-    [ARITHMETIC_FLOAT] = {"float", &shader_product_float, &shader_product_float_filtered},
-    [ARITHMETIC_INTEGER] = {"integer", &shader_product_integer},
-    [ARITHMETIC_DEPTHWISE] = {"depthwise", &shader_product_depthwise},
+    [ARITHMETIC_MATRIX] = {&shader_product_matrix, &shader_product_matrix_filtered},
+    [ARITHMETIC_PAIRED] = {&shader_product_paired, &shader_product_paired_filtered},
+    [ARITHMETIC_PACKED] = {&shader_product_packed, &shader_product_packed_filtered},
+    [ARITHMETIC_FLOAT] = {&shader_product_float, &shader_product_float_filtered},
+    [ARITHMETIC_INTEGER] = {&shader_product_integer},
+    [ARITHMETIC_DEPTHWISE] = {&shader_product_depthwise},
 };
 
 static Product launched_product(const Launch *launch) {
@@ -36,7 +35,7 @@ static int list_tiles(const Launch *launch, KernelName names[KERNEL_CANDIDATE_CA
         char patch[32] = "";
         if (tile->patch[0]) (void)snprintf(patch, sizeof patch, " patch %dx%d", tile->patch[0], tile->patch[1]);
         (void)snprintf(names[i].text, sizeof names[i].text, "%s %dx%dx%dx%d teams %dx%dx%d stages %d%s%.16s",
-                       arithmetics[product.arithmetic].name, tile->pixel_lanes, tile->rows, tile->columns,
+                       arithmetic_name(product.arithmetic), tile->pixel_lanes, tile->rows, tile->columns,
                        tile->outputs, tile->pixel_teams, tile->output_teams, tile->split, tile->stages,
                        tile->fenced ? "+" : "", patch);
     }
@@ -122,19 +121,34 @@ static void add_sizes(Dispatch *dispatch, const Product *product, const Tiling *
     dispatch->group_count[2] = (uint32_t)divide_up(tiling->pixel_groups, GRID_ROWS);
 }
 
+anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Setting *setting, const Tile *tile, const Tiling *tiling) {
+    const Product *product = setting->product;
+    dispatch->subgroup_size = arithmetic_uses_matrices(product->arithmetic) ? setting->lanes.team : 0;
+    View lowest = product->step.inputs[0];
+    lowest.offset = view_span(&lowest).begin;
+    TRY(dispatch_add_view(dispatch, launch, &lowest));
+    TRY(product_pack(launch, product, &setting->lanes, &dispatch->locations[dispatch->location_count++],
+                     &dispatch->phase));
+    uint32_t *next = dispatch->constants;
+    describe_tile(&next, setting, tile, tiling);
+    describe_input(&next, launch, setting, tile);
+    describe_store(&next, product);
+    add_sizes(dispatch, product, tiling);
+    return ANL_OK;
+}
+
 // Comes right after the epilogue.
 static anl_status add_filter(Dispatch *dispatch, Launch *launch, const Product *product, const Tile *tile) {
     const Filter *filter = &product->filter;
     const Window *window = &filter->window;
     const int64_t *output = product->step.output.shape.dims;
-    uint32_t *next = &dispatch->constants[FIRST_FILTER_CONSTANT];
+    uint32_t *next = &dispatch->constants[FIRST_EXTRA_CONSTANT];
     ADD_CONSTANTS(&next, window->size[0], window->size[1], window->stride[0], window->stride[1], window->pad[0],
                   window->pad[1], output[2], output[3], tile->patch[0], tile->patch[1], filter->first_slot,
                   filter->has_weights);
     dispatch->shader = arithmetics[product->arithmetic].filtered;
     if (!filter->has_weights) return ANL_OK;
-    Location *operands = &dispatch->locations[dispatch->location_count - PROGRAM_OPERAND_CAPACITY];
-    return product_pack_filter(launch, product, &operands[product->step.operand_count - 1]);
+    return product_pack_filter(launch, product, last_operand(dispatch, &product->step));
 }
 
 static anl_status launch_tile(Launch *launch, int kernel) {
@@ -145,20 +159,10 @@ static anl_status launch_tile(Launch *launch, int kernel) {
     Setting setting;
     setting_initialize(&setting, launch->traits, &product, tile->pixel_lanes);
     Tiling tiling = tiling_of(&setting, tile);
-    Dispatch dispatch = {.shader = arithmetics[product.arithmetic].shader,
-                         .subgroup_size = arithmetic_uses_matrices(product.arithmetic) ? setting.lanes.team : 0};
+    Dispatch dispatch = {.shader = arithmetics[product.arithmetic].shader};
     TRY(dispatch_set_epilogue(&dispatch, launch, &product.step, 1));
     if (product_is_filtered(&product)) TRY(add_filter(&dispatch, launch, &product, tile));
-    View lowest = product.step.inputs[0];
-    lowest.offset = view_span(&lowest).begin;
-    TRY(dispatch_add_view(&dispatch, launch, &lowest));
-    TRY(product_pack(launch, &product, &setting.lanes, &dispatch.locations[dispatch.location_count++],
-                     &dispatch.phase));
-    uint32_t *next = dispatch.constants;
-    describe_tile(&next, &setting, tile, &tiling);
-    describe_input(&next, launch, &setting, tile);
-    describe_store(&next, &product);
-    add_sizes(&dispatch, &product, &tiling);
+    TRY(dispatch_set_product(&dispatch, launch, &setting, tile, &tiling));
     return launch_dispatch(launch, &dispatch);
 }
 

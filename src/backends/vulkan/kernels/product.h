@@ -6,7 +6,7 @@
 
 #include "backends/vulkan/launch.h"
 
-enum { QUAD = 4, FRAGMENT_CAPACITY = 1024 };
+enum { QUAD = 4, FRAGMENT_CAPACITY = 1024, PLAIN_PIXEL_LANES = 8, ASSUMED_UNITS = 32 };
 
 // Each is a build of the shader.
 typedef enum Arithmetic {
@@ -87,6 +87,8 @@ typedef struct Tiling {
 
 // For the step `last`, and the one before it if `head` is that.
 Product product_of(const Launch *launch, const Step *head, const Step *last);
+// For a matmul that is part of a step, with its rows left as they are.
+Product product_of_matmul(const Launch *launch, const Step *matmul);
 // Whether a product can take in the step after the launch's.
 bool product_can_chain(const Launch *launch);
 Reduction product_reduction(const Product *product, const Lanes *lanes);
@@ -113,6 +115,15 @@ Tiling tiling_of(const Setting *setting, const Tile *tile);
 // An estimate, and infinite for a tile that would spill registers.
 double tile_cycles(const Setting *setting, const Tile *tile, const Tiling *tiling);
 
+// All that product_constants.glsl declares, after the epilogue. Ids from this one on are left to the caller.
+enum { FIRST_EXTRA_CONSTANT = 145 };
+anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Setting *setting, const Tile *tile, const Tiling *tiling);
+
+// Right after the epilogue is set. An operand that no instruction reads keeps a place for an address of another kind.
+static inline Location *last_operand(Dispatch *dispatch, const Step *step) {
+    return &dispatch->locations[dispatch->location_count - PROGRAM_OPERAND_CAPACITY + step->operand_count - 1];
+}
+
 enum { TILE_CAPACITY = 16, BARRIER_CYCLES = 6000 };
 
 // The tiles worth trying, the one that should be fastest first.
@@ -136,6 +147,11 @@ static inline int64_t filter_reach(const Filter *filter, int axis, int64_t patch
 
 static inline bool product_is_filtered(const Product *product) {
     return product->filter.window.size[0] != 0;
+}
+
+static inline const char *arithmetic_name(Arithmetic arithmetic) {
+    static const char *const names[ARITHMETIC_COUNT] = {"matrix", "paired", "packed", "float", "integer", "depthwise"};
+    return names[arithmetic];
 }
 
 static inline bool arithmetic_uses_matrices(Arithmetic arithmetic) {

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { ASSUMED_UNITS = 32, WARP = 32, UNIT_REGISTERS = 65536, UNIT_LANES = 2048, UNIT_GROUPS = 32 };
+enum { WARP = 32, UNIT_REGISTERS = 65536, UNIT_LANES = 2048, UNIT_GROUPS = 32 };
 
 // Fitted to the times of all listed tiles over several networks, on an H100.
 typedef struct Rates {

@@ -123,7 +123,7 @@ static void append_filter(Product *product, const Step *filter) {
         step->program.instructions[step->program.count++] = instruction;
     }
     for (int i = 0; i < filter->operand_count; i++) step->operands[step->operand_count++] = filter->operands[i];
-    // No instruction reads this one: it keeps a place among the push constants for the weights' address.
+    // See last_operand.
     if (product->filter.has_weights) step->operands[step->operand_count++] = filter->output;
 }
 
@@ -135,14 +135,14 @@ static int64_t grid_size(const Product *product, const Step *head, int axis) {
                                   : stored * product->pool;
 }
 
-Product product_of(const Launch *launch, const Step *head, const Step *last) {
+static Product describe(const Launch *launch, const Step *head, const Step *last, bool may_join) {
     Product product = {.step = *head, .pool = is_max_pool(last) ? 2 : 1, .image_sets = 1, .row_sets = 1};
     Step *step = &product.step;
     step->output = last->output;
     if (head != last && !is_max_pool(last)) append_filter(&product, last);
     if (step->primitive == PRIMITIVE_MATMUL) matmul_as_convolution(&product);
     for (int i = 0; i < picture_count(step); i++) clear_unit_strides(picture(step, i));
-    if (head == last && product.row_sets == 1 && !step->parameters.shuffle[0]) join_rows(step);
+    if (may_join && product.row_sets == 1 && !step->parameters.shuffle[0]) join_rows(step);
     for (int axis = 0; axis < 2; axis++) product.grid[axis] = grid_size(&product, head, axis);
     int64_t bytes = 0;
     for (int i = 0; i < 2; i++)
@@ -150,6 +150,14 @@ Product product_of(const Launch *launch, const Step *head, const Step *last) {
     product.is_streamed = bytes > STREAMED_BYTES;
     product.arithmetic = choose_arithmetic(launch, step);
     return product;
+}
+
+Product product_of(const Launch *launch, const Step *head, const Step *last) {
+    return describe(launch, head, last, head == last);
+}
+
+Product product_of_matmul(const Launch *launch, const Step *matmul) {
+    return describe(launch, matmul, matmul, false);
 }
 
 int64_t bundle_first_channel(const Product *product, const Lanes *lanes, const Reduction *reduction, int64_t output) {

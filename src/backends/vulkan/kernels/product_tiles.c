@@ -196,14 +196,13 @@ static void offer_small_tiles(Search *search) {
 }
 
 Tiles product_tiles(const GpuTraits *traits, const Product *product) {
-    enum { PIXEL_LANES = 8 };
     Search search = {0};
-    setting_initialize(&search.setting, traits, product, PIXEL_LANES);
+    setting_initialize(&search.setting, traits, product, PLAIN_PIXEL_LANES);
     (traits->is_software ? offer_small_tiles : product_is_filtered(product) ? try_patches : try_shapes)(&search);
     // With so few pixels, plain lanes do better to split the sum than to repeat one.
     int64_t pixels = product->step.output.shape.dims[0] * product->grid[0] * product->grid[1];
     if (!traits->is_software && !product_is_filtered(product) && !arithmetic_uses_matrices(product->arithmetic) &&
-        pixels < PIXEL_LANES) {
+        pixels < PLAIN_PIXEL_LANES) {
         setting_initialize(&search.setting, traits, product, 1);
         try_shapes(&search);
     }

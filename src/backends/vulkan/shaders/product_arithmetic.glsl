@@ -68,8 +68,10 @@ vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
 const int PARTS = 2, WEIGHT_COUNT = WEIGHT_WORDS;
 #define FACTOR(words, i, part) part_of(uintBitsToFloat(words[i]), part)
 
+// Rounded by hand, since a conversion may truncate, and the dropped products would then all have one sign.
 Factor part_of(float value, int part) {
-    return Factor(part == 0 ? value : value - float(Factor(value)));
+    float high = uintBitsToFloat(floatBitsToUint(value) + 0x8000u & 0xffff0000u);
+    return Factor(part == 0 ? high : value - high);
 }
 #else
 #define Factor float16_t

@@ -1,4 +1,4 @@
-// The specialization constants of product.comp, in the order of kernels/product.c.
+// The specialization and push constants of product.comp and attend.comp, in the order of kernels/product.c.
 #if defined(MATRIX) || defined(PACKED)
 #define HALF_ARITHMETIC
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
@@ -112,3 +112,12 @@ layout(constant_id = 156) const bool FILTER_HAS_WEIGHTS = true; // as the last o
 
 // The rows of input that a step reads for one column of fragments.
 const int INPUT_ROWS = (ROWS - 1) * STRIDE_Y + (TAP_ROWS - 1) * DILATION_Y + 1;
+
+layout(push_constant) uniform Push {
+    PROGRAM_FIELDS, source, weights;
+    ivec4 target_strides;
+    int image_stride, block_stride, row_stride; // of the input
+    int height, width, output_height, output_width;
+    uint band_reciprocal, line_reciprocal;
+    int positions, steps, outputs;
+} push;

@@ -23,6 +23,11 @@ int weight_offsets[OUTPUTS];    // in vectors
 int first_channel;
 
 const int VECTOR_WORDS = WEIGHT_WORDS < 4 ? 2 : 4, TAP_VECTORS = WEIGHT_WORDS / VECTOR_WORDS * WEIGHT_LANES;
+const int STEP_VECTORS = TAP_ROWS * TAP_VECTORS;
+
+int weight_lane() {
+    return WEIGHT_LANES == TEAM ? lane : run_of(WEIGHT_LANES);
+}
 
 // Gives the offset of the lane's first run of channels.
 int aim_at_channels() {
@@ -51,10 +56,9 @@ void aim() {
         corners[column][slot] = Corner(offset, y, x);
         set = pixel.image * IMAGE_SETS + pixel.y * ROW_SETS;
     }
-    int weight_lane = WEIGHT_LANES == TEAM ? lane : run_of(WEIGHT_LANES);
     EACH(fragment, OUTPUTS) {
         int number = set * fragment_count() + min(first_fragment + fragment, fragment_count() - 1);
-        weight_offsets[fragment] = number * push.steps * (TAP_ROWS * TAP_VECTORS) + weight_lane;
+        weight_offsets[fragment] = number * push.steps * STEP_VECTORS + weight_lane();
     }
 }
 
@@ -174,19 +178,33 @@ void load_run(int stage, int column, int line, int slot, int turn) {
     hold_values(stage, column, line, slot);
 }
 
-// Past the last step the input is zero, and the last weights stand in.
-void fetch(int stage, int turn) {
-    const int STEP_VECTORS = TAP_ROWS * TAP_VECTORS;
-    int step = FILLS_ROUNDS ? turn * STAGES : min(turn * STAGES + stage, push.steps - 1);
-    EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
-        int moving = weight_offsets[fragment] + step * STEP_VECTORS;
-        int fixed_part = (FILLS_ROUNDS ? stage * STEP_VECTORS : 0) + tap * TAP_VECTORS + vector * WEIGHT_LANES;
-        uvec4 words = VECTOR_WORDS == 2 ? READ(Word2s, 8, push.weights, moving, fixed_part).xyxy
-                                        : READ(Word4s, 16, push.weights, moving, fixed_part);
+void load_weights(int stage, int fragment, Address base, int moving, int fixed_start) {
+    EACH(tap, TAP_ROWS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
+        int fixed_part = fixed_start + tap * TAP_VECTORS + vector * WEIGHT_LANES;
+        uvec4 words = VECTOR_WORDS == 2 ? READ(Word2s, 8, base, moving, fixed_part).xyxy : READ(Word4s, 16, base, moving, fixed_part);
         EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
     }
+}
+
+// Past the last step the input is zero, and the last weights stand in.
+void fetch(int stage, int turn) {
+    int step = FILLS_ROUNDS ? turn * STAGES : min(turn * STAGES + stage, push.steps - 1);
+    EACH(fragment, OUTPUTS)
+        load_weights(stage, fragment, push.weights, weight_offsets[fragment] + step * STEP_VECTORS, FILLS_ROUNDS ? stage * STEP_VECTORS : 0);
     EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(slot, SLOTS) {
         if (IS_GATHERED) gather_run(stage, column, line, slot, turn);
         else load_run(stage, column, line, slot, turn);
     }
+}
+
+// In each round a team takes a turn of STAGES steps, whose loads are all in flight together. Nothing here is
+// conditional, or drivers would keep the stages in memory.
+void reduce() {
+    int turn = share, last = (push.steps - 1) / (STAGES * SPLIT) * SPLIT + share;
+    [[dont_unroll]] do {
+        EACH(stage, STAGES) fetch(stage, turn);
+        if (IS_FENCED) subgroupBarrier(); // or drivers put loads off, to save registers
+        EACH(stage, STAGES) multiply(stage);
+        turn += SPLIT;
+    } while (!IS_ONE_ROUND && turn <= last);
 }

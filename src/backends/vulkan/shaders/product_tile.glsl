@@ -4,7 +4,10 @@
 #define EACH(name, count) [[unroll]] for (int name = 0; name < (count); name++)
 
 const int PIXEL_LANES = FRAGMENT_PIXELS / SLOTS, TEAM_PIXELS = COLUMNS * FRAGMENT_PIXELS;
-const bool HAS_SETS = IMAGE_SETS + ROW_SETS > 0, IS_GATHERED = GATHERED_CHANNELS > 0;
+const bool IS_GATHERED = GATHERED_CHANNELS > 0;
+#ifndef HAS_SETS
+#define HAS_SETS (IMAGE_SETS + ROW_SETS > 0)
+#endif
 
 int lane, team, share; // the last is the team's number among those that split the reduction
 int first_position, first_fragment;
@@ -13,12 +16,16 @@ int pixel_group() {
     return int(gl_WorkGroupID.z * 65535 + gl_WorkGroupID.y);
 }
 
-void take_tile() {
+void take_lane() {
 #ifdef USES_MATRICES
     lane = int(gl_SubgroupInvocationID), team = int(gl_SubgroupID);
 #else
     lane = int(gl_LocalInvocationID.x % TEAM), team = int(gl_LocalInvocationID.x / TEAM);
 #endif
+}
+
+void take_tile() {
+    take_lane();
     uint rest = team;
     share = SPLIT > 1 ? take_digit(rest, SPLIT) : 0;
     first_fragment = (int(gl_WorkGroupID.x) * OUTPUT_TEAMS + take_digit(rest, OUTPUT_TEAMS)) * OUTPUTS;
@@ -86,8 +93,7 @@ Pixel pixel_of(int column, int slot) {
 
 #else
 
-Pixel pixel_of(int column, int slot) {
-    int position = position_of(column, slot);
+Pixel pixel_at(int position) {
     Pixel pixel = Pixel(0, 0, min(position, push.positions - 1), position < push.positions);
     if (IS_ONE_LINE) return pixel;
     // A team has one set of weights, so where they change from row to row it stays within a row.
@@ -97,6 +103,10 @@ Pixel pixel_of(int column, int slot) {
     pixel.y = band * ROWS;
     if (HAS_SETS) pixel.is_inside = pixel.is_inside && pixel.x < push.output_width, pixel.x = min(pixel.x, push.output_width - 1);
     return pixel;
+}
+
+Pixel pixel_of(int column, int slot) {
+    return pixel_at(position_of(column, slot));
 }
 
 #endif
