@@ -133,6 +133,8 @@ anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Settin
     describe_tile(&next, setting, tile, tiling);
     describe_input(&next, launch, setting, tile);
     describe_store(&next, product);
+    // Constant strides cut a third of a load's instructions. A software driver would rather share pipelines.
+    if (!launch->traits->is_software || tile->split > 1) ADD_CONSTANTS(&next, lowest.strides[1], lowest.strides[2]);
     add_sizes(dispatch, product, tiling);
     return ANL_OK;
 }

@@ -94,6 +94,10 @@ layout(constant_id = 59) const int CROP_X = 0;
 layout(constant_id = 60) const int SPARE_Y = 0; // dropped at the far end
 layout(constant_id = 61) const int SPARE_X = 0;
 
+// The input's strides again, or 0 to leave them to the push constants.
+layout(constant_id = 62) const int BLOCK_STRIDE = 0;
+layout(constant_id = 63) const int ROW_STRIDE = 0;
+
 #ifdef FILTERED
 // The filter that follows, and the patch of its outputs that a workgroup makes.
 layout(constant_id = 145) const int FILTER_HEIGHT = 3;

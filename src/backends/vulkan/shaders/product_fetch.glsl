@@ -8,8 +8,16 @@
 #define READ(Vectors, bytes, base, moving, fixed) Vectors(base).at[(moving) + (fixed)]
 #endif
 
+int block_stride() {
+    return BLOCK_STRIDE != 0 ? BLOCK_STRIDE : push.block_stride;
+}
+
+int row_stride() {
+    return ROW_STRIDE != 0 ? ROW_STRIDE : push.row_stride;
+}
+
 int channel_offset(int channel) {
-    return INPUT_IS_BLOCKED ? (channel >> 4) * push.block_stride + (channel & CHANNEL_BLOCK - 1) : channel * push.block_stride;
+    return INPUT_IS_BLOCKED ? (channel >> 4) * block_stride() + (channel & CHANNEL_BLOCK - 1) : channel * block_stride();
 }
 
 // Offsets count whole loads: single elements where the input is gathered, and else as many as fit in 16 bytes.
@@ -52,7 +60,7 @@ void aim() {
     EACH(column, COLUMNS) EACH(slot, SLOTS) {
         Pixel pixel = pixel_of(column, slot);
         int y = pixel.y * STRIDE_Y - PAD_Y, x = pixel.x * STRIDE_X - PAD_X;
-        int offset = start + pixel.image * (push.image_stride >> LOAD_SHIFT) + y * (push.row_stride >> LOAD_SHIFT) + x * (COLUMN_STRIDE >> LOAD_SHIFT);
+        int offset = start + pixel.image * (push.image_stride >> LOAD_SHIFT) + y * (row_stride() >> LOAD_SHIFT) + x * (COLUMN_STRIDE >> LOAD_SHIFT);
         corners[column][slot] = Corner(offset, y, x);
         set = pixel.image * IMAGE_SETS + pixel.y * ROW_SETS;
     }
@@ -84,10 +92,6 @@ bool step_exists(int stage, int turn) {
 bool is_within(Corner corner, Tap tap, int line) {
     return (!LEAVES_ROWS || uint(corner.y + line + tap.y) < uint(push.height)) &&
            (!LEAVES_COLUMNS || uint(corner.x + tap.x) < uint(push.width));
-}
-
-int row_offset(Corner corner, Tap tap, int line) {
-    return corner.offset + (tap.y + line) * (push.row_stride >> LOAD_SHIFT);
 }
 
 // Floats travel as their bits, as integers do.
@@ -129,7 +133,7 @@ void gather_run(int stage, int column, int line, int slot, int turn) {
 #endif
         values[i] = 0;
         if (exists && is_within(corner, tap, line)) {
-            int offset = row_offset(corner, tap, line) + channel_offset(tap.channel) + tap.x * COLUMN_STRIDE;
+            int offset = corner.offset + (tap.y + line) * row_stride() + channel_offset(tap.channel) + tap.x * COLUMN_STRIDE;
             values[i] = floatBitsToUint(load1(push.source, INPUT_IS_HALF, offset));
         }
     }
@@ -142,17 +146,22 @@ int fragment_offset(int number) {
     return 0;
 #else
     if (!INPUT_IS_BLOCKED) return number * (FRAGMENT_DEPTH >> LOAD_SHIFT);
-    if (FRAGMENT_DEPTH == CHANNEL_BLOCK) return number * (push.block_stride >> LOAD_SHIFT);
+    if (FRAGMENT_DEPTH == CHANNEL_BLOCK) return number * (block_stride() >> LOAD_SHIFT);
     return channel_offset(first_channel + number * FRAGMENT_DEPTH) - channel_offset(first_channel) >> LOAD_SHIFT;
 #endif
+}
+
+int tap_offset(Tap tap) {
+    return fragment_offset(tap.channel) + tap.y * (row_stride() >> LOAD_SHIFT) + tap.x * (COLUMN_STRIDE >> LOAD_SHIFT);
 }
 
 void load_run(int stage, int column, int line, int slot, int turn) {
     const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN;
     Corner corner = corners[column][slot];
     Tap tap = tap_of(stage, turn);
-    int along = tap.x * (COLUMN_STRIDE >> LOAD_SHIFT), fixed_part = TAPS_ARE_FIXED ? along : 0;
-    int moving = row_offset(corner, tap, line) + (fragment_offset(tap.channel) + (along - fixed_part));
+    const bool STAGES_ARE_EVEN = TAPS_ARE_FIXED && (FRAGMENT_DEPTH == CHANNEL_BLOCK || !INPUT_IS_BLOCKED);
+    int moving = corner.offset + tap_offset(STAGES_ARE_EVEN ? tap_of(0, turn) : tap);
+    int fixed_part = line * (row_stride() >> LOAD_SHIFT) + (STAGES_ARE_EVEN ? tap_offset(tap_of(stage, 0)) : 0);
     EACH(i, DEPTH_RUN) values[i] = 0;
     if (step_exists(stage, turn) && is_within(corner, tap, line)) {
         if (WORDS == 2) {
@@ -200,11 +209,11 @@ void fetch(int stage, int turn) {
 // In each round a team takes a turn of STAGES steps, whose loads are all in flight together. Nothing here is
 // conditional, or drivers would keep the stages in memory.
 void reduce() {
-    int turn = share, last = (push.steps - 1) / (STAGES * SPLIT) * SPLIT + share;
+    int turn = share;
     [[dont_unroll]] do {
         EACH(stage, STAGES) fetch(stage, turn);
         if (IS_FENCED) subgroupBarrier(); // or drivers put loads off, to save registers
         EACH(stage, STAGES) multiply(stage);
         turn += SPLIT;
-    } while (!IS_ONE_ROUND && turn <= last);
+    } while (!IS_ONE_ROUND && (turn - share) * STAGES < push.steps);
 }

@@ -2,7 +2,9 @@
 
 // A piece is a quad of outputs at one stored pixel. Teams that split the reduction share out the pieces.
 const int QUADS = OUTPUT_RUN / 4, PIECES = COLUMNS * (ROWS / POOL) * SLOTS * OUTPUTS * QUADS;
-const int OWN_PIECES = (PIECES + SPLIT - 1) / SPLIT, BATCH = OWN_PIECES < 16 ? OWN_PIECES : 16;
+const int OWN_PIECES = (PIECES + SPLIT - 1) / SPLIT;
+// Pieces whose operands are loaded together. With a residual, more would take the registers of another workgroup.
+const int LARGEST_BATCH = OPERAND_COUNT > 1 ? 8 : 16, BATCH = OWN_PIECES < LARGEST_BATCH ? OWN_PIECES : LARGEST_BATCH;
 const bool LOADS_EARLY = OWN_PIECES <= 4;
 
 shared Quad partial_sums[SPLIT > 1 ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * SHARED_PIECES * POOL * TEAM : 1];
