@@ -148,7 +148,8 @@ static void choose_matrices(Adapter *adapter, const Features *features) {
     VkCooperativeMatrixPropertiesKHR shapes[128];
     uint32_t count = COUNT_OF(shapes);
     for (uint32_t i = 0; i < count; i++)
-        shapes[i] = (VkCooperativeMatrixPropertiesKHR){VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+        shapes[i] = (VkCooperativeMatrixPropertiesKHR){VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR,
+                                                       .scope = VK_SCOPE_DEVICE_KHR};
     if (adapter->instance->GetPhysicalDeviceCooperativeMatrixPropertiesKHR(adapter->handle, &count, shapes) < 0) return;
     for (uint32_t side = 8; side <= 16; side *= 2) {
         if (!has_matrix(shapes, count, side, VK_COMPONENT_TYPE_FLOAT16_KHR)) continue;

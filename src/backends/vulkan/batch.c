@@ -71,21 +71,27 @@ static anl_status give_up(Gpu *gpu, VkResult result, const char *action) {
     return vulkan_check(result, action);
 }
 
-anl_status batch_submit(Gpu *gpu, Batch *batch) {
+anl_status batch_submit_one(Gpu *gpu, Batch *batch) {
     TRY(vulkan_check(gpu->failure, "submit work"));
-    TRY(vulkan_check(gpu->vk.ResetFences(gpu->device, 1, &batch->fence), "submit work"));
+    bool is_last = batch->submitted + 1 == batch->count;
+    VkResult result = is_last ? gpu->vk.ResetFences(gpu->device, 1, &batch->fence) : VK_SUCCESS;
+    VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                         .pCommandBuffers = &batch->buffers[batch->submitted]};
+    lock_acquire(&gpu->queue_lock);
+    if (result == VK_SUCCESS)
+        result = gpu->vk.QueueSubmit(gpu->queue, 1, &info, is_last ? batch->fence : VK_NULL_HANDLE);
+    lock_release(&gpu->queue_lock);
+    if (result == VK_ERROR_DEVICE_LOST || (result != VK_SUCCESS && batch->submitted > 0))
+        return give_up(gpu, result, "submit work");
+    TRY(vulkan_check(result, "submit work"));
+    batch->submitted++;
+    return ANL_OK;
+}
+
+anl_status batch_submit(Gpu *gpu, Batch *batch) {
     batch->submitted_at = clock_milliseconds();
-    for (int i = 0; i < batch->count; i++) {
-        VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
-                             .pCommandBuffers = &batch->buffers[i]};
-        lock_acquire(&gpu->queue_lock);
-        VkResult result =
-            gpu->vk.QueueSubmit(gpu->queue, 1, &info, i + 1 == batch->count ? batch->fence : VK_NULL_HANDLE);
-        lock_release(&gpu->queue_lock);
-        if (result == VK_ERROR_DEVICE_LOST || (result != VK_SUCCESS && i > 0))
-            return give_up(gpu, result, "submit work");
-        TRY(vulkan_check(result, "submit work"));
-    }
+    while (batch->submitted < batch->count) TRY(batch_submit_one(gpu, batch));
+    batch->submitted = 0;
     batch->is_running = true;
     return ANL_OK;
 }

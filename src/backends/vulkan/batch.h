@@ -8,7 +8,7 @@ typedef struct Batch {
     VkCommandPool pool;
     VkFence fence;
     VkCommandBuffer *buffers;
-    int count, capacity;
+    int count, capacity, submitted;
     double submitted_at, last_duration; // in milliseconds
     bool is_running;
 } Batch;
@@ -20,6 +20,8 @@ anl_status batch_split(Gpu *gpu, Batch *batch, VkCommandBuffer *commands);
 // What the batch wrote is then visible to the host and to later batches.
 anl_status batch_end(Gpu *gpu, Batch *batch);
 
+// Sends one command buffer ahead of the others, which batch_submit must then send.
+anl_status batch_submit_one(Gpu *gpu, Batch *batch);
 anl_status batch_submit(Gpu *gpu, Batch *batch);
 anl_status batch_wait(Gpu *gpu, Batch *batch);
 void batch_destroy(Gpu *gpu, Batch *batch);

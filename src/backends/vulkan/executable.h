@@ -26,6 +26,14 @@ typedef struct Port {
     VkDeviceAddress address;         // in the current run
 } Port;
 
+// The device fetches one piece of a large upload while the host copies the next. Each but a port's last is a
+// submission of its own.
+enum { UPLOAD_PIECE_BYTES = 8 << 20 };
+
+static inline bool port_is_staged(const Port *port) {
+    return port->host && port->window == &port->stand_in->staging;
+}
+
 typedef struct Recording {
     Batch batch;
     VkDeviceAddress *addresses; // of the ports; commands depend on nothing else
@@ -69,16 +77,17 @@ anl_status add_prefetches(Preparation *preparation);
 
 int gpu_chain_length(Device *device, const Plan *plan, const Step *steps, int count);
 int gpu_list_kernels(Device *device, const Plan *plan, const Step *step, KernelName names[KERNEL_CANDIDATE_CAPACITY]);
-anl_status gpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **executable);
-void gpu_release(Executable *executable);
+anl_status gpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **prepared);
+void gpu_release(Executable *base);
 
-anl_status gpu_submit(Executable *executable, const Binding *bindings);
-anl_status gpu_wait(Executable *executable, unsigned *faults);
-anl_status gpu_profile(Executable *executable, const Binding *bindings, StepTiming *timings);
+anl_status gpu_submit(Executable *base, const Binding *bindings);
+anl_status gpu_wait(Executable *base, unsigned *faults);
+anl_status gpu_profile(Executable *base, const Binding *bindings, StepTiming *timings);
 
 // A timestamp holds up what follows it, so none comes between two commands of one step.
 static inline bool command_ends_step(const GpuExecutable *executable, int index) {
-    return index + 1 == executable->command_count || executable->commands[index + 1].step != executable->commands[index].step;
+    return index + 1 == executable->command_count ||
+           executable->commands[index + 1].step != executable->commands[index].step;
 }
 
 // For the ports' current addresses. With a query pool, time is stamped before the first command and at steps' ends.

@@ -89,7 +89,7 @@ static void block_destroy(Gpu *gpu, Block *block) {
 
 static anl_status block_create(Gpu *gpu, HeapKind kind, int64_t bytes, Block **created) {
     if (gpu->heap.block_count >= gpu->adapter.properties.limits.maxMemoryAllocationCount)
-        return vulkan_check(VK_ERROR_TOO_MANY_OBJECTS, "allocate memory");
+        return FAIL(ANL_ERROR_OUT_OF_MEMORY, "the GPU's driver allows no more allocations");
     Block *block = ALLOCATE(Block, 1);
     if (!block) return FAIL_OUT_OF_MEMORY();
     *block = (Block){.bytes = bytes, .kind = kind};
@@ -156,6 +156,15 @@ void allocation_destroy(Gpu *gpu, Allocation *allocation) {
     release_if_empty(gpu, block);
     lock_release(&gpu->heap.lock);
     *allocation = (Allocation){0};
+}
+
+Allocation allocation_part(const Allocation *whole, int64_t start, int64_t bytes) {
+    return (Allocation){whole->buffer,
+                        whole->offset + start,
+                        smaller(bytes, whole->bytes - start),
+                        whole->address + start,
+                        whole->mapped ? whole->mapped + start : NULL,
+                        whole->block};
 }
 
 // ARENA_ALIGNMENT is the largest atom that Vulkan allows, so no neighbour is touched.

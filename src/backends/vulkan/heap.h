@@ -31,6 +31,9 @@ typedef struct Allocation {
 anl_status allocation_create(Gpu *gpu, HeapKind kind, int64_t bytes, Allocation *allocation);
 void allocation_destroy(Gpu *gpu, Allocation *allocation);
 
+// At most `bytes` from `start` on, both multiples of ARENA_ALIGNMENT. It owns nothing.
+Allocation allocation_part(const Allocation *whole, int64_t start, int64_t bytes);
+
 // After the host writes mapped memory, and before it reads what the device wrote.
 anl_status allocation_flush(Gpu *gpu, const Allocation *allocation);
 anl_status allocation_invalidate(Gpu *gpu, const Allocation *allocation);

@@ -49,6 +49,14 @@ anl_status launch_pack(Launch *launch, Digest key, int64_t bytes, Packer *packer
     return ANL_OK;
 }
 
+anl_status launch_pack_in_parts(Launch *launch, Digest key, int64_t bytes, Packer *packer, const void *argument,
+                                size_t argument_size, Location *location) {
+    enum { SHARED_BYTES = 4 << 20, PART_BYTES = 256 << 10 };
+    Launch parted = *launch;
+    parted.part_count = bytes < SHARED_BYTES ? 1 : (int)(bytes / PART_BYTES);
+    return launch_pack(&parted, key, bytes, packer, argument, argument_size, location);
+}
+
 static void pack_unchanged(const Launch *launch, const void *argument, void *packed) {
     (void)launch;
     const Buffer *buffer = argument;

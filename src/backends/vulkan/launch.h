@@ -59,6 +59,7 @@ typedef struct Launch {
     const Plan *plan;
     const Step *step;
     struct Preparation *preparation; // the backend's own
+    int part, part_count;            // for the packers of launch_pack_in_parts
 } Launch;
 
 // The first step of the chain that ends in `step`: itself, where there is none.
@@ -76,6 +77,10 @@ anl_status launch_locate(Launch *launch, const View *view, Location *location);
 typedef void Packer(const Launch *launch, const void *argument, void *packed);
 anl_status launch_pack(Launch *launch, Digest key, int64_t bytes, Packer *packer, const void *argument,
                        size_t argument_size, Location *location);
+
+// The same for a packer that does only part `launch->part` of `launch->part_count`, so that threads share large data.
+anl_status launch_pack_in_parts(Launch *launch, Digest key, int64_t bytes, Packer *packer, const void *argument,
+                                size_t argument_size, Location *location);
 
 // Memory of the step's own until the end of its stage, with undefined contents.
 anl_status launch_scratch(Launch *launch, int64_t bytes, Location *location);

@@ -25,6 +25,6 @@ anl_status pipelines_create(Gpu *gpu);
 void pipelines_destroy(Gpu *gpu);
 
 // Makes the caller a user. The pipeline may be used after the caller's next pipelines_compile.
-anl_status pipeline_acquire(Gpu *gpu, const Dispatch *dispatch, bool is_split, Pipeline **pipeline);
+anl_status pipeline_acquire(Gpu *gpu, const Dispatch *dispatch, bool is_split, Pipeline **acquired);
 void pipeline_release(Gpu *gpu, Pipeline *pipeline);
 anl_status pipelines_compile(Gpu *gpu);

@@ -34,24 +34,25 @@ static void record_dispatch(const GpuExecutable *executable, VkCommandBuffer com
     gpu->vk.CmdDispatchBase(commands, first[0], first[1], first[2], count[0], count[1], count[2]);
 }
 
-static bool is_staged(const Port *port) {
-    return port->host && port->window == &port->stand_in->staging;
-}
-
-static void record_uploads(const GpuExecutable *executable, VkCommandBuffer commands) {
+static anl_status record_uploads(const GpuExecutable *executable, Batch *batch, VkCommandBuffer *commands) {
     int count = 0;
     for (const Port *port = executable->ports; port < executable->ports + executable->plan->binding_count; port++) {
-        if (!port->is_uploaded || !is_staged(port)) continue;
-        record_copy(executable->gpu, commands, port->window, &port->stand_in->device);
-        count++;
+        if (!port->is_uploaded || !port_is_staged(port)) continue;
+        for (int64_t start = 0; start < port->bytes; start += UPLOAD_PIECE_BYTES, count++) {
+            if (start > 0) TRY(batch_split(executable->gpu, batch, commands));
+            Allocation from = allocation_part(port->window, start, UPLOAD_PIECE_BYTES);
+            Allocation to = allocation_part(&port->stand_in->device, start, UPLOAD_PIECE_BYTES);
+            record_copy(executable->gpu, *commands, &from, &to);
+        }
     }
-    if (count > 0) record_barrier(executable->gpu, commands, TRANSFER, COMPUTE | TRANSFER);
+    if (count > 0) record_barrier(executable->gpu, *commands, TRANSFER, COMPUTE | TRANSFER);
+    return ANL_OK;
 }
 
 static void record_downloads(const GpuExecutable *executable, VkCommandBuffer commands) {
     int count = 0;
     for (const Port *port = executable->ports; port < executable->ports + executable->plan->binding_count; port++) {
-        if (!port->is_downloaded || !is_staged(port)) continue;
+        if (!port->is_downloaded || !port_is_staged(port)) continue;
         if (count++ == 0) record_barrier(executable->gpu, commands, COMPUTE, TRANSFER);
         record_copy(executable->gpu, commands, &port->stand_in->device, port->window);
     }
@@ -62,7 +63,7 @@ anl_status executable_record(GpuExecutable *executable, Batch *batch, VkQueryPoo
     VkCommandBuffer commands;
     TRY(batch_begin(gpu, batch, &commands));
     if (timestamps) gpu->vk.CmdResetQueryPool(commands, timestamps, 0, executable->command_count + 1);
-    record_uploads(executable, commands);
+    TRY(record_uploads(executable, batch, &commands));
     if (timestamps) gpu->vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, 0);
 
     const Pipeline *bound = NULL;

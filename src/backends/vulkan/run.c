@@ -43,9 +43,7 @@ static anl_status bind_port(Gpu *gpu, Port *port, const Binding *binding) {
     }
     TRY(gpu_memory_window(port->stand_in, &port->window));
     port->address = port->stand_in->device.address;
-    if (!port->is_uploaded) return ANL_OK;
-    copy_on_host(gpu, (HostCopy){port->window->mapped, port->host, port->bytes});
-    return allocation_flush(gpu, port->window);
+    return ANL_OK;
 }
 
 static anl_status bind_ports(GpuExecutable *executable, const Binding *bindings) {
@@ -72,10 +70,29 @@ static Recording *oldest_recording(GpuExecutable *executable) {
     return oldest;
 }
 
-static anl_status start(GpuExecutable *executable, Recording *recording) {
-    TRY(batch_submit(executable->gpu, &recording->batch));
-    executable->running = recording;
+static anl_status upload(Gpu *gpu, const Port *port, Batch *batch) {
+    for (int64_t start = 0; start < port->bytes; start += UPLOAD_PIECE_BYTES) {
+        if (start > 0 && port_is_staged(port)) TRY(batch_submit_one(gpu, batch));
+        Allocation piece = allocation_part(port->window, start, UPLOAD_PIECE_BYTES);
+        copy_on_host(
+            gpu, (HostCopy){piece.mapped, (uint8_t *)port->host + start, smaller(piece.bytes, port->bytes - start)});
+        TRY(allocation_flush(gpu, &piece));
+    }
     return ANL_OK;
+}
+
+static anl_status start(GpuExecutable *executable, Recording *recording) {
+    Gpu *gpu = executable->gpu;
+    anl_status status = ANL_OK;
+    for (int i = 0; i < executable->plan->binding_count && status == ANL_OK; i++)
+        if (executable->ports[i].host && executable->ports[i].is_uploaded)
+            status = upload(gpu, &executable->ports[i], &recording->batch);
+    // Only the batch's fence tells when pieces that went ahead are done.
+    if (status != ANL_OK && recording->batch.submitted > 0 && batch_submit(gpu, &recording->batch) == ANL_OK)
+        (void)batch_wait(gpu, &recording->batch);
+    TRY(status);
+    executable->running = recording;
+    return batch_submit(gpu, &recording->batch);
 }
 
 anl_status gpu_submit(Executable *base, const Binding *bindings) {

@@ -78,8 +78,9 @@ static uint32_t *append_live_code(uint32_t *end, const uint32_t *first, const ui
 }
 
 Spirv spirv_adapt(const Adapter *adapter, Spirv module, const uint32_t constants[DISPATCH_CONSTANT_CAPACITY]) {
-    const uint32_t *first = module.words + HEADER_WORDS, *last = module.words + module.bytes / sizeof(uint32_t);
-    uint32_t *words = ALLOCATE(uint32_t, last - module.words + MOST_ADDED_WORDS);
+    size_t count = module.bytes / sizeof(uint32_t);
+    const uint32_t *first = module.words + HEADER_WORDS, *last = module.words + count;
+    uint32_t *words = ALLOCATE(uint32_t, count + MOST_ADDED_WORDS);
     if (!words) return (Spirv){0};
     const uint32_t *entry_point = first;
     while ((*entry_point & 0xffff) != OPCODE_ENTRY_POINT) entry_point += *entry_point >> 16;

@@ -9,10 +9,10 @@ typedef struct GpuMemory {
     Allocation staging; // only where the device's memory is not mapped, and not before it is needed
 } GpuMemory;
 
-anl_status gpu_memory_create(Device *device, int64_t bytes, Memory **memory);
-void gpu_memory_destroy(Memory *memory);
-anl_status gpu_memory_map(Memory *memory, anl_access access, void **data);
-anl_status gpu_memory_unmap(Memory *memory, anl_access access);
+anl_status gpu_memory_create(Device *device, int64_t bytes, Memory **created);
+void gpu_memory_destroy(Memory *base);
+anl_status gpu_memory_map(Memory *base, anl_access access, void **data);
+anl_status gpu_memory_unmap(Memory *base, anl_access access);
 
 // The mapped allocation that the host reads and writes: the device's own, or the staging one.
 anl_status gpu_memory_window(GpuMemory *memory, const Allocation **window);

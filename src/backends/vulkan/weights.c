@@ -37,13 +37,27 @@ static const Allocation *window_of(const Packing *packing) {
     return staged_bytes(packing) ? &packing->staged : &packing->weights->allocation;
 }
 
-static void pack_task(void *argument, size_t index, int worker) {
+static void pack_part(void *argument, size_t part, int worker) {
     (void)worker;
-    const Packing *packing = (const Packing *)argument + index;
+    const Packing *packing = argument;
+    Launch launch = packing->launch;
+    launch.part = (int)part;
     if (packing->packer)
-        packing->packer(&packing->launch, packing->argument, window_of(packing)->mapped);
+        packing->packer(&launch, packing->argument, window_of(packing)->mapped);
     else
         memcpy(window_of(packing)->mapped, packing->argument, packing->weights->base.bytes);
+}
+
+static void pack_if_whole(void *argument, size_t index, int worker) {
+    Packing *packing = (Packing *)argument + index;
+    if (packing->launch.part_count <= 1) pack_part(packing, 0, worker);
+}
+
+static void pack_all(Gpu *gpu, Packing *packings, size_t count) {
+    for (Packing *packing = packings; packing < packings + count; packing++)
+        if (packing->launch.part_count > 1)
+            thread_pool_run(gpu->threads, packing->launch.part_count, pack_part, packing);
+    thread_pool_run(gpu->threads, count, pack_if_whole, packings);
 }
 
 typedef struct Upload {
@@ -64,12 +78,11 @@ static anl_status fill_batch(Gpu *gpu, const Allocation *staging, Packing *packi
     for (; taken < *count && used + staged_bytes(&packings[taken]) <= staging->bytes; taken++) {
         int64_t bytes = staged_bytes(&packings[taken]);
         if (bytes == 0) continue;
-        packings[taken].staged = (Allocation){staging->buffer, staging->offset + used, bytes,
-                                              .mapped = staging->mapped + used, .block = staging->block};
+        packings[taken].staged = allocation_part(staging, used, bytes);
         used += bytes;
     }
     *count = taken;
-    thread_pool_run(gpu->threads, taken, pack_task, packings);
+    pack_all(gpu, packings, taken);
     for (size_t i = 0; i < taken; i++) TRY(allocation_flush(gpu, window_of(&packings[i])));
     return used ? batch_run_once(gpu, record_upload, &(Upload){packings, taken}) : ANL_OK;
 }

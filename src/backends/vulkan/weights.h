@@ -18,5 +18,5 @@ typedef struct Packing {
     Allocation staged; // a range of the staging memory, where the weights are not mapped themselves
 } Packing;
 
-anl_status gpu_weights_create(Gpu *gpu, int64_t bytes, GpuWeights **weights);
+anl_status gpu_weights_create(Gpu *gpu, int64_t bytes, GpuWeights **created);
 anl_status gpu_weights_fill(Gpu *gpu, Packing *packings, size_t count);

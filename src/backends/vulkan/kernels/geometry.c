@@ -84,9 +84,8 @@ anl_status dispatch_add_geometry(Dispatch *dispatch, Launch *launch, const Geome
     int count = 0;
     for (int i = 0; i < geometry->view_count; i++) {
         words[count++] = (int32_t)geometry->line_strides[i];
-        bool is_blocked = rank > 0 && rows[i].blocked_axis != NOT_BLOCKED;
-        dispatch->constants[ID_FORMATS + i] = geometry->formats[i] | (is_blocked ? rank - rows[i].blocked_axis : 0)
-                                                                         << 16;
+        uint32_t blocked = rank > 0 && rows[i].blocked_axis != NOT_BLOCKED ? rank - rows[i].blocked_axis : 0;
+        dispatch->constants[ID_FORMATS + i] = geometry->formats[i] | blocked << 16;
     }
     for (int axis = rank - 1; axis >= 0; axis--) {
         words[count++] = (int32_t)rows->shape.dims[axis];

@@ -44,7 +44,7 @@ typedef struct Sweep {
     bool is_tiled;                 // the views disagree on which axis is innermost
 } Sweep;
 
-Sweep sweep_over(const Launch *launch, const View *views, int count, int width);
+Sweep sweep_over(const Launch *launch, const View *given, int count, int width);
 // Sets the workgroups, and adds the words `line_length` and `strip`.
 void dispatch_add_sweep(Dispatch *dispatch, const Launch *launch, const Sweep *sweep);
 

@@ -132,14 +132,14 @@ static void pack_constant(const Launch *launch, const void *argument, void *pack
     const View *weights = &product->step.inputs[1];
     Element elements[FRAGMENT_CAPACITY] = {0};
     for (int i = 0; i < element_count(packing); i++) elements[i] = element_at(packing, i);
-    char *next = packed;
-    for (int64_t set = 0; set < product->image_sets * product->row_sets; set++) {
+    int64_t fragments = packing->reduction.fragments, count = product->image_sets * product->row_sets * fragments;
+    int64_t fragment_bytes = packed_bytes(packing) / count;
+    for (int64_t i = launch->part; i < count; i += launch->part_count) {
+        int64_t set = i / fragments;
         int64_t start = weights->offset + set / product->row_sets * product->image_set_stride +
                         set % product->row_sets * product->row_set_stride;
-        for (int64_t fragment = 0; fragment < packing->reduction.fragments; fragment++) {
-            pack_fragment(packing, plan_buffer(launch->plan, weights), start, fragment, elements, next);
-            next += packing->reduction.steps * element_count(packing) * packed_size(packing);
-        }
+        pack_fragment(packing, plan_buffer(launch->plan, weights), start, i % fragments, elements,
+                      (char *)packed + i * fragment_bytes);
     }
 }
 
@@ -192,8 +192,8 @@ anl_status product_pack(Launch *launch, const Product *product, const Lanes *lan
     const View *weights = &product->step.inputs[1];
     *phase = plan_buffer(launch->plan, weights)->kind != BUFFER_CONSTANT;
     if (*phase) return pack_on_device(launch, &packing, form, location);
-    return launch_pack(launch, weight_key(launch->plan, weights, &form, sizeof form), packed_bytes(&packing),
-                       pack_constant, &packing, sizeof packing, location);
+    return launch_pack_in_parts(launch, weight_key(launch->plan, weights, &form, sizeof form), packed_bytes(&packing),
+                                pack_constant, &packing, sizeof packing, location);
 }
 
 // As [block of channels][tap][channel].
