@@ -25,9 +25,7 @@ def resize_and_crop(pixels, shorter):
     return resized[top : top + SIDE, left : left + SIDE] / 255
 
 
-@pytest.mark.parametrize(
-    ("device", "size"), [*(("cpu", size) for size in [(101, 163), (90, 53), (9, 12), (16, 16)]), ("llvmpipe", (90, 53))]
-)
+@pytest.mark.parametrize("size", [(101, 163), (90, 53), (9, 12), (16, 16)])
 def test_matches_the_usual_resize_and_crop(device, size):
     pixels, std = photograph(*size), np.array([0.229, 0.224, 0.225])
     expected = ((resize_and_crop(pixels, 16) - [0.485, 0.456, 0.406]) / std).transpose(2, 0, 1).ravel()

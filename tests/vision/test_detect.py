@@ -37,8 +37,8 @@ def summary(detections):
     ],
     ids=["v8", "v5", "end-to-end"],
 )
-def test_heads_are_told_from_their_shapes(output):
-    assert summary(anylane.Detector(detector(output))(PICTURE)) == [(0, 0.9, BOX), (1, 0.7, BOX)]
+def test_heads_are_told_from_their_shapes(device, output):
+    assert summary(anylane.Detector(detector(output), device)(PICTURE)) == [(0, 0.9, BOX), (1, 0.7, BOX)]
 
 
 @pytest.mark.parametrize(
@@ -69,9 +69,7 @@ def opencv_resize(pixels, height, width):
     return (2 + sum(narrowed[rows] * weights[:, None, None] >> 16 for rows, weights in taps(len(pixels), height))) >> 2
 
 
-@pytest.mark.parametrize(
-    ("device", "size"), [("cpu", (41, 100)), ("cpu", (77, 30)), ("cpu", (9, 13)), ("llvmpipe", (41, 100))]
-)
+@pytest.mark.parametrize("size", [(41, 100), (77, 30), (9, 13)])
 def test_letterbox(device, size):
     """Each of the canvas's pixels is a candidate, whose score is its brightest colour."""
     text = "(float[1,3,16,16] x) => (float[1,7,256] y) { s = Reshape(x, flat)\n y = Concat<axis = 1>(boxes, s) }"

@@ -41,7 +41,7 @@ def floats(height, width):
     return photograph(height, width) / np.float32(255)
 
 
-@pytest.mark.parametrize(("device", "name"), [*(("cpu", name) for name in NETWORKS), ("llvmpipe", "shuffle")])
+@pytest.mark.parametrize("name", NETWORKS)
 def test_whole_matches_the_network_and_tiled_matches_whole(device, name):
     whole = anylane.Upscaler(NETWORKS[name], device)
     np.testing.assert_allclose(whole(floats(24, 36)), on_picture(NETWORKS[name], floats(24, 36)), atol=1e-4)
@@ -78,9 +78,9 @@ def test_a_global_operator_is_never_tiled_silently():
     assert anylane.Upscaler(GLOBAL, tile=8, overlap=4)(picture).shape == picture.shape
 
 
-def test_luma_network_and_alpha():
+def test_luma_network_and_alpha(device):
     content = network(f"a = Conv<{SAME}>(x, u); y = DepthToSpace<blocksize = 3>(a)", channels=1, u=filters(9, 1))
-    upscale = anylane.Upscaler(content, tile=9)
+    upscale = anylane.Upscaler(content, device, tile=9)
     rgba = np.dstack([floats(23, 19), floats(23, 19)[::-1, :, 0]])
     luma = rgba[:, :, :3] @ np.float32([[0.299], [0.587], [0.114]])
     expected = resize(rgba, 69, 57, "cubic")
