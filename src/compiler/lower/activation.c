@@ -8,7 +8,7 @@ static const Tensor *leak(Compiler *compiler, const Tensor *x, const Tensor *slo
 }
 
 static const Tensor *exponential_linear(Compiler *compiler, const Tensor *x, double alpha, double rate) {
-    const Tensor *curve = times(compiler, emit_unary(compiler, OP_EXPM1, times(compiler, x, rate)), alpha);
+    const Tensor *curve = scale_by(compiler, emit_unary(compiler, OP_EXPM1, scale_by(compiler, x, rate)), alpha);
     return emit_select(compiler, is_negative(compiler, x), curve, x);
 }
 
@@ -20,18 +20,18 @@ static const Tensor *softplus(Compiler *compiler, const Tensor *x) {
 }
 
 static const Tensor *hard_sigmoid(Compiler *compiler, const Tensor *x, double alpha, double beta) {
-    return clamp(compiler, plus(compiler, times(compiler, x, alpha), beta), 0, 1);
+    return clamp(compiler, plus(compiler, scale_by(compiler, x, alpha), beta), 0, 1);
 }
 
 static const Tensor *gelu(Compiler *compiler, const Tensor *x) {
-    const Tensor *error = emit_unary(compiler, OP_ERF, times(compiler, x, M_SQRT1_2));
-    return multiply(compiler, x, plus(compiler, times(compiler, error, 0.5), 0.5));
+    const Tensor *error = emit_unary(compiler, OP_ERF, scale_by(compiler, x, M_SQRT1_2));
+    return multiply(compiler, x, plus(compiler, scale_by(compiler, error, 0.5), 0.5));
 }
 
 // The approximation by tanh, written with (1 + tanh(u)) / 2 = sigmoid(2u).
 static const Tensor *fast_gelu(Compiler *compiler, const Tensor *x) {
     const double slope = 2 * sqrt(2 / M_PI);
-    const Tensor *factor = plus(compiler, times(compiler, square(compiler, x), 0.044715 * slope), slope);
+    const Tensor *factor = plus(compiler, scale_by(compiler, square(compiler, x), 0.044715 * slope), slope);
     return multiply(compiler, x, emit_unary(compiler, OP_SIGMOID, multiply(compiler, x, factor)));
 }
 
@@ -42,12 +42,12 @@ const Tensor *activate(Compiler *compiler, OperatorId activation, const Tensor *
     case OPERATOR_Sigmoid: return emit_unary(compiler, OP_SIGMOID, x);
     case OPERATOR_Tanh: return emit_unary(compiler, OP_TANH, x);
     case OPERATOR_LeakyRelu:
-        if (alpha > 0 && alpha <= 1) return maximum(compiler, x, times(compiler, x, alpha));
+        if (alpha > 0 && alpha <= 1) return maximum(compiler, x, scale_by(compiler, x, alpha));
         return leak(compiler, x, number_like(compiler, x, alpha));
     case OPERATOR_ThresholdedRelu: return keep_where(compiler, number_with(compiler, OP_LESS, alpha, x), x, 0);
     case OPERATOR_Elu: return exponential_linear(compiler, x, alpha, 1);
     case OPERATOR_Celu: return exponential_linear(compiler, x, alpha, 1 / alpha);
-    case OPERATOR_Selu: return times(compiler, exponential_linear(compiler, x, alpha, 1), beta);
+    case OPERATOR_Selu: return scale_by(compiler, exponential_linear(compiler, x, alpha, 1), beta);
     case OPERATOR_HardSigmoid: return hard_sigmoid(compiler, x, alpha, beta);
     case OPERATOR_HardSwish: return multiply(compiler, x, hard_sigmoid(compiler, x, 1.0 / 6, 0.5));
     case OPERATOR_Softplus: return softplus(compiler, x);
@@ -55,9 +55,10 @@ const Tensor *activate(Compiler *compiler, OperatorId activation, const Tensor *
     case OPERATOR_Mish: return multiply(compiler, x, emit_unary(compiler, OP_TANH, softplus(compiler, x)));
     case OPERATOR_Swish:
     case OPERATOR_MicrosoftQuickGelu:
-        return multiply(compiler, x, emit_unary(compiler, OP_SIGMOID, times(compiler, x, alpha)));
-    case OPERATOR_Affine: return plus(compiler, times(compiler, x, alpha), beta);
-    case OPERATOR_ScaledTanh: return times(compiler, emit_unary(compiler, OP_TANH, times(compiler, x, beta)), alpha);
+        return multiply(compiler, x, emit_unary(compiler, OP_SIGMOID, scale_by(compiler, x, alpha)));
+    case OPERATOR_Affine: return plus(compiler, scale_by(compiler, x, alpha), beta);
+    case OPERATOR_ScaledTanh:
+        return scale_by(compiler, emit_unary(compiler, OP_TANH, scale_by(compiler, x, beta)), alpha);
     default: refuse(compiler, "this activation is not supported here");
     }
 }

@@ -44,7 +44,7 @@ static const Tensor *causal_bias(Compiler *compiler, const Tensor *scores, int64
 }
 
 static const Tensor *scaled_scores(Compiler *compiler, const Tensor *queries, const Tensor *keys, double scale) {
-    return times(compiler, emit_matmul(compiler, queries, transpose_matrices(compiler, keys)), scale);
+    return scale_by(compiler, emit_matmul(compiler, queries, transpose_matrices(compiler, keys)), scale);
 }
 
 // All the masks as one addend, or NULL.
@@ -80,7 +80,7 @@ void lower_attention(const Call *call) {
     const Tensor *stages[SCORE_STAGE_COUNT];
     const Tensor *scores = stages[SCORES_PLAIN] = scaled_scores(compiler, queries, keys, scale);
     stages[SCORES_CAPPED] =
-        cap > 0 ? times(compiler, emit_unary(compiler, OP_TANH, over(compiler, scores, cap)), cap) : scores;
+        cap > 0 ? scale_by(compiler, emit_unary(compiler, OP_TANH, over(compiler, scores, cap)), cap) : scores;
     stages[SCORES_MASKED] = add_optional(compiler, stages[SCORES_CAPPED], attention_bias(call, scores));
     stages[SCORES_NORMALIZED] = emit_normalize(compiler, NORMALIZE_SOFTMAX, 0, stages[SCORES_MASKED]);
     const Tensor *result =
@@ -232,7 +232,7 @@ void lower_linear_attention(const Call *call) {
     }
     double scale = attribute_real(call, "scale", 0);
     call->outputs[0] =
-        times(compiler, stack(compiler, outputs, length, 1), scale != 0 ? scale : 1 / sqrt((double)last_size(keys)));
+        scale_by(compiler, stack(compiler, outputs, length, 1), scale != 0 ? scale : 1 / sqrt((double)last_size(keys)));
     set_optional_output(call, 1, past ? emit_convert(compiler, state, past->dtype) : state);
 }
 

@@ -30,7 +30,7 @@ const Tensor *plus(Compiler *compiler, const Tensor *x, double value) {
     return value == 0 ? x : with_number(compiler, OP_ADD, x, value);
 }
 
-const Tensor *times(Compiler *compiler, const Tensor *x, double value) {
+const Tensor *scale_by(Compiler *compiler, const Tensor *x, double value) {
     return value == 1 ? x : with_number(compiler, OP_MULTIPLY, x, value);
 }
 
@@ -39,7 +39,7 @@ const Tensor *add_optional(Compiler *compiler, const Tensor *x, const Tensor *ad
 }
 
 const Tensor *over(Compiler *compiler, const Tensor *x, double divisor) {
-    return dtype_is_float(x->dtype) ? times(compiler, x, 1 / divisor) : with_number(compiler, OP_DIVIDE, x, divisor);
+    return dtype_is_float(x->dtype) ? scale_by(compiler, x, 1 / divisor) : with_number(compiler, OP_DIVIDE, x, divisor);
 }
 
 const Tensor *square(Compiler *compiler, const Tensor *x) {

@@ -31,7 +31,7 @@ const Tensor *with_number(Compiler *compiler, Opcode opcode, const Tensor *x, do
 const Tensor *number_with(Compiler *compiler, Opcode opcode, double value, const Tensor *x);
 // Adding 0, multiplying by 1 and adding NULL emit nothing.
 const Tensor *plus(Compiler *compiler, const Tensor *x, double value);
-const Tensor *times(Compiler *compiler, const Tensor *x, double value);
+const Tensor *scale_by(Compiler *compiler, const Tensor *x, double value);
 const Tensor *add_optional(Compiler *compiler, const Tensor *x, const Tensor *addend);
 // Floats are multiplied by the reciprocal.
 const Tensor *over(Compiler *compiler, const Tensor *x, double divisor);

@@ -35,13 +35,13 @@ static const Tensor *arc_sine(Compiler *compiler, const Tensor *x) {
 
 static const Tensor *arc_cosine(Compiler *compiler, const Tensor *x) {
     const Tensor *ratio = divide(compiler, number_with(compiler, OP_SUBTRACT, 1, x), plus(compiler, x, 1));
-    return times(compiler, emit_unary(compiler, OP_ATAN, power(compiler, ratio, 0.5)), 2);
+    return scale_by(compiler, emit_unary(compiler, OP_ATAN, power(compiler, ratio, 0.5)), 2);
 }
 
 // (f(x) `joint` f(-x)) / 2
 static const Tensor *half_of_mirrored(Compiler *compiler, Opcode function, Opcode joint, const Tensor *x) {
     const Tensor *mirrored = emit_unary(compiler, function, emit_unary(compiler, OP_NEGATE, x));
-    return times(compiler, emit_binary(compiler, joint, emit_unary(compiler, function, x), mirrored), 0.5);
+    return scale_by(compiler, emit_binary(compiler, joint, emit_unary(compiler, function, x), mirrored), 0.5);
 }
 
 static const Tensor *hyperbolic_sine(Compiler *compiler, const Tensor *x) {

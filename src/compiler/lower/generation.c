@@ -37,7 +37,7 @@ void lower_range(const Call *call) {
     const Tensor *steps = emit_iota(compiler, (int64_t)fmax(length, 0));
     if (real) {
         steps = emit_convert(compiler, steps, wide_float_type(call->inputs[0]));
-        steps = plus(compiler, times(compiler, steps, input_real(call, 2, 0)), input_real(call, 0, 0));
+        steps = plus(compiler, scale_by(compiler, steps, input_real(call, 2, 0)), input_real(call, 0, 0));
     } else {
         steps = multiply(compiler, steps, emit_integer(compiler, ANL_INT64, input_integer(call, 2, 0)));
         steps = add(compiler, steps, emit_integer(compiler, ANL_INT64, input_integer(call, 0, 0)));

@@ -37,7 +37,7 @@ static const Tensor *flat_positions(Compiler *compiler, const Tensor *tuples, an
         index = emit_select(compiler, is_negative(compiler, index), plus(compiler, index, size), index);
         const Tensor *inside = is_within(compiler, index, 0, size - 1);
         valid = valid ? both(compiler, valid, inside) : inside;
-        position = position ? add(compiler, times(compiler, position, size), index) : index;
+        position = position ? add(compiler, scale_by(compiler, position, size), index) : index;
     }
     return keep_where(compiler, valid, position, (double)shape_count(&block));
 }

@@ -11,7 +11,7 @@ static const Tensor *scaled_by_attribute(const Call *call, const Tensor *x, cons
     double factor = attribute_real(call, name, 1);
     if (!dtype_is_float(x->dtype) && factor != floor(factor))
         refuse(call->compiler, "with integers, %s must be a whole number", name);
-    return times(call->compiler, x, factor);
+    return scale_by(call->compiler, x, factor);
 }
 
 static const Tensor *scaled_product(const Call *call, const Tensor *a, const Tensor *b) {

@@ -48,7 +48,7 @@ static void set_running_average(const Call *call, int output, const Tensor *old,
     Compiler *compiler = call->compiler;
     const Tensor *input = call->inputs[output + 2];
     double momentum = attribute_real(call, "momentum", 0.9f);
-    const Tensor *mixed = add(compiler, times(compiler, old, momentum), times(compiler, current, 1 - momentum));
+    const Tensor *mixed = add(compiler, scale_by(compiler, old, momentum), scale_by(compiler, current, 1 - momentum));
     set_optional_output(call, output,
                         emit_convert(compiler, emit_reshape(compiler, mixed, input->shape), input->dtype));
 }
@@ -191,7 +191,7 @@ void lower_local_response_normalization(const Call *call) {
     squares = emit_reshape(compiler, squares, SHAPE(x->shape.dims[0], 1, channels, pixels));
     Window window = {.size = {size, 1}, .stride = {1, 1}, .dilation = {1, 1}, .pad = {(size - 1) / 2, 0}};
     const Tensor *sums = emit_pool(compiler, COMBINE_SUM, squares, window, channels, pixels);
-    const Tensor *base = plus(compiler, times(compiler, sums, attribute_real(call, "alpha", 1e-4f) / size),
+    const Tensor *base = plus(compiler, scale_by(compiler, sums, attribute_real(call, "alpha", 1e-4f) / size),
                               attribute_real(call, "bias", 1));
     const Tensor *factor = power(compiler, base, -attribute_real(call, "beta", 0.75));
     call->outputs[0] = multiply(compiler, x, emit_reshape(compiler, factor, x->shape));

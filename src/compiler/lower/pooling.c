@@ -39,7 +39,7 @@ static Sliding pool_attributes(const Call *call) {
 
 // Where each plane of [N, C, ...] starts in the flattened tensor, as [N, C, 1].
 static const Tensor *plane_starts(Compiler *compiler, const Tensor *x, int64_t plane_size) {
-    const Tensor *planes = times(compiler, emit_iota(compiler, count_between(&x->shape, 0, 2)), (double)plane_size);
+    const Tensor *planes = scale_by(compiler, emit_iota(compiler, count_between(&x->shape, 0, 2)), (double)plane_size);
     return emit_reshape(compiler, planes, SHAPE(x->shape.dims[0], x->shape.dims[1], 1));
 }
 
@@ -48,7 +48,7 @@ static const Tensor *column_major(Compiler *compiler, const Tensor *places, cons
     const Tensor *result = NULL;
     for (int axis = 0; axis < block->rank; axis++) {
         const Tensor *index = index_along(compiler, places, block, axis);
-        result = add_optional(compiler, times(compiler, index, (double)count_between(block, 0, axis)), result);
+        result = add_optional(compiler, scale_by(compiler, index, (double)count_between(block, 0, axis)), result);
     }
     return result;
 }
@@ -105,7 +105,8 @@ void lower_average_pool(const Call *call) {
             compiler, real_table(compiler, sums->dtype, SHAPE(shares.count), shares.items), i, sliding.rank);
         table = table ? multiply(compiler, table, line) : line;
     }
-    call->outputs[0] = table ? multiply(compiler, sums, times(compiler, table, factor)) : times(compiler, sums, factor);
+    call->outputs[0] =
+        table ? multiply(compiler, sums, scale_by(compiler, table, factor)) : scale_by(compiler, sums, factor);
 }
 
 void lower_lp_pool(const Call *call) {

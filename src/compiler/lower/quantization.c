@@ -191,8 +191,8 @@ void lower_qgemm(const Call *call) {
     if (attribute_flag(call, "transB", false)) b = transpose_matrices(compiler, b);
     const Tensor *sums = add_optional(compiler, multiply_integers(compiler, a, call->inputs[2], b, call->inputs[5]),
                                       optional_input(call, 6));
-    const Tensor *scale = times(compiler, matrix_scale(compiler, sums, call->inputs[1], call->inputs[4]),
-                                attribute_real(call, "alpha", 1));
+    const Tensor *scale = scale_by(compiler, matrix_scale(compiler, sums, call->inputs[1], call->inputs[4]),
+                                   attribute_real(call, "alpha", 1));
     call->outputs[0] = optional_input(call, 7) ? requantize(call, sums, scale, 7) : rescaled(compiler, sums, scale);
 }
 
@@ -220,7 +220,7 @@ void lower_dynamic_quantize_matmul(const Call *call) {
 
 // The first `count` numbers of each row of bytes, which hold them from the lowest bits up.
 static const Tensor *unpack_bits(Compiler *compiler, const Tensor *bytes, int64_t rows, int64_t count, int bits) {
-    const Tensor *shifts = emit_convert(compiler, times(compiler, emit_iota(compiler, 8 / bits), bits), ANL_UINT8);
+    const Tensor *shifts = emit_convert(compiler, scale_by(compiler, emit_iota(compiler, 8 / bits), bits), ANL_UINT8);
     bytes = insert_axis(compiler, split_axis(compiler, flatten(compiler, bytes), 0, rows), 2);
     const Tensor *numbers =
         with_number(compiler, OP_AND, emit_binary(compiler, OP_SHIFT_RIGHT, bytes, shifts), (1 << bits) - 1);

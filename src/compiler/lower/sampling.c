@@ -12,12 +12,12 @@ typedef struct Stencil {
 
 // Keys' kernel with a slope of -0.75, for distances up to 2.
 static const Tensor *cubic_weight(Compiler *compiler, const Tensor *distance) {
-    const Tensor *near =
-        plus(compiler,
-             multiply(compiler, plus(compiler, times(compiler, distance, 1.25), -2.25), square(compiler, distance)), 1);
-    const Tensor *far =
-        times(compiler,
-              multiply(compiler, plus(compiler, distance, -1), square(compiler, plus(compiler, distance, -2))), -0.75);
+    const Tensor *near = plus(
+        compiler,
+        multiply(compiler, plus(compiler, scale_by(compiler, distance, 1.25), -2.25), square(compiler, distance)), 1);
+    const Tensor *far = scale_by(
+        compiler, multiply(compiler, plus(compiler, distance, -1), square(compiler, plus(compiler, distance, -2))),
+        -0.75);
     return emit_select(compiler, with_number(compiler, OP_LESS_EQUAL, distance, 1), near, far);
 }
 
@@ -51,7 +51,7 @@ static Stencil axis_stencil(Compiler *compiler, const Tensor *coordinate, int64_
 
 // Every tap of the outer axes with every tap of the next, which has this size.
 static Stencil cross_stencils(Compiler *compiler, Stencil outer, Stencil inner, int64_t size) {
-    const Tensor *rows = insert_axis(compiler, times(compiler, outer.places, (double)size), 2);
+    const Tensor *rows = insert_axis(compiler, scale_by(compiler, outer.places, (double)size), 2);
     const Tensor *places = add(compiler, rows, insert_axis(compiler, inner.places, 1));
     const Tensor *weights =
         multiply(compiler, insert_axis(compiler, outer.weights, 2), insert_axis(compiler, inner.weights, 1));
@@ -234,14 +234,14 @@ void lower_roi_align(const Call *call) {
     int64_t regions = last_size(images);
     const Tensor *corners =
         emit_convert(compiler, optional_input_of_shape(call, 1, SHAPE(regions, 4)), wide_float_type(x));
-    corners = emit_reshape(compiler, times(compiler, corners, attribute_real(call, "spatial_scale", 1)),
+    corners = emit_reshape(compiler, scale_by(compiler, corners, attribute_real(call, "spatial_scale", 1)),
                            SHAPE(regions, 1, 1, 4));
     RegionAxis axes[2] = {region_axis(call, corners, 0), region_axis(call, corners, 1)};
     bool average = attribute_choice(call, "mode", "avg|max") == 0;
 
     // The images lie one above the other. A gather vouches for their indices.
-    const Tensor *tops =
-        emit_gather(compiler, times(compiler, emit_iota(compiler, x->shape.dims[0]), (double)x->shape.dims[2]), images);
+    const Tensor *tops = emit_gather(
+        compiler, scale_by(compiler, emit_iota(compiler, x->shape.dims[0]), (double)x->shape.dims[2]), images);
     axes[0].stencil.places = add(compiler, axes[0].stencil.places, align_to_axis(compiler, tops, 0, 3));
     anl_shape output = SHAPE(regions, last_size(axes[0].stencil.places), last_size(axes[1].stencil.places));
     Stencil spread[2];

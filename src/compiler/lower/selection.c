@@ -85,7 +85,7 @@ static const Tensor *box_corners(const Call *call, const Tensor *boxes) {
     const Tensor *first = emit_slice(compiler, boxes, 2, 0, 2, 1), *second = emit_slice(compiler, boxes, 2, 2, 2, 1);
     if (!attribute_flag(call, "center_point_box", false))
         return concatenate_pair(compiler, minimum(compiler, first, second), maximum(compiler, first, second), 2);
-    const Tensor *half = times(compiler, second, 0.5);
+    const Tensor *half = scale_by(compiler, second, 0.5);
     return concatenate_pair(compiler, subtract(compiler, first, half), add(compiler, first, half), 2);
 }
 

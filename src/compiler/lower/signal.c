@@ -131,7 +131,7 @@ void lower_stft(const Call *call) {
             step = checked_range(compiler, "frame_step", input_integer(call, 1, 0), 1, INT32_MAX);
     int64_t length = checked_range(compiler, "frame_length",
                                    input_integer(call, 3, window ? last_size(window) : samples), 1, samples);
-    const Tensor *starts = times(compiler, coordinates(compiler, (samples - length) / step + 1, 0, 2), (double)step);
+    const Tensor *starts = scale_by(compiler, coordinates(compiler, (samples - length) / step + 1, 0, 2), (double)step);
     const Tensor *frames = gather_slices(compiler, signal, add(compiler, starts, emit_iota(compiler, length)), 1);
     if (window)
         frames = multiply(compiler, frames, insert_axis(compiler, optional_input_of_shape(call, 2, SHAPE(length)), 1));

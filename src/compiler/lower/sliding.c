@@ -95,9 +95,9 @@ SlidingAxis sliding_still_axis(int64_t size) {
 const Tensor *sliding_reads(Compiler *compiler, const Sliding *sliding, int index) {
     const SlidingAxis *axis = &sliding->axes[index];
     const Tensor *starts =
-        times(compiler, coordinates(compiler, axis->output, index, sliding->rank), (double)axis->stride);
+        scale_by(compiler, coordinates(compiler, axis->output, index, sliding->rank), (double)axis->stride);
     const Tensor *offsets =
-        times(compiler, coordinates(compiler, axis->size, index, 2 * sliding->rank), (double)axis->dilation);
+        scale_by(compiler, coordinates(compiler, axis->size, index, 2 * sliding->rank), (double)axis->dilation);
     return add(compiler, plus(compiler, starts, (double)-axis->before), offsets);
 }
 
@@ -106,7 +106,7 @@ Taps sliding_taps(Compiler *compiler, const Sliding *sliding) {
     for (int i = 0; i < sliding->rank; i++) {
         double size = (double)sliding->axes[i].input;
         const Tensor *reads = sliding_reads(compiler, sliding, i);
-        places = add(compiler, times(compiler, places, size), reads);
+        places = add(compiler, scale_by(compiler, places, size), reads);
         inside = both(compiler, inside, is_within(compiler, reads, 0, size - 1));
     }
     anl_shape shape = SHAPE(count_between(&places->shape, 0, sliding->rank),
