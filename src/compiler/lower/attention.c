@@ -17,6 +17,11 @@ static const Tensor *heads_of(const Call *call, int index, const char *head_coun
     return x->shape.rank == 4 ? x : split_heads(call->compiler, x, attribute_size(call, head_count, 0));
 }
 
+static double scale_or_default(const Call *call, const Tensor *keys) {
+    double scale = attribute_real(call, "scale", 0);
+    return scale != 0 ? scale : 1 / sqrt((double)last_size(keys));
+}
+
 // ---- Attention ----
 
 typedef enum ScoreStage { SCORES_PLAIN, SCORES_CAPPED, SCORES_MASKED, SCORES_NORMALIZED, SCORE_STAGE_COUNT } ScoreStage;
@@ -43,8 +48,9 @@ static const Tensor *causal_bias(Compiler *compiler, const Tensor *scores, int64
     return bias_allowing(compiler, less_equal(compiler, emit_iota(compiler, last_size(scores)), queries), scores);
 }
 
-static const Tensor *scaled_scores(Compiler *compiler, const Tensor *queries, const Tensor *keys, double scale) {
-    return scale_by(compiler, emit_matmul(compiler, queries, transpose_matrices(compiler, keys)), scale);
+static const Tensor *scaled_scores(const Call *call, const Tensor *queries, const Tensor *keys) {
+    const Tensor *products = emit_matmul(call->compiler, queries, transpose_matrices(call->compiler, keys));
+    return scale_by(call->compiler, products, scale_or_default(call, keys));
 }
 
 // All the masks as one addend, or NULL.
@@ -74,11 +80,10 @@ void lower_attention(const Call *call) {
     require_float(compiler, queries);
     const Tensor *keys = extend_cache(call, 1, queries->shape.dims[1]),
                  *values = extend_cache(call, 2, queries->shape.dims[1]);
-    double scale = attribute_real(call, "scale", 1 / sqrt((double)last_size(queries))),
-           cap = attribute_real(call, "softcap", 0);
+    double cap = attribute_real(call, "softcap", 0);
 
     const Tensor *stages[SCORE_STAGE_COUNT];
-    const Tensor *scores = stages[SCORES_PLAIN] = scaled_scores(compiler, queries, keys, scale);
+    const Tensor *scores = stages[SCORES_PLAIN] = scaled_scores(call, queries, keys);
     stages[SCORES_CAPPED] =
         cap > 0 ? scale_by(compiler, emit_unary(compiler, OP_TANH, over(compiler, scores, cap)), cap) : scores;
     stages[SCORES_MASKED] = add_optional(compiler, stages[SCORES_CAPPED], attention_bias(call, scores));
@@ -110,9 +115,7 @@ static const Tensor *unmasked_keys(const Call *call, int index, const anl_shape 
 static const Tensor *attend_with_heads(const Call *call, const Tensor *parts[3], int mask_index) {
     Compiler *compiler = call->compiler;
     for (int i = 0; i < 3; i++) parts[i] = split_heads(compiler, parts[i], attribute_size(call, "num_heads", 0));
-    double scale = attribute_real(call, "scale", 0);
-    const Tensor *scores =
-        scaled_scores(compiler, parts[0], parts[1], scale != 0 ? scale : 1 / sqrt((double)last_size(parts[0])));
+    const Tensor *scores = scaled_scores(call, parts[0], parts[1]);
     const Tensor *bias = optional_input(call, 5);
     if (optional_input(call, mask_index)) {
         const Tensor *unmasked = unmasked_keys(call, mask_index, &scores->shape);
@@ -193,13 +196,13 @@ void lower_rotary_embedding(const Call *call) {
 
 enum { RULE_GATED_DELTA, RULE_GATED, RULE_DELTA, RULE_LINEAR };
 
-// From [batch, length, heads * size] to [length, batch, heads, 1, size].
+// From [batch, length, heads * size] to [length, batch, heads, 1, size]. Rounding to half would build up in the state.
 static const Tensor *rows_by_time(const Call *call, int index, int64_t heads) {
     Compiler *compiler = call->compiler;
     const Tensor *x = split_axis(compiler, input_of_rank(call, index, 3, 3), 2, heads);
     for (int axis = 0; axis < 2; axis++)
         require_count(compiler, "tokens", x->shape.dims[axis], call->inputs[0]->shape.dims[axis]);
-    return insert_axis(compiler, emit_move_axis(compiler, x, 1, 0), 3);
+    return insert_axis(compiler, emit_move_axis(compiler, emit_convert(compiler, x, wide_float_type(x)), 1, 0), 3);
 }
 
 // The state is [batch, heads, key size, value size], and takes one token at a time.
@@ -230,10 +233,9 @@ void lower_linear_attention(const Call *call) {
         state = add(compiler, state, multiply(compiler, transpose_matrices(compiler, key), value));
         outputs[time] = merge_axes(compiler, emit_matmul(compiler, take(compiler, queries, 0, time), state), 1, 4);
     }
-    double scale = attribute_real(call, "scale", 0);
-    call->outputs[0] =
-        scale_by(compiler, stack(compiler, outputs, length, 1), scale != 0 ? scale : 1 / sqrt((double)last_size(keys)));
-    set_optional_output(call, 1, past ? emit_convert(compiler, state, past->dtype) : state);
+    const Tensor *result = scale_by(compiler, stack(compiler, outputs, length, 1), scale_or_default(call, keys));
+    call->outputs[0] = emit_convert(compiler, result, call->inputs[0]->dtype);
+    set_optional_output(call, 1, emit_convert(compiler, state, (past ? past : call->inputs[0])->dtype));
 }
 
 void lower_causal_conv_with_state(const Call *call) {
