@@ -51,7 +51,9 @@ QUANTIZED = {case.operator for case in quantized()}
 def test_other_float_types_agree_with_float32(case, dtype):
     retyped = with_floats_as(case, dtype)
     tolerance = max(2 * float(ml_dtypes.finfo(dtype).eps), 1e-4)
-    for actual, expected in zip(retyped.run(), with_floats_as(retyped, np.float32).run(), strict=True):
+    outputs = retyped.run()
+    assert outputs[0].dtype != np.float32 or case.operator in ("MelWeightMatrix", "HammingWindow")
+    for actual, expected in zip(outputs, with_floats_as(retyped, np.float32).run(), strict=True):
         with np.errstate(over="ignore"):
             rounded = expected.astype(actual.dtype).astype(np.float64)
         np.testing.assert_allclose(actual.astype(np.float64), rounded, rtol=tolerance, atol=tolerance, strict=True)

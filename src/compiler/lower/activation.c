@@ -89,7 +89,8 @@ void lower_activation(const Call *call) {
 // A convolution, perhaps with a residual, or a Gemm, and then the activation that an attribute names.
 void lower_activated_product(const Call *call) {
     Compiler *compiler = call->compiler;
-    (operator_of(call) == OPERATOR_MicrosoftFusedConv ? lower_conv : lower_gemm)(call);
+    Lowering *lower_product = operator_of(call) == OPERATOR_MicrosoftFusedConv ? lower_conv : lower_gemm;
+    lower_product(call);
     const Tensor *x = call->outputs[0] = add_optional(compiler, call->outputs[0], optional_input(call, 3));
     const anl_attribute *name = attribute_of_type(call, "activation", ANL_ATTRIBUTE_STRING);
     if (!name) return;
@@ -98,10 +99,8 @@ void lower_activated_product(const Call *call) {
     Reals listed = attribute_reals(call, "activation_params");
     const double *defaults = activation_defaults(activation->id);
     double alpha = listed.count > 0 ? listed.items[0] : attribute_real(call, "activation_alpha", defaults[0]);
-    double beta = listed.count > 1
-                      ? listed.items[1]
-                      : attribute_real(call, activation->id == OPERATOR_Selu ? "activation_gamma" : "activation_beta",
-                                       defaults[1]);
+    const char *second = activation->id == OPERATOR_Selu ? "activation_gamma" : "activation_beta";
+    double beta = listed.count > 1 ? listed.items[1] : attribute_real(call, second, defaults[1]);
     call->outputs[0] = activation->id == OPERATOR_Clip ? clamp(compiler, x, alpha, beta)
                                                        : activate(compiler, activation->id, x, alpha, beta);
 }

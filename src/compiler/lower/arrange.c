@@ -132,7 +132,7 @@ const Tensor *pad(Compiler *compiler, const Tensor *x, Margins margins, const Te
     int count = 1;
     Part slab = parts[0];
     anl_shape box = x->shape;
-    for (int axis = box.rank - 1; axis >= 0; axis--) {
+    for (int axis = box.rank; axis-- > 0;) {
         int64_t end = margins.before[axis] + box.dims[axis];
         for (int side = 0; side < 2; side++) {
             slab.start[axis] = side == 0 ? 0 : end;
@@ -239,8 +239,8 @@ const Tensor *mean_over(Compiler *compiler, const Tensor *x, unsigned mask) {
 const Tensor *norm_over(Compiler *compiler, const Tensor *x, unsigned mask, double order) {
     const Tensor *terms = as_float(compiler, x);
     terms = power(compiler, order == 2 ? terms : emit_unary(compiler, OP_ABS, terms), order);
-    return emit_convert(compiler, power(compiler, reduce_over(compiler, COMBINE_SUM, terms, mask), 1 / order),
-                        x->dtype);
+    const Tensor *sum = reduce_over(compiler, COMBINE_SUM, terms, mask);
+    return emit_convert(compiler, power(compiler, sum, 1 / order), x->dtype);
 }
 
 const Tensor *drop_axes(Compiler *compiler, const Tensor *x, unsigned mask) {

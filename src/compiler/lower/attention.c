@@ -42,6 +42,12 @@ static const Tensor *bias_allowing(Compiler *compiler, const Tensor *allowed, co
     return keep_where(compiler, allowed, number_like(compiler, scores, 0), -INFINITY);
 }
 
+// For each sample, whether a key is within its length.
+static const Tensor *keys_before(Compiler *compiler, const Tensor *lengths, const Tensor *scores) {
+    lengths = align_to_axis(compiler, emit_convert(compiler, lengths, ANL_INT64), 0, 4);
+    return less(compiler, emit_iota(compiler, last_size(scores)), lengths);
+}
+
 // Each query sees the keys of the past, and the others up to its own.
 static const Tensor *causal_bias(Compiler *compiler, const Tensor *scores, int64_t past) {
     const Tensor *queries = plus(compiler, coordinates(compiler, scores->shape.dims[2], 0, 2), (double)past);
@@ -57,7 +63,6 @@ static const Tensor *scaled_scores(const Call *call, const Tensor *queries, cons
 static const Tensor *attention_bias(const Call *call, const Tensor *scores) {
     Compiler *compiler = call->compiler;
     const Tensor *bias = optional_input(call, 3), *past = optional_input(call, 4);
-    const Tensor *keys = emit_iota(compiler, last_size(scores));
     if (bias) {
         bias = bias->dtype == ANL_BOOL ? bias_allowing(compiler, bias, scores)
                                        : emit_convert(compiler, bias, scores->dtype);
@@ -68,9 +73,7 @@ static const Tensor *attention_bias(const Call *call, const Tensor *scores) {
         bias = add_optional(compiler, causal_bias(compiler, scores, past ? past->shape.dims[2] : 0), bias);
     const Tensor *lengths = optional_input_of_shape(call, 6, SHAPE(scores->shape.dims[0]));
     if (lengths)
-        bias = add_optional(
-            compiler, bias_allowing(compiler, less(compiler, keys, align_to_axis(compiler, lengths, 0, 4)), scores),
-            bias);
+        bias = add_optional(compiler, bias_allowing(compiler, keys_before(compiler, lengths, scores), scores), bias);
     return bias ? emit_broadcast(compiler, bias, scores->shape) : NULL;
 }
 
@@ -78,8 +81,8 @@ void lower_attention(const Call *call) {
     Compiler *compiler = call->compiler;
     const Tensor *queries = heads_of(call, 0, "q_num_heads");
     require_float(compiler, queries);
-    const Tensor *keys = extend_cache(call, 1, queries->shape.dims[1]),
-                 *values = extend_cache(call, 2, queries->shape.dims[1]);
+    const Tensor *keys = extend_cache(call, 1, queries->shape.dims[1]);
+    const Tensor *values = extend_cache(call, 2, queries->shape.dims[1]);
     double cap = attribute_real(call, "softcap", 0);
 
     const Tensor *stages[SCORE_STAGE_COUNT];
@@ -99,16 +102,15 @@ void lower_attention(const Call *call) {
 // ---- ONNX Runtime's Attention and MultiHeadAttention, without a past ----
 
 // A length for each sample, or a flag for each key, or one for each query and key. The result has rank 4.
-static const Tensor *unmasked_keys(const Call *call, int index, const anl_shape *scores) {
+static const Tensor *unmasked_keys(const Call *call, int index, const Tensor *scores) {
     Compiler *compiler = call->compiler;
     const Tensor *mask = input_of_rank(call, index, 1, 3);
     require_integer(compiler, mask);
     if (mask->shape.rank > 1)
         return replace_axes(compiler, number_with(compiler, OP_LESS, 0, mask), 1, 1,
                             mask->shape.rank == 2 ? SHAPE(1, 1) : SHAPE(1));
-    if (last_size(mask) != scores->dims[0]) refuse(compiler, "a mask with start positions is not supported");
-    return less(compiler, emit_iota(compiler, scores->dims[3]),
-                align_to_axis(compiler, emit_convert(compiler, mask, ANL_INT64), 0, 4));
+    if (last_size(mask) != scores->shape.dims[0]) refuse(compiler, "a mask with start positions is not supported");
+    return keys_before(compiler, mask, scores);
 }
 
 // Queries, keys and values are [batch, length, heads * size]. Input 5 is a bias for the scores.
@@ -118,7 +120,7 @@ static const Tensor *attend_with_heads(const Call *call, const Tensor *parts[3],
     const Tensor *scores = scaled_scores(call, parts[0], parts[1]);
     const Tensor *bias = optional_input(call, 5);
     if (optional_input(call, mask_index)) {
-        const Tensor *unmasked = unmasked_keys(call, mask_index, &scores->shape);
+        const Tensor *unmasked = unmasked_keys(call, mask_index, scores);
         double penalty = attribute_real(call, "mask_filter_value", -10000);
         bias = add_optional(compiler, keep_where(compiler, unmasked, number_like(compiler, scores, 0), penalty), bias);
     }
@@ -180,8 +182,8 @@ void lower_rotary_embedding(const Call *call) {
     bool interleaved = attribute_flag(call, "interleaved", false);
     int64_t step = interleaved ? 2 : 1, second = interleaved ? 1 : pairs;
     const Tensor *cosine = rotation_table(call, 1, pairs), *sine = rotation_table(call, 2, pairs);
-    const Tensor *real = emit_slice(compiler, x, 3, 0, pairs, step),
-                 *imaginary = emit_slice(compiler, x, 3, second, pairs, step);
+    const Tensor *real = emit_slice(compiler, x, 3, 0, pairs, step);
+    const Tensor *imaginary = emit_slice(compiler, x, 3, second, pairs, step);
     Part parts[] = {
         {subtract(compiler, multiply(compiler, real, cosine), multiply(compiler, imaginary, sine)), .step[3] = step},
         {add(compiler, multiply(compiler, real, sine), multiply(compiler, imaginary, cosine)), .start[3] = second,
@@ -212,8 +214,8 @@ void lower_linear_attention(const Call *call) {
     int64_t heads = attribute_size(call, "kv_num_heads", 0);
     const Tensor *queries = take(compiler, rows_by_time(call, 0, attribute_size(call, "q_num_heads", 0)), 3, 0);
     queries = split_axis(compiler, queries, 2, heads);
-    const Tensor *keys = rows_by_time(call, 1, heads), *values = rows_by_time(call, 2, heads), *decays = NULL,
-                 *rates = NULL;
+    const Tensor *keys = rows_by_time(call, 1, heads), *values = rows_by_time(call, 2, heads), *decays = NULL;
+    const Tensor *rates = NULL;
     if (rule == RULE_GATED_DELTA || rule == RULE_GATED)
         decays = emit_unary(compiler, OP_EXP, transpose_matrices(compiler, rows_by_time(call, 4, heads)));
     if (rule == RULE_GATED_DELTA || rule == RULE_DELTA)

@@ -37,8 +37,8 @@ const Tensor *convolve_sliding(Compiler *compiler, const Tensor *x, const Tensor
 static anl_shape kernel_of(const Call *call, const Tensor *x, const Tensor *weights) {
     checked_range(call->compiler, "the input's rank", x->shape.rank, 3, ANL_MAX_RANK);
     require_count(call->compiler, "axes of the weights", weights->shape.rank, x->shape.rank);
-    anl_shape kernel = spatial_shape(weights),
-              declared = has_attribute(call, "kernel_shape") ? attribute_kernel(call) : kernel;
+    anl_shape kernel = spatial_shape(weights);
+    anl_shape declared = has_attribute(call, "kernel_shape") ? attribute_kernel(call) : kernel;
     if (!shape_equal(&kernel, &declared))
         reject(call->compiler, "kernel_shape is %s, but the weights have %s", shape_text(&declared).text,
                shape_text(&kernel).text);
@@ -130,7 +130,7 @@ typedef struct PhaseConvolution {
 // `number` counts through the phases in row-major order.
 static PhaseConvolution phase_convolution(Compiler *compiler, const Tensor *weights, Sliding sliding, int64_t number) {
     Part place = {0};
-    for (int i = sliding.rank - 1; i >= 0; i--) {
+    for (int i = sliding.rank; i-- > 0;) {
         place.start[2 + i] = number % phase_count(&sliding.axes[i]);
         place.step[2 + i] = sliding.axes[i].stride;
         number /= phase_count(&sliding.axes[i]);
@@ -201,13 +201,13 @@ void lower_conv_transpose(const Call *call) {
 void lower_col2im(const Call *call) {
     Compiler *compiler = call->compiler;
     const Tensor *columns = input_of_rank(call, 0, 3, 3);
-    anl_shape image = checked_shape(compiler, input_integers(call, 1)),
-              block = checked_shape(compiler, input_integers(call, 2));
+    anl_shape image = checked_shape(compiler, input_integers(call, 1));
+    anl_shape block = checked_shape(compiler, input_integers(call, 2));
     Sliding sliding = sliding_over(call, image, block);
     Taps taps = sliding_taps(compiler, &sliding);
     require_count(compiler, "columns", last_size(columns), last_size(taps.places));
-    int64_t batch = columns->shape.dims[0],
-            channels = split_axis(compiler, columns, 1, shape_count(&block))->shape.dims[2];
+    int64_t batch = columns->shape.dims[0];
+    int64_t channels = split_axis(compiler, columns, 1, shape_count(&block))->shape.dims[2];
 
     columns = replace_axes(compiler, columns, 1, 2, SHAPE(channels, shape_count(&block)));
     const Tensor *updates = merge_axes(compiler, keep_where(compiler, taps.inside, columns, 0), 2, 4);

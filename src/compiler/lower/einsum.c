@@ -139,8 +139,8 @@ static const Tensor *as_matrices(Compiler *compiler, const Term *term, const Lab
         append_labels(compiler, &order, groups[i] & label_set(model) ? model : &term->labels, groups[i]);
         ends[i] = order.count;
     }
-    return merge_axes(compiler, merge_axes(compiler, in_order(compiler, term, &order), ends[1], ends[2]), ends[0],
-                      ends[1]);
+    const Tensor *x = merge_axes(compiler, in_order(compiler, term, &order), ends[1], ends[2]);
+    return merge_axes(compiler, x, ends[0], ends[1]);
 }
 
 static anl_shape shape_of(const Labels *labels, const int64_t *sizes) {

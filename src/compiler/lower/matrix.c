@@ -43,8 +43,8 @@ static const Tensor *eliminate(Compiler *compiler, const Tensor *matrices, const
     int64_t rest = last_size(matrices) - 1;
     const Tensor *sizes = emit_unary(compiler, OP_ABS, emit_slice(compiler, matrices, 2, 0, 1, 1));
     const Tensor *best = reduce_over(compiler, COMBINE_MAX_POSITION, sizes, 1u << 1);
-    const Tensor *pivot_row = gather_elements(compiler, matrices, best, 1),
-                 *pivot = emit_slice(compiler, pivot_row, 2, 0, 1, 1);
+    const Tensor *pivot_row = gather_elements(compiler, matrices, best, 1);
+    const Tensor *pivot = emit_slice(compiler, pivot_row, 2, 0, 1, 1);
     *factor =
         emit_select(compiler, with_number(compiler, OP_EQUAL, best, 0), pivot, emit_unary(compiler, OP_NEGATE, pivot));
     if (rest == 0) return NULL;

@@ -111,8 +111,8 @@ static void set_statistics(const Call *call, double epsilon, const Tensor *x, in
     anl_dtype dtype = attribute_dtype(call, "stash_type", ANL_FLOAT32);
     Moments moments = moments_over(compiler, x, axes_between(axis, x->shape.rank));
     set_optional_output(call, 1, emit_convert(compiler, moments.mean, dtype));
-    set_optional_output(
-        call, 2, emit_convert(compiler, power(compiler, plus(compiler, moments.variance, epsilon), -0.5), dtype));
+    const Tensor *inverse = power(compiler, plus(compiler, moments.variance, epsilon), -0.5);
+    set_optional_output(call, 2, emit_convert(compiler, inverse, dtype));
 }
 
 void lower_layer_normalization(const Call *call) {

@@ -101,8 +101,8 @@ void lower_average_pool(const Call *call) {
             factor *= shares.items[0];
             continue;
         }
-        const Tensor *line = align_to_axis(
-            compiler, real_table(compiler, sums->dtype, SHAPE(shares.count), shares.items), i, sliding.rank);
+        const Tensor *line = real_table(compiler, sums->dtype, SHAPE(shares.count), shares.items);
+        line = align_to_axis(compiler, line, i, sliding.rank);
         table = table ? multiply(compiler, table, line) : line;
     }
     call->outputs[0] =

@@ -51,8 +51,8 @@ static const Tensor *round_to_levels(Compiler *compiler, const Tensor *x, const 
 
 static const Tensor *quantize(Compiler *compiler, const Tensor *x, Quantization quantization, anl_dtype dtype) {
     const Tensor *scale = emit_broadcast(compiler, emit_convert(compiler, quantization.scale, ANL_FLOAT32), x->shape);
-    return round_to_levels(compiler, divide(compiler, emit_convert(compiler, x, ANL_FLOAT32), scale), quantization.zero,
-                           dtype);
+    x = divide(compiler, emit_convert(compiler, x, ANL_FLOAT32), scale);
+    return round_to_levels(compiler, x, quantization.zero, dtype);
 }
 
 // ---- QuantizeLinear and DequantizeLinear ----
@@ -211,8 +211,8 @@ void lower_matmul_integer_to_float(const Call *call) {
 
 void lower_dynamic_quantize_matmul(const Call *call) {
     Compiler *compiler = call->compiler;
-    Quantization left = quantization_spanning(compiler, call->inputs[0]),
-                 right = {call->inputs[2], optional_input(call, 3)};
+    Quantization left = quantization_spanning(compiler, call->inputs[0]);
+    Quantization right = {call->inputs[2], optional_input(call, 3)};
     const Tensor *a = quantize(compiler, call->inputs[0], left, ANL_UINT8);
     call->outputs[0] =
         add_optional(compiler, multiply_to_floats(compiler, a, left, call->inputs[1], right), optional_input(call, 4));
@@ -266,8 +266,8 @@ void lower_qlinear(const Call *call) {
     };
     Compiler *compiler = call->compiler;
     // Only a concatenation has the output's quantization first.
-    bool output_first = operator_of(call) == OPERATOR_MicrosoftQLinearConcat,
-         channels_last = attribute_flag(call, "channels_last", false);
+    bool output_first = operator_of(call) == OPERATOR_MicrosoftQLinearConcat;
+    bool channels_last = attribute_flag(call, "channels_last", false);
     Node node = *call->node;
     node.operator = operator_find(rows[operator_of(call)].name);
     node.opset = (int)smaller(attribute_size(call, "opset", OPSET_NEWEST), OPSET_NEWEST);

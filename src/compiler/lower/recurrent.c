@@ -81,8 +81,8 @@ static const Tensor *lstm_gate(const Layer *layer, const Tensor *gates, int inde
 // The gates are input, output, forget and candidate.
 static State lstm_cell(const Layer *layer, const Tensor *drive, State state) {
     Compiler *compiler = layer->call->compiler;
-    const Tensor *gates = add(compiler, recur(layer, state.hidden, 0, 4), drive),
-                 *input = lstm_gate(layer, gates, 0, state.cell);
+    const Tensor *gates = add(compiler, recur(layer, state.hidden, 0, 4), drive);
+    const Tensor *input = lstm_gate(layer, gates, 0, state.cell);
     const Tensor *forget = attribute_flag(layer->call, "input_forget", false)
                                ? number_with(compiler, OP_SUBTRACT, 1, input)
                                : lstm_gate(layer, gates, 2, state.cell);
@@ -146,9 +146,8 @@ static const Tensor *initial_state(const Call *call, const Sequence *sequence, i
     anl_shape shape = SHAPE(sequence->batch, sequence->size);
     if (!optional_input(call, index)) return filled(call->compiler, sequence->x->dtype, shape, 0);
     if (!sequence->batch_first) return direction_input(call, sequence, index, direction, shape);
-    return take(call->compiler,
-                optional_input_of_shape(call, index, SHAPE(sequence->batch, sequence->directions, sequence->size)), 1,
-                direction);
+    shape = SHAPE(sequence->batch, sequence->directions, sequence->size);
+    return take(call->compiler, optional_input_of_shape(call, index, shape), 1, direction);
 }
 
 // Both biases are added here, except one that a GRU's reset gate scales, which is left in the layer.
@@ -175,11 +174,11 @@ static State run_direction(const Call *call, const Sequence *sequence, int direc
     Compiler *compiler = call->compiler;
     const Kind *kind = sequence->kind;
     int64_t size = sequence->size;
+    const Tensor *recurrence = direction_input(call, sequence, INPUT_R, direction, SHAPE(kind->gates * size, size));
     Layer layer = {
         .call = call,
         .size = size,
-        .recurrence = transpose_matrices(
-            compiler, direction_input(call, sequence, INPUT_R, direction, SHAPE(kind->gates * size, size))),
+        .recurrence = transpose_matrices(compiler, recurrence),
         .peepholes = direction_input(call, sequence, INPUT_PEEPHOLES, direction, SHAPE(3 * size)),
         .activations = read_activations(call, kind, sequence->directions) + direction * kind->activation_count,
     };

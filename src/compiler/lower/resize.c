@@ -172,8 +172,8 @@ static ResampleAxis make_table(Compiler *compiler, const Method *method, const R
             method->tensorflow_rounding ? tensorflow_source_of(method, axis, i) : source_of(method->mapping, axis, i);
         double first = taps == 1 ? nearest_to(method->rounding, source, axis->scale) : floor(source) - reach + 1;
         for (int64_t tap = 0; tap < taps; tap++) {
-            double index = first + (double)tap,
-                   weight = taps == 1 ? 1 : filter_weight(method, fabs(index - source) * squeeze);
+            double index = first + (double)tap;
+            double weight = taps == 1 ? 1 : filter_weight(method, fabs(index - source) * squeeze);
             indices[i * taps + tap] = clamped_index(axis, index);
             if (taps > 1 && method->exclude_outside && indices[i * taps + tap] != index) weight = 0;
             total += weights[i * taps + tap] = weight;
@@ -210,10 +210,11 @@ static const Tensor *resample_pair(Compiler *compiler, const Tensor *x, int axis
 
 // A table with no taps leaves its axis alone.
 static const Tensor *apply_tables(Compiler *compiler, const Tensor *x, const ResampleAxis *tables) {
-    if (x->shape.rank == 1)
-        return take(compiler, apply_tables(compiler, insert_axis(compiler, x, 0), (ResampleAxis[]){{0}, tables[0]}), 0,
-                    0);
-    for (int last = x->shape.rank - 1; last >= 0; last--) {
+    if (x->shape.rank == 1) {
+        const Tensor *row = apply_tables(compiler, insert_axis(compiler, x, 0), (ResampleAxis[]){{0}, tables[0]});
+        return flatten(compiler, row);
+    }
+    for (int last = x->shape.rank; last-- > 0;) {
         if (tables[last].taps == 0) continue;
         // An axis on its own goes with a neighbour that stays as it is, and never with the channels.
         bool as_rows = last == 0 || (last == x->shape.rank - 2 && tables[last - 1].taps == 0);
@@ -235,11 +236,17 @@ static const Tensor *pick_nearest(Compiler *compiler, const Tensor *x, const Res
     }
     if (repeats) return repeat(compiler, x, factors, REPEAT_EACH);
     if (dtype_is_float(x->dtype)) return apply_tables(compiler, x, tables);
-    for (int i = 0; i < x->shape.rank; i++)
-        if (tables[i].taps > 0)
-            x = gather_slices(compiler, x, emit_constant(compiler, ANL_INT32, SHAPE(tables[i].size), tables[i].indices),
-                              i);
+    for (int i = 0; i < x->shape.rank; i++) {
+        if (tables[i].taps == 0) continue;
+        const Tensor *indices = emit_constant(compiler, ANL_INT32, SHAPE(tables[i].size), tables[i].indices);
+        x = gather_slices(compiler, x, indices, i);
+    }
     return x;
+}
+
+static const Tensor *interpolate(Compiler *compiler, const Tensor *x, const ResampleAxis *tables) {
+    const Tensor *mixed = apply_tables(compiler, as_float(compiler, x), tables);
+    return dtype_is_float(x->dtype) ? mixed : clamp_to_type(compiler, emit_unary(compiler, OP_ROUND, mixed), x->dtype);
 }
 
 // A crop may reach outside the input, where it gives the extrapolation value.
@@ -252,8 +259,8 @@ static const Tensor *extrapolate(const Call *call, const Tensor *resized, const 
         all_inside = all_inside && inside[i];
     }
     if (all_inside) return resized;
-    const Tensor *mask = align_to_axis(compiler, emit_constant(compiler, ANL_BOOL, SHAPE(axis->output), inside), index,
-                                       resized->shape.rank);
+    const Tensor *mask = emit_constant(compiler, ANL_BOOL, SHAPE(axis->output), inside);
+    mask = align_to_axis(compiler, mask, index, resized->shape.rank);
     return keep_where(compiler, mask, resized, attribute_real(call, "extrapolation_value", 0));
 }
 
@@ -275,13 +282,7 @@ void lower_resize(const Call *call) {
     for (int i = 0; i < shape.rank; i++)
         if (axes[i].scale != 1 || axes[i].from != 0 || axes[i].to != 1)
             tables[i] = make_table(compiler, &method, &axes[i]);
-    if (method.filter == FILTER_NEAREST)
-        x = pick_nearest(compiler, x, tables);
-    else if (dtype_is_float(x->dtype))
-        x = apply_tables(compiler, x, tables);
-    else
-        x = clamp_to_type(
-            compiler, emit_unary(compiler, OP_ROUND, apply_tables(compiler, as_float(compiler, x), tables)), x->dtype);
+    x = method.filter == FILTER_NEAREST ? pick_nearest(compiler, x, tables) : interpolate(compiler, x, tables);
     for (int i = 0; i < shape.rank && method.mapping == TF_CROP; i++) x = extrapolate(call, x, &axes[i], i);
     call->outputs[0] = x;
 }

@@ -12,12 +12,10 @@ typedef struct Stencil {
 
 // Keys' kernel with a slope of -0.75, for distances up to 2.
 static const Tensor *cubic_weight(Compiler *compiler, const Tensor *distance) {
-    const Tensor *near = plus(
-        compiler,
-        multiply(compiler, plus(compiler, scale_by(compiler, distance, 1.25), -2.25), square(compiler, distance)), 1);
-    const Tensor *far = scale_by(
-        compiler, multiply(compiler, plus(compiler, distance, -1), square(compiler, plus(compiler, distance, -2))),
-        -0.75);
+    const Tensor *near = plus(compiler, scale_by(compiler, distance, 1.25), -2.25);
+    near = plus(compiler, multiply(compiler, near, square(compiler, distance)), 1);
+    const Tensor *far = scale_by(compiler, plus(compiler, distance, -1), -0.75);
+    far = multiply(compiler, far, square(compiler, plus(compiler, distance, -2)));
     return emit_select(compiler, with_number(compiler, OP_LESS_EQUAL, distance, 1), near, far);
 }
 
@@ -32,13 +30,13 @@ static const Tensor *mirrored(Compiler *compiler, const Tensor *place, double lo
 static Stencil axis_stencil(Compiler *compiler, const Tensor *coordinate, int64_t size, Interpolation interpolation,
                             Border border) {
     coordinate = insert_axis(compiler, coordinate, 1);
-    const Tensor *place = emit_unary(compiler, OP_ROUND, coordinate),
-                 *weight = filled(compiler, place->dtype, place->shape, 1);
+    const Tensor *place = emit_unary(compiler, OP_ROUND, coordinate);
+    const Tensor *weight = filled(compiler, place->dtype, place->shape, 1);
     if (interpolation != INTERPOLATE_NEAREST) {
         bool cubic = interpolation == INTERPOLATE_CUBIC;
-        const Tensor *offsets = emit_convert(
-            compiler, plus(compiler, coordinates(compiler, cubic ? 4 : 2, 1, 3), cubic ? -1 : 0), place->dtype);
-        place = add(compiler, emit_unary(compiler, OP_FLOOR, coordinate), offsets);
+        const Tensor *offsets = plus(compiler, coordinates(compiler, cubic ? 4 : 2, 1, 3), cubic ? -1 : 0);
+        place =
+            add(compiler, emit_unary(compiler, OP_FLOOR, coordinate), emit_convert(compiler, offsets, place->dtype));
         const Tensor *distance = emit_unary(compiler, OP_ABS, subtract(compiler, coordinate, place));
         weight = cubic ? cubic_weight(compiler, distance) : number_with(compiler, OP_SUBTRACT, 1, distance);
     }
@@ -83,8 +81,8 @@ static const Tensor *apply_stencil(Compiler *compiler, Combine combine, const Te
 
 void lower_grid_sample(const Call *call) {
     Compiler *compiler = call->compiler;
-    const Tensor *x = input_of_rank(call, 0, 3, ANL_MAX_RANK),
-                 *grid = input_of_rank(call, 1, x->shape.rank, x->shape.rank);
+    const Tensor *x = input_of_rank(call, 0, 3, ANL_MAX_RANK);
+    const Tensor *grid = input_of_rank(call, 1, x->shape.rank, x->shape.rank);
     require_float(compiler, grid);
     anl_shape image = spatial_shape(x);
     require_count(compiler, "grids", grid->shape.dims[0], x->shape.dims[0]);
@@ -118,9 +116,8 @@ void lower_affine_grid(const Call *call) {
     for (int axis = 0; axis < rank; axis++) {
         int64_t count = size.dims[2 + axis];
         double *line = host_table(compiler, count, sizeof *line);
-        for (int64_t i = 0; i < count; i++)
-            line[i] =
-                (corners ? (double)(2 * i) / (double)larger(count - 1, 1) : (double)(2 * i + 1) / (double)count) - 1;
+        double span = (double)(corners ? larger(count - 1, 1) : count);
+        for (int64_t i = 0; i < count; i++) line[i] = (double)(2 * i + !corners) / span - 1;
         const Tensor *along =
             align_to_axis(compiler, real_table(compiler, theta->dtype, SHAPE(count), line), 1 + axis, rank + 2);
         grid = add(compiler, grid, multiply(compiler, along, take(compiler, theta, -1, rank - 1 - axis)));
@@ -162,12 +159,13 @@ void lower_deform_conv(const Call *call) {
     const Tensor *columns = emit_convert(compiler, apply_stencil(compiler, COMBINE_SUM, images, stencil), x->dtype);
     const Tensor *mask =
         optional_input_of_shape(call, 4, join_shapes(compiler, SHAPE(batch, offset_groups * taps), output));
-    if (mask)
-        columns = multiply(compiler, columns,
-                           emit_reshape(compiler, mask, SHAPE(batch * offset_groups, 1, last_size(columns))));
+    if (mask) {
+        mask = emit_reshape(compiler, mask, SHAPE(batch * offset_groups, 1, last_size(columns)));
+        columns = multiply(compiler, columns, mask);
+    }
 
-    columns = emit_reshape(compiler, columns,
-                           SHAPE(batch, checked_product(compiler, x->shape.dims[1], taps), shape_count(&output)));
+    int64_t depth = checked_product(compiler, x->shape.dims[1], taps);
+    columns = emit_reshape(compiler, columns, SHAPE(batch, depth, shape_count(&output)));
     const Tensor *rows = split_axis(compiler, merge_axes(compiler, weights, 1, weights->shape.rank), 0, groups);
     const Tensor *result =
         merge_axes(compiler, emit_matmul(compiler, rows, split_axis(compiler, columns, 1, groups)), 1, 3);
@@ -176,48 +174,63 @@ void lower_deform_conv(const Call *call) {
 
 // ---- RoiAlign: each bin of each region is a grid of bilinear samples ----
 
-typedef struct RegionAxis {
-    Stencil stencil;     // [regions, taps, bins]: the taps of all a bin's samples
-    const Tensor *count; // [regions, 1, 1]: of samples in a bin
-} RegionAxis;
+static bool averages_bins(const Call *call) {
+    return attribute_choice(call, "mode", "avg|max") == 0;
+}
 
-// `axis` is 0 for rows and 1 for columns.
-static RegionAxis region_axis(const Call *call, const Tensor *corners, int axis) {
+// Whether a pixel's centre is half a pixel in, which became the default in opset 16.
+static bool centers_pixels(const Call *call) {
+    if (!has_attribute(call, "coordinate_transformation_mode")) return call->node->opset >= 16;
+    return attribute_choice(call, "coordinate_transformation_mode", "half_pixel|output_half_pixel") == 0;
+}
+
+// The samples of the bins along one axis.
+typedef struct Samples {
+    const Tensor *places; // [regions, samples, bins], in pixels
+    const Tensor *count;  // [regions, 1, 1]: of a region's own samples, after which its last is repeated
+    const Tensor *is_own; // [regions, samples, 1]
+} Samples;
+
+// `start` and `bin` are [regions, 1, 1]. Without a sampling ratio, a bin has a sample for each pixel.
+static Samples place_samples(const Call *call, const Tensor *start, const Tensor *bin, int64_t bins) {
     Compiler *compiler = call->compiler;
-    const char *modes = call->node->opset < 16 ? "output_half_pixel|half_pixel" : "half_pixel|output_half_pixel";
-    bool centered = (attribute_choice(call, "coordinate_transformation_mode", modes) == 0) == (call->node->opset >= 16);
-    int64_t size = call->inputs[0]->shape.dims[2 + axis],
-            bins = attribute_size(call, axis == 0 ? "output_height" : "output_width", 1);
-    const Tensor *start = take(compiler, corners, 3, 1 - axis),
-                 *length = subtract(compiler, take(compiler, corners, 3, 3 - axis), start);
-    const Tensor *bin =
-        with_number(compiler, OP_DIVIDE, centered ? length : with_number(compiler, OP_MAX, length, 1), (double)bins);
-
-    // Without a ratio each region has its own count, and the samples past it repeat its last with no weight.
     int64_t most = attribute_integer(call, "sampling_ratio", 0);
     const Tensor *count = most > 0 ? filled(compiler, bin->dtype, bin->shape, (double)most) : ceiling(compiler, bin);
-    if (most <= 0)
-        most = larger(known_integers(
-                          compiler, emit_convert(compiler, emit_reduce(compiler, COMBINE_MAX, flatten(compiler, count)),
-                                                 ANL_INT64))[0],
-                      1);
-    const Tensor *sample = emit_convert(
-        compiler, coordinates(compiler, checked_rounds(compiler, "samples in a bin", most), 1, 3), bin->dtype);
-    const Tensor *used = less(compiler, sample, count);
-    count = with_number(compiler, OP_MAX, count, 1);
-    sample = minimum(compiler, sample, plus(compiler, count, -1));
-    const Tensor *steps = add(compiler, emit_convert(compiler, emit_iota(compiler, bins), bin->dtype),
-                              divide(compiler, plus(compiler, sample, 0.5), count));
-    const Tensor *at = add(compiler, plus(compiler, start, centered ? -0.5 : 0), multiply(compiler, steps, bin));
+    if (most <= 0) {
+        const Tensor *largest = emit_reduce(compiler, COMBINE_MAX, flatten(compiler, count));
+        most = larger(known_integers(compiler, emit_convert(compiler, largest, ANL_INT64))[0], 1);
+    }
+    const Tensor *sample = coordinates(compiler, checked_rounds(compiler, "samples in a bin", most), 1, 3);
+    sample = emit_convert(compiler, sample, bin->dtype);
+    Samples samples = {.count = with_number(compiler, OP_MAX, count, 1), .is_own = less(compiler, sample, count)};
+    sample = minimum(compiler, sample, plus(compiler, samples.count, -1));
+    const Tensor *within = divide(compiler, plus(compiler, sample, 0.5), samples.count);
+    const Tensor *steps = add(compiler, emit_convert(compiler, emit_iota(compiler, bins), bin->dtype), within);
+    samples.places = add(compiler, start, multiply(compiler, steps, bin));
+    return samples;
+}
 
-    const Tensor *counts = is_within(compiler, at, -1, (double)size);
-    if (attribute_choice(call, "mode", "avg|max") == 0) counts = both(compiler, counts, used);
-    Stencil stencil = axis_stencil(compiler, merge_axes(compiler, clamp(compiler, at, 0, (double)size - 1), 1, 3), size,
-                                   INTERPOLATE_LINEAR, BORDER_CLAMP);
-    const Tensor *weights =
-        keep_where(compiler, insert_axis(compiler, merge_axes(compiler, counts, 1, 3), 1), stencil.weights, 0);
-    anl_shape shape = SHAPE(at->shape.dims[0], 2 * most, bins);
-    return (RegionAxis){{emit_reshape(compiler, stencil.places, shape), emit_reshape(compiler, weights, shape)}, count};
+// [regions, taps, bins], with the taps of all a bin's samples. `axis` is 0 for rows and 1 for columns.
+static Stencil region_stencil(const Call *call, const Tensor *corners, int axis) {
+    Compiler *compiler = call->compiler;
+    int64_t size = call->inputs[0]->shape.dims[2 + axis];
+    int64_t bins = attribute_size(call, axis == 0 ? "output_height" : "output_width", 1);
+    const Tensor *start = take(compiler, corners, 3, 1 - axis);
+    const Tensor *length = subtract(compiler, take(compiler, corners, 3, 3 - axis), start);
+    if (centers_pixels(call))
+        start = plus(compiler, start, -0.5);
+    else
+        length = with_number(compiler, OP_MAX, length, 1);
+    Samples samples = place_samples(call, start, with_number(compiler, OP_DIVIDE, length, (double)bins), bins);
+
+    // A sample more than a pixel outside counts as zero.
+    const Tensor *shares = emit_convert(compiler, is_within(compiler, samples.places, -1, (double)size), start->dtype);
+    if (averages_bins(call)) shares = keep_where(compiler, samples.is_own, divide(compiler, shares, samples.count), 0);
+    const Tensor *points = merge_axes(compiler, clamp(compiler, samples.places, 0, (double)size - 1), 1, 3);
+    Stencil stencil = axis_stencil(compiler, points, size, INTERPOLATE_LINEAR, BORDER_CLAMP);
+    stencil.weights = multiply(compiler, stencil.weights, insert_axis(compiler, merge_axes(compiler, shares, 1, 3), 1));
+    anl_shape shape = SHAPE(shares->shape.dims[0], 2 * shares->shape.dims[1], bins);
+    return (Stencil){emit_reshape(compiler, stencil.places, shape), emit_reshape(compiler, stencil.weights, shape)};
 }
 
 // From [regions, taps, bins] to [1, taps, points], where the points are those of an output [regions, rows, columns].
@@ -233,27 +246,22 @@ void lower_roi_align(const Call *call) {
     require_float(compiler, x);
     int64_t regions = last_size(images);
     const Tensor *corners =
-        emit_convert(compiler, optional_input_of_shape(call, 1, SHAPE(regions, 4)), wide_float_type(x));
-    corners = emit_reshape(compiler, scale_by(compiler, corners, attribute_real(call, "spatial_scale", 1)),
-                           SHAPE(regions, 1, 1, 4));
-    RegionAxis axes[2] = {region_axis(call, corners, 0), region_axis(call, corners, 1)};
-    bool average = attribute_choice(call, "mode", "avg|max") == 0;
+        replace_axes(compiler, optional_input_of_shape(call, 1, SHAPE(regions, 4)), 1, 1, SHAPE(1, 1));
+    corners = emit_convert(compiler, corners, wide_float_type(x));
+    corners = scale_by(compiler, corners, attribute_real(call, "spatial_scale", 1));
+    Stencil axes[2] = {region_stencil(call, corners, 0), region_stencil(call, corners, 1)};
 
     // The images lie one above the other. A gather vouches for their indices.
-    const Tensor *tops = emit_gather(
-        compiler, scale_by(compiler, emit_iota(compiler, x->shape.dims[0]), (double)x->shape.dims[2]), images);
-    axes[0].stencil.places = add(compiler, axes[0].stencil.places, align_to_axis(compiler, tops, 0, 3));
-    anl_shape output = SHAPE(regions, last_size(axes[0].stencil.places), last_size(axes[1].stencil.places));
-    Stencil spread[2];
-    for (int axis = 0; axis < 2; axis++) {
-        Stencil stencil = axes[axis].stencil;
-        if (average) stencil.weights = divide(compiler, stencil.weights, axes[axis].count);
-        spread[axis] = (Stencil){spread_bins(compiler, stencil.places, axis, output),
-                                 spread_bins(compiler, stencil.weights, axis, output)};
-    }
     const Tensor *stacked = insert_axis(compiler, emit_move_axis(compiler, x, 0, 1), 0);
-    const Tensor *bins = apply_stencil(compiler, average ? COMBINE_SUM : COMBINE_MAX, stacked,
-                                       cross_stencils(compiler, spread[0], spread[1], last_size(x)));
+    const Tensor *tops = scale_by(compiler, emit_iota(compiler, x->shape.dims[0]), (double)x->shape.dims[2]);
+    axes[0].places = add(compiler, axes[0].places, align_to_axis(compiler, emit_gather(compiler, tops, images), 0, 3));
+    anl_shape output = SHAPE(regions, last_size(axes[0].places), last_size(axes[1].places));
+    for (int axis = 0; axis < 2; axis++) {
+        axes[axis].places = spread_bins(compiler, axes[axis].places, axis, output);
+        axes[axis].weights = spread_bins(compiler, axes[axis].weights, axis, output);
+    }
+    Stencil stencil = cross_stencils(compiler, axes[0], axes[1], last_size(x));
+    const Tensor *bins = apply_stencil(compiler, averages_bins(call) ? COMBINE_SUM : COMBINE_MAX, stacked, stencil);
     bins = replace_axes(compiler, take(compiler, bins, 0, 0), 1, 2, output);
     call->outputs[0] = emit_convert(compiler, emit_move_axis(compiler, bins, 0, 1), x->dtype);
 }

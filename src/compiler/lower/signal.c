@@ -34,8 +34,8 @@ static double hertz_of(double mel) {
 void lower_mel_weight_matrix(const Call *call) {
     Compiler *compiler = call->compiler;
     int64_t bands = checked_range(compiler, "num_mel_bins", input_integer(call, 0, 0), 0, INT32_MAX);
-    int64_t length = checked_range(compiler, "dft_length", input_integer(call, 1, 0), 0, INT32_MAX),
-            bins = length / 2 + 1;
+    int64_t length = checked_range(compiler, "dft_length", input_integer(call, 1, 0), 0, INT32_MAX);
+    int64_t bins = length / 2 + 1;
     double rate = input_real(call, 2, 0), low = mel_of(input_real(call, 3, 0)), high = mel_of(input_real(call, 4, 0));
     double *weights = host_table(compiler, bins * bands, sizeof *weights);
     for (int64_t band = 0; band < bands; band++) {
@@ -68,17 +68,16 @@ static double exact_cosine(int64_t quarters, int64_t length) {
 // [inputs, their parts, outputs, their parts]
 static const Tensor *transform_matrix(Compiler *compiler, Transform transform, anl_dtype dtype, anl_shape shape) {
     int64_t length = transform.length;
-    double *matrix =
-        host_table(compiler, checked_product(compiler, shape.dims[0] * shape.dims[1], shape.dims[2] * shape.dims[3]),
-                   sizeof *matrix);
+    int64_t rows = shape.dims[0] * shape.dims[1], columns = shape.dims[2] * shape.dims[3];
+    double *matrix = host_table(compiler, checked_product(compiler, rows, columns), sizeof *matrix);
     double *cosines = host_table(compiler, 4 * length, sizeof *cosines), *entry = matrix;
     for (int64_t i = 0; i < 4 * length; i++) cosines[i] = exact_cosine(i, length);
-    for (int64_t row = 0; row < shape.dims[0] * shape.dims[1]; row++) {
+    for (int64_t row = 0; row < rows; row++) {
         int64_t input = row / shape.dims[1];
         // Each frequency of a one-sided spectrum stands for its mirror image too.
         bool doubled = transform.inverse && transform.one_sided && input > 0 && 2 * input != length;
         double gain = transform.inverse ? (doubled ? 2.0 : 1.0) / (double)length : 1;
-        for (int64_t column = 0; column < shape.dims[2] * shape.dims[3]; column++) {
+        for (int64_t column = 0; column < columns; column++) {
             int64_t turn = 4 * (input * (column / shape.dims[3]) % length);
             // An imaginary input is a right angle ahead, and an imaginary output is read a right angle back.
             int64_t parts = row % shape.dims[1] - column % shape.dims[3];
@@ -94,8 +93,8 @@ static const Tensor *fourier_transform(Compiler *compiler, const Tensor *x, Tran
     require_float(compiler, x);
     int axis = x->shape.rank - 2;
     int64_t parts = checked_range(compiler, "the size of the last axis", last_size(x), 1, 2);
-    int64_t length = checked_range(compiler, "the transform's length", transform.length, 1, INT32_MAX),
-            half = length / 2 + 1;
+    int64_t length = checked_range(compiler, "the transform's length", transform.length, 1, INT32_MAX);
+    int64_t half = length / 2 + 1;
     bool to_real = transform.one_sided && transform.inverse, from_real = transform.one_sided && !transform.inverse;
     int64_t inputs = smaller(x->shape.dims[axis], to_real ? half : length);
     anl_shape outputs = SHAPE(from_real ? half : length, to_real ? 1 : 2);
@@ -118,17 +117,17 @@ void lower_dft(const Call *call) {
                            .one_sided = attribute_flag(call, "onesided", false)};
     int64_t size = x->shape.dims[axis];
     transform.length = input_integer(call, 1, transform.inverse && transform.one_sided ? 2 * (size - 1) : size);
-    call->outputs[0] = emit_move_axis(
-        compiler, fourier_transform(compiler, emit_move_axis(compiler, x, axis, -2), transform), -2, axis);
+    x = fourier_transform(compiler, emit_move_axis(compiler, x, axis, -2), transform);
+    call->outputs[0] = emit_move_axis(compiler, x, -2, axis);
 }
 
 void lower_stft(const Call *call) {
     Compiler *compiler = call->compiler;
-    const Tensor *signal = input_of_rank(call, 0, 2, 3),
-                 *window = optional_input(call, 2) ? input_of_rank(call, 2, 1, 1) : NULL;
+    const Tensor *signal = input_of_rank(call, 0, 2, 3);
+    const Tensor *window = optional_input(call, 2) ? input_of_rank(call, 2, 1, 1) : NULL;
     if (signal->shape.rank == 2) signal = insert_axis(compiler, signal, 2);
-    int64_t samples = signal->shape.dims[1],
-            step = checked_range(compiler, "frame_step", input_integer(call, 1, 0), 1, INT32_MAX);
+    int64_t samples = signal->shape.dims[1];
+    int64_t step = checked_range(compiler, "frame_step", input_integer(call, 1, 0), 1, INT32_MAX);
     int64_t length = checked_range(compiler, "frame_length",
                                    input_integer(call, 3, window ? last_size(window) : samples), 1, samples);
     const Tensor *starts = scale_by(compiler, coordinates(compiler, (samples - length) / step + 1, 0, 2), (double)step);

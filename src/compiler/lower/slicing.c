@@ -30,10 +30,10 @@ static const Tensor *slice_between(Compiler *compiler, const Tensor *x, int axis
                                    int64_t step) {
     if (step == 0) reject(compiler, "a step is 0");
     int64_t size = x->shape.dims[axis], last = step > 0 ? size : size - 1;
-    step = larger(smaller(step, size + 1), -size - 1);
+    int64_t stride = step > 0 ? smaller(step, ELEMENT_LIMIT) : -larger(step, -ELEMENT_LIMIT);
     start = smaller(larger(start < 0 ? start + size : start, 0), last);
     end = smaller(larger(end < 0 ? end + size : end, step > 0 ? 0 : -1), last);
-    int64_t count = step > 0 ? divide_up(end - start, step) : divide_up(start - end, -step);
+    int64_t count = divide_up(step > 0 ? end - start : start - end, stride);
     return count > 0 ? emit_slice(compiler, x, axis, start, count, step) : emit_slice(compiler, x, axis, 0, 0, 1);
 }
 
@@ -41,8 +41,8 @@ void lower_slice(const Call *call) {
     Compiler *compiler = call->compiler;
     const Tensor *x = call->inputs[0];
     if (!optional_input(call, 1)) require_attribute(call, "starts");
-    Integers starts = input_or_attribute_integers(call, 1, "starts"),
-             ends = input_or_attribute_integers(call, 2, "ends");
+    Integers starts = input_or_attribute_integers(call, 1, "starts");
+    Integers ends = input_or_attribute_integers(call, 2, "ends");
     Integers listed = input_or_attribute_integers(call, 3, "axes"), steps = input_integers(call, 4);
     Axes axes = checked_axes_or_all(compiler, listed, x->shape.rank);
     checked_range(compiler, "the number of starts", starts.count, listed.count, axes.count);

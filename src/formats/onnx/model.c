@@ -269,6 +269,8 @@ static void read_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *so
 static void declare_port(OnnxReader *onnx, const Frame *frame, const Onnx__ValueInfo *port, Role role,
                          anl_graph *graph) {
     Declaration declared = onnx_read_type(onnx->reader, port->type, role);
+    // Between nodes a sequence travels as a tensor, so only the model's own ports cannot be one.
+    if (graph != onnx->reader->graph && port->type && port->type->sequence_type) declared.foreign_type = NULL;
     declared.info.name = tensor_name(onnx, frame, port->name);
     int packed_type = names_find(&onnx->packed_types, declared.info.name);
     if (packed_type != NOT_FOUND) declared.foreign_type = onnx_type_name(onnx->reader, packed_type);
