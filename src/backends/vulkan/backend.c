@@ -49,7 +49,7 @@ static anl_status initialize(Gpu *gpu, const DeviceOptions *options) {
     gpu->base.info = adapter->info;
     gpu->base.abilities = (Abilities){.half = adapter->traits.half_storage,
                                       .attend = gpu_can_attend(&adapter->traits),
-.parallel_steps = true,
+                                      .parallel_steps = true,
                                       .shuffled_store = true,
                                       .buffer_limit = adapter->allocation_limit};
     return ANL_OK;

@@ -88,7 +88,7 @@ anl_status dispatch_add_geometry(Dispatch *dispatch, Launch *launch, const Geome
         dispatch->constants[ID_FORMATS + i] = geometry->formats[i] | blocked << 16;
     }
     for (int axis = rank - 1; axis >= 0; axis--) {
-        words[count++] = (int32_t)rows->shape.dims[axis];
+        words[count++] = (int32_t)rows->shape.dims[axis]; // NOLINT(clang-analyzer-security.ArrayBound)
         for (int i = 0; i < geometry->view_count; i++) words[count++] = (int32_t)rows[i].strides[axis];
     }
 
@@ -111,11 +111,11 @@ static int choose_line_axis(const View *views, int count) {
 
 // A view that is denser across the lines than along them, or -1.
 static int find_crossing_view(const View *views, int count) {
-    int last = views->shape.rank - 1;
-    for (int i = count - 1; i >= 0; i--)
+    int last = views->shape.rank - 1, found = -1;
+    for (int i = 0; i < count; i++)
         for (int axis = 0; axis < last; axis++)
-            if (views[i].strides[last] != 0 && spacing(&views[i], axis) < spacing(&views[i], last)) return i;
-    return -1;
+            if (views[i].strides[last] != 0 && spacing(&views[i], axis) < spacing(&views[i], last)) found = i;
+    return found;
 }
 
 Sweep sweep_over(const Launch *launch, const View *given, int count, int width) {

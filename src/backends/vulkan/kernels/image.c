@@ -38,38 +38,66 @@ static anl_status add_image(Dispatch *dispatch, Launch *launch) {
     return ANL_OK;
 }
 
-static Teams teams_for_window(const Launch *launch, bool is_unrolled) {
-    enum { TAPS_PER_MEMBER = 4, UNROLLED_TAPS_PER_MEMBER = 16, MOST_UNROLLED_TAPS = 32 };
+// How the taps of each window are shared out.
+typedef struct Pooling {
+    bool is_unrolled;
+    Teams teams;
+    int segment_count; // a power of two
+    Location partials;
+} Pooling;
+
+static Pooling choose_pooling(const Launch *launch) {
+    enum { LARGEST_UNROLLED_SIDE = 16, UNROLLED_SHARE = 16, LONGEST_UNROLLED_SHARE = 32 };
+    enum { SHARE = 8, SHARE_WORTH_A_PASS = 32, MOST_SEGMENTS = 64 };
     const Step *step = launch->step;
     const int32_t *size = step->parameters.window.size;
-    const int64_t *source_size = &step->inputs[0].shape.dims[2];
+    const int64_t *source_size = &step->inputs[0].shape.dims[2], places = place_count(step);
     bool interleave = quads_side_by_side(step) > 1 || step->output.shape.dims[3] > 1;
-    if (!is_unrolled) {
-        int64_t taps = smaller(size[0], source_size[0]) * smaller(size[1], source_size[1]);
-        return teams_choose(launch, place_count(step), taps, TAPS_PER_MEMBER, interleave);
+    if (larger(size[0], size[1]) <= LARGEST_UNROLLED_SIDE) {
+        Teams teams = teams_choose(launch, places, size[0], UNROLLED_SHARE / size[1], interleave);
+        while (divide_up(size[0], teams.team_size) * size[1] > LONGEST_UNROLLED_SHARE) teams.team_size *= 2;
+        return (Pooling){true, teams, 1};
     }
-    Teams teams = teams_choose(launch, place_count(step), size[0], UNROLLED_TAPS_PER_MEMBER / size[1], interleave);
-    while (divide_up(size[0], teams.team_size) * size[1] > MOST_UNROLLED_TAPS) teams.team_size *= 2;
-    return teams;
+    int64_t taps = smaller(size[0], source_size[0]) * smaller(size[1], source_size[1]);
+    Pooling pooling = {false, teams_choose(launch, places, taps, SHARE, interleave), 1};
+    if (taps <= pooling.teams.team_size * SHARE_WORTH_A_PASS) return pooling;
+    for (int64_t sharers = pooling.teams.team_size; pooling.segment_count < MOST_SEGMENTS; sharers *= 2) {
+        if (sharers * SHARE >= taps || places * sharers >= busy_invocation_count(launch)) break;
+        pooling.segment_count *= 2;
+    }
+    return pooling;
+}
+
+static anl_status launch_pool_pass(Launch *launch, const Pooling *pooling, bool reads_partials) {
+    const Step *step = launch->step;
+    const Window *window = &step->parameters.window;
+    Dispatch dispatch = {
+        &shader_pool,
+        {[3] = step->parameters.combine == COMBINE_MAX, [4] = pooling->segment_count, [5] = reads_partials},
+        .phase = reads_partials};
+    for (int axis = 0; axis < 2; axis++) {
+        dispatch.constants[ID_FIRST_OWN + axis] = pooling->is_unrolled ? window->size[axis] : 0;
+        dispatch.constants[ID_FIRST_OWN + 2 + axis] = window->stride[axis];
+        dispatch.constants[ID_FIRST_OWN + 4 + axis] = window->dilation[axis];
+    }
+    Teams teams = reads_partials ? (Teams){pooling->teams.group_size, pooling->segment_count} : pooling->teams;
+    dispatch_set_teams(&dispatch, launch, teams, place_count(step));
+    if (!reads_partials) dispatch.group_count[2] = pooling->segment_count;
+    TRY(add_image(&dispatch, launch));
+    dispatch_add_location(&dispatch, pooling->partials);
+    dispatch_add_words(&dispatch, &step->inputs[0].shape.dims[2], 2);
+    dispatch_add_words(&dispatch, (int64_t[]){window->size[0], window->size[1], window->pad[0], window->pad[1]}, 4);
+    return launch_dispatch(launch, &dispatch);
 }
 
 static anl_status launch_pool(Launch *launch, int kernel) {
     (void)kernel;
-    enum { LARGEST_UNROLLED_SIDE = 16 };
-    const Step *step = launch->step;
-    const Window *window = &step->parameters.window;
-    bool is_unrolled = larger(window->size[0], window->size[1]) <= LARGEST_UNROLLED_SIDE;
-    Dispatch dispatch = {&shader_pool, {[3] = step->parameters.combine == COMBINE_MAX}};
-    for (int axis = 0; axis < 2; axis++) {
-        dispatch.constants[ID_FIRST_OWN + axis] = is_unrolled ? window->size[axis] : 0;
-        dispatch.constants[ID_FIRST_OWN + 2 + axis] = window->stride[axis];
-        dispatch.constants[ID_FIRST_OWN + 4 + axis] = window->dilation[axis];
-    }
-    dispatch_set_teams(&dispatch, launch, teams_for_window(launch, is_unrolled), place_count(step));
-    TRY(add_image(&dispatch, launch));
-    dispatch_add_words(&dispatch, &step->inputs[0].shape.dims[2], 2);
-    dispatch_add_words(&dispatch, (int64_t[]){window->size[0], window->size[1], window->pad[0], window->pad[1]}, 4);
-    return launch_dispatch(launch, &dispatch);
+    Pooling pooling = choose_pooling(launch);
+    if (pooling.segment_count == 1) return launch_pool_pass(launch, &pooling, false);
+    int64_t partial_count = place_count(launch->step) * pooling.segment_count;
+    TRY(launch_scratch(launch, partial_count * (int64_t)sizeof(float[4]), &pooling.partials));
+    TRY(launch_pool_pass(launch, &pooling, false));
+    return launch_pool_pass(launch, &pooling, true);
 }
 
 static anl_status launch_resample(Launch *launch, int kernel) {

@@ -34,10 +34,11 @@ static anl_status lines_create(Launch *launch, Lines *lines) {
     if (launch->step->primitive != PRIMITIVE_REDUCE) geometry_forget_vectors(&lines->geometry);
     lines->row_count = geometry_row_count(&lines->geometry);
     int64_t loads = lines->geometry.formats[1] & FORMAT_VECTOR ? lines->length / 4 : lines->length;
-    lines->teams = teams_for_lines(launch, &lines->geometry, 1, loads, LOADS_PER_MEMBER);
+    Teams teams = lines->teams = teams_for_lines(launch, &lines->geometry, 1, loads, LOADS_PER_MEMBER);
 
-    int64_t share = loads / lines->teams.team_size, invocations = larger(lines->row_count * lines->teams.team_size, 1);
-    int64_t wanted = smaller(busy_invocation_count(launch) / invocations, share / SHORTEST_SHARE);
+    int64_t share = divide_up(loads, larger(teams.team_size, 1));
+    int64_t wanted =
+        smaller(busy_invocation_count(launch) / larger(lines->row_count * teams.team_size, 1), share / SHORTEST_SHARE);
     lines->segment_length = round_up(divide_up(lines->length, larger(wanted, share / LONGEST_SHARE + 1)), 4);
     lines->segment_count = divide_up(lines->length, lines->segment_length);
     if (lines->segment_count == 1) return ANL_OK;

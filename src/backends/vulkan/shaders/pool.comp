@@ -1,10 +1,13 @@
 // The sum or maximum of a window, which a team shares where it is large. Pairs are height first.
+// Where a few huge windows would leave the device idle, workgroups along z each leave a partial total for a second pass.
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #include "access.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 3) const bool SEEKS_LARGEST = false;
+layout(constant_id = 4) const int SEGMENTS = 1;
+layout(constant_id = 5) const bool READS_PARTIALS = false;
 layout(constant_id = 12) const int FIXED_HEIGHT = 0; // the size of a window that is unrolled, or 0
 layout(constant_id = 13) const int FIXED_WIDTH = 0;
 layout(constant_id = 14) const int STRIDE_Y = 1;
@@ -14,7 +17,7 @@ layout(constant_id = 17) const int DILATION_X = 1;
 
 layout(push_constant, std430) uniform Push {
     PROGRAM_FIELDS;
-    Address source;
+    Address source, partials; // [place][segment]
     int batch, channels, target_height, target_width, source_strides[3], target_strides[3];
     ivec2 source_size, window, pad;
 } push;
@@ -30,7 +33,7 @@ vec4 team_combine(vec4 a, vec4 b) {
 
 #define NOTHING vec4(SEEKS_LARGEST ? -INFINITY : 0)
 #define DILATION ivec2(DILATION_Y, DILATION_X)
-const int LOADS_IN_FLIGHT = 4;
+const int LOADS_IN_FLIGHT = 8, SHARERS = TEAM_SIZE * SEGMENTS;
 
 vec4 load_tap(Place place, ivec2 pixel, bool is_wanted) {
     ivec2 inside = clamp(pixel, ivec2(0), push.source_size - 1);
@@ -53,9 +56,9 @@ vec4 fold_any_window(Place place, ivec2 corner) {
     ivec2 first = (max(-corner, 0) + DILATION - 1) / DILATION;
     ivec2 size = max(min(push.window, (max(push.source_size - corner, 0) + DILATION - 1) / DILATION) - first, 0);
     vec4 total = NOTHING;
-    for (int start = team_member(); start < size.x * size.y; start += LOADS_IN_FLIGHT * TEAM_SIZE) {
+    for (int start = int(gl_WorkGroupID.z) * TEAM_SIZE + team_member(); start < size.x * size.y; start += LOADS_IN_FLIGHT * SHARERS) {
         [[unroll]] for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
-            uint y = start + i * TEAM_SIZE;
+            uint y = start + i * SHARERS;
             int x = take_digit(y, size.y);
             total = team_combine(total, load_tap(place, corner + (first + ivec2(y, x)) * DILATION, y < size.x));
         }
@@ -65,16 +68,19 @@ vec4 fold_any_window(Place place, ivec2 corner) {
 
 void main() {
     Place place;
-    bool exists = find_place(team_index(), place);
+    bool exists = find_place(team_index(), place), writes_partials = SEGMENTS > 1 && !READS_PARTIALS;
     Operands operands;
     vec4 total = NOTHING;
     if (exists) {
         operands = epilogue_load(place);
         ivec2 corner = place.at.zw * ivec2(STRIDE_Y, STRIDE_X) - push.pad;
-        total = FIXED_HEIGHT > 0 ? fold_fixed_window(place, corner) : fold_any_window(place, corner);
+        if (READS_PARTIALS) total = Float4s(push.partials).at[team_index() * SEGMENTS + team_member()];
+        else if (FIXED_HEIGHT > 0) total = fold_fixed_window(place, corner);
+        else total = fold_any_window(place, corner);
     }
     total = team_reduce(total);
     if (!exists || team_member() != 0) return;
-    epilogue_store(place, program_run(total, operands));
+    if (writes_partials) Float4s(push.partials).at[team_index() * SEGMENTS + gl_WorkGroupID.z] = total;
+    else epilogue_store(place, program_run(total, operands));
     overflow_report();
 }
