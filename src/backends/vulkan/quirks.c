@@ -15,11 +15,6 @@ static bool is_before_xe2(const Adapter *adapter) {
     return adapter->traits.smallest_subgroup < 16;
 }
 
-static bool always(const Adapter *adapter) {
-    (void)adapter;
-    return true;
-}
-
 static const struct {
     VkDriverId driver;
     bool (*applies)(const Adapter *adapter);
@@ -31,8 +26,6 @@ static const struct {
     {VK_DRIVER_ID_MESA_RADV, is_before_rdna3, "cooperative-matrix"},
     {VK_DRIVER_ID_INTEL_PROPRIETARY_WINDOWS, is_before_xe2, "cooperative-matrix"},
     {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, is_before_xe2, "cooperative-matrix"},
-    // A run on the compute-only queue comes back 4 microseconds sooner.
-    {VK_DRIVER_ID_NVIDIA_PROPRIETARY, always, "graphics-queue"},
 };
 
 bool adapter_avoids(const Adapter *adapter, const char *feature) {
