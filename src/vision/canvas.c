@@ -92,7 +92,8 @@ static anl_status canvas_paint(Canvas *canvas, const anl_image *image) {
     if (image->stride != (size_t)image->width * image_pixel_bytes(image)) {
         packed = memory_allocate_aligned((size_t)shape_count(&shape) * anl_dtype_size(image->dtype));
         if (!packed) return FAIL_OUT_OF_MEMORY();
-        image_copy_part(image, (Rectangle){0, 0, image->width, image->height}, packed);
+        for (int row = 0; row < shape.dims[0]; row++)
+            image_copy_row(image, (Rectangle){0, 0, image->width, image->height}, row, packed);
     }
     anl_status status = stage_bind_memory(&canvas->painter, 0, image->dtype, shape, packed ? packed : image->pixels);
     if (status == ANL_OK) status = anl_session_run(canvas->painter.session);

@@ -94,21 +94,45 @@ static float mean_luminance(const anl_image *image, Rectangle block) {
     return (float)(sum / block.width / block.height);
 }
 
+enum { BLOCK = 16 };
+
+// For one row of blocks.
+typedef struct Brightness {
+    const anl_image *image;
+    double log_sum;
+    int count;
+} Brightness;
+
+static void measure_blocks(void *rows, size_t index, int worker) {
+    (void)worker;
+    Brightness *row = (Brightness *)rows + index;
+    const anl_image *image = row->image;
+    int top = (int)index * BLOCK, height = (int)smaller(BLOCK, image->height - top);
+    for (int left = 0; left < image->width; left += BLOCK) {
+        float luminance =
+            mean_luminance(image, (Rectangle){left, top, (int)smaller(BLOCK, image->width - left), height});
+        if (luminance <= 1e-8f) continue;
+        row->log_sum += logf(luminance);
+        row->count++;
+    }
+}
+
 // Brings the geometric mean of the blocks' luminances to middle grey. It needs the whole picture, so it comes before
 // the tiles, and on the host, where reading the picture costs no more than sending it.
-static float measure_exposure(const anl_image *image) {
-    enum { BLOCK = 16 };
-    double sum = 0;
-    int64_t count = 0;
-    for (int top = 0; top < image->height; top += BLOCK)
-        for (int left = 0; left < image->width; left += BLOCK) {
-            float luminance = mean_luminance(image, (Rectangle){left, top, (int)smaller(BLOCK, image->width - left),
-                                                                (int)smaller(BLOCK, image->height - top)});
-            if (luminance <= 1e-8f) continue;
-            sum += logf(luminance);
-            count++;
-        }
-    return count ? (float)(0.18 / exp(sum / (double)count)) : 1;
+static anl_status measure_exposure(ThreadPool *threads, const anl_image *image, float *exposure) {
+    size_t row_count = (size_t)divide_up(image->height, BLOCK);
+    Brightness *rows = ALLOCATE(Brightness, row_count);
+    if (!rows) return FAIL_OUT_OF_MEMORY();
+    for (size_t index = 0; index < row_count; index++) rows[index].image = image;
+    thread_pool_run(threads, row_count, measure_blocks, rows);
+    double log_sum = 0, count = 0;
+    for (size_t index = 0; index < row_count; index++) {
+        log_sum += rows[index].log_sum;
+        count += rows[index].count;
+    }
+    memory_free(rows);
+    *exposure = count > 0 ? (float)(0.18 / exp(log_sum / count)) : 1;
+    return ANL_OK;
 }
 
 static anl_status denoiser_initialize(anl_denoiser *denoiser, anl_context *context, const anl_graph *graph,
@@ -148,7 +172,7 @@ anl_status anl_denoise(anl_denoiser *denoiser, const anl_image *colour, const an
 
     float exposure;
     if (work.inputs[0].dtype == ANL_FLOAT32 && !denoiser->low_range) {
-        exposure = measure_exposure(&work.inputs[0]);
+        TRY(measure_exposure(denoiser->tiler.threads, &work.inputs[0], &exposure));
         work.parameter = &exposure;
     }
     return tiler_run(&denoiser->tiler, &work);

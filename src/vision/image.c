@@ -72,28 +72,18 @@ anl_status image_accept(const anl_image *given, anl_image *image) {
     return ANL_OK;
 }
 
-// Returns the end of what it wrote.
-static uint8_t *copy_plane(const anl_image *plane, Rectangle part, uint8_t *target) {
-    size_t pixel = image_pixel_bytes(plane), inside = (size_t)smaller(part.width, plane->width - part.left);
-    for (int y = part.top; y < part.top + part.height; y++, target += (size_t)part.width * pixel) {
-        const uint8_t *row = (const uint8_t *)plane->pixels + (size_t)smaller(y, plane->height - 1) * plane->stride;
-        memcpy(target, row + (size_t)part.left * pixel, inside * pixel);
-        for (size_t x = inside; x < (size_t)part.width; x++)
-            memcpy(target + x * pixel, row + (size_t)(plane->width - 1) * pixel, pixel);
+void image_copy_row(const anl_image *image, Rectangle part, int row, void *target) {
+    size_t pixel = image_pixel_bytes(image), edge = pixel;
+    int64_t y = smaller(part.top + row, image->height - 1);
+    if (row >= part.height) { // NV12's chroma, in which two samples stand for two pixels
+        y = image->height + smaller(part.top / 2 + row - part.height, image->height / 2 - 1);
+        edge = 2;
     }
-    return target;
-}
-
-void image_copy_part(const anl_image *image, Rectangle part, void *target) {
-    target = copy_plane(image, part, target);
-    if (image->format != ANL_PIXELS_NV12) return;
-    anl_image chroma = {(uint8_t *)image->pixels + (size_t)image->height * image->stride,
-                        image->width / 2,
-                        image->height / 2,
-                        image->stride,
-                        ANL_PIXELS_GREY_ALPHA, // for its two samples
-                        ANL_UINT8};
-    copy_plane(&chroma, (Rectangle){part.left / 2, part.top / 2, part.width / 2, part.height / 2}, target);
+    size_t length = (size_t)part.width * pixel, inside = (size_t)smaller(part.width, image->width - part.left) * pixel;
+    uint8_t *to = (uint8_t *)target + (size_t)row * length;
+    const uint8_t *from = (const uint8_t *)image->pixels + (size_t)y * image->stride + (size_t)part.left * pixel;
+    memcpy(to, from, inside);
+    for (size_t offset = inside; offset < length; offset += edge) memcpy(to + offset, from + inside - edge, edge);
 }
 
 static Value build_floats(Builder *builder, Value pixels, int64_t height, int64_t width, int64_t channels) {

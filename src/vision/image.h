@@ -22,8 +22,9 @@ typedef struct Rectangle {
     int left, top, width, height;
 } Rectangle;
 
-// Copies a part, densely. Past the right and bottom edges, the last column and row repeat.
-void image_copy_part(const anl_image *image, Rectangle part, void *target);
+// Copies one row of a part into `target`, a dense tensor of the whole part. Past the right and bottom edges, the last
+// column and row repeat.
+void image_copy_row(const anl_image *image, Rectangle part, int row, void *target);
 
 // Each is [1, channels, height, width], in the units of the image's samples.
 typedef struct Planes {

@@ -10,6 +10,7 @@
 
 // The probe's sides have many factors, and are unlike each other and the usual numbers of channels.
 enum { PROBE_WIDTH = 384, PROBE_HEIGHT = 768, SCALE_LIMIT = 64, SIDE_LIMIT = 1 << 20, BICUBIC_REACH = 2 };
+enum { BAND_ROWS = 32, COPYING_THREADS = 8 };
 #define DEFAULT_BUDGET_LIMIT ((uint64_t)2 << 30)
 
 static anl_status measure_network(Tiler *tiler) {
@@ -42,6 +43,9 @@ anl_status tiler_initialize(Tiler *tiler, anl_context *context, const anl_graph 
     tiler->tiling = *tiling;
     TRY(picture_network_inspect(graph, &tiler->network));
 
+    bool on_cpu = anl_context_device(context)->kind == ANL_DEVICE_CPU; // whose cores the context's own threads hold
+    TRY(thread_pool_create(on_cpu ? 1 : (int)smaller(usable_core_count(), COPYING_THREADS), &tiler->threads));
+
     // Each new size builds a graph around the network, so keep a copy; and a model, since that keeps the context.
     TRY(anl_graph_create(&tiler->graph));
     TRY(anl_graph_join(tiler->graph, graph, NULL, 0));
@@ -60,6 +64,7 @@ void tiler_destroy(Tiler *tiler) {
     release_tile_inputs(tiler);
     stage_destroy(&tiler->stage);
     anl_graph_destroy(tiler->graph);
+    thread_pool_destroy(tiler->threads);
 }
 
 Value build_tiled_network(Builder *builder, const Tiler *tiler, Value planes) {
@@ -195,32 +200,60 @@ static Span span_from(const Cut *cut, int start) {
     return (Span){origin, start, (int)smaller(cut->length, origin + cut->tile - (is_last ? 0 : cut->overlap))};
 }
 
-static anl_status store_tile(const Tiler *tiler, const anl_image *output, Span x, Span y) {
-    anl_tensor *tensor = anl_session_output(tiler->stage.session, 0);
-    size_t scale = (size_t)tiler->scale, pixel = image_pixel_bytes(output) * scale;
-    size_t tile_stride = (size_t)tiler->tile_width * pixel;
-    if (anl_tensor_bytes(tensor) != tile_stride * (size_t)tiler->tile_height * scale)
-        return FAIL(ANL_ERROR_UNSUPPORTED, "the model's output does not grow in step with its input");
-
+// The rows that go between a picture and a mapped tile.
+typedef struct Transfer {
+    const Tiler *tiler;
+    const anl_image *image;
+    Span x, y;
     void *tile;
-    TRY(anl_tensor_map(tensor, ANL_READ, &tile));
-    for (size_t row = y.start * scale; row < y.end * scale; row++)
-        memcpy((uint8_t *)output->pixels + row * output->stride + x.start * pixel,
-               (uint8_t *)tile + (row - y.origin * scale) * tile_stride + (x.start - x.origin) * pixel,
-               (x.end - x.start) * pixel);
+    size_t rows;
+    void (*copy_row)(const struct Transfer *transfer, size_t row);
+} Transfer;
+
+static void load_row(const Transfer *transfer, size_t row) {
+    Rectangle part = {transfer->x.origin, transfer->y.origin, transfer->tiler->tile_width,
+                      transfer->tiler->tile_height};
+    image_copy_row(transfer->image, part, (int)row, transfer->tile);
+}
+
+static void store_row(const Transfer *transfer, size_t row) {
+    Span x = transfer->x, y = transfer->y;
+    size_t scale = (size_t)transfer->tiler->scale, pixel = image_pixel_bytes(transfer->image) * scale;
+    size_t from = ((y.start - y.origin) * scale + row) * transfer->tiler->tile_width + (x.start - x.origin);
+    memcpy((uint8_t *)transfer->image->pixels + (y.start * scale + row) * transfer->image->stride + x.start * pixel,
+           (uint8_t *)transfer->tile + from * pixel, (x.end - x.start) * pixel);
+}
+
+static void copy_band(void *argument, size_t band, int worker) {
+    (void)worker;
+    const Transfer *transfer = argument;
+    for (size_t row = band * BAND_ROWS; row < (band + 1) * BAND_ROWS && row < transfer->rows; row++)
+        transfer->copy_row(transfer, row);
+}
+
+static anl_status transfer_run(Transfer transfer, anl_tensor *tensor, anl_access access) {
+    TRY(anl_tensor_map(tensor, access, &transfer.tile));
+    thread_pool_run(transfer.tiler->threads, (size_t)divide_up((int64_t)transfer.rows, BAND_ROWS), copy_band,
+                    &transfer);
     return anl_tensor_unmap(tensor);
 }
 
 static anl_status run_tile(Tiler *tiler, const TiledWork *work, Span x, Span y) {
     for (size_t index = 0; index < work->input_count; index++) {
-        void *tile;
-        TRY(anl_tensor_map(tiler->tile_inputs[index], ANL_WRITE, &tile));
-        image_copy_part(&work->inputs[index], (Rectangle){x.origin, y.origin, tiler->tile_width, tiler->tile_height},
-                        tile);
-        TRY(anl_tensor_unmap(tiler->tile_inputs[index]));
+        anl_tensor *input = tiler->tile_inputs[index];
+        size_t rows = (size_t)anl_tensor_shape(input)->dims[0];
+        TRY(transfer_run((Transfer){tiler, &work->inputs[index], x, y, NULL, rows, load_row}, input, ANL_WRITE));
     }
     TRY(anl_session_run(tiler->stage.session));
-    return store_tile(tiler, &work->output, x, y);
+
+    anl_tensor *output = anl_session_output(tiler->stage.session, 0);
+    int64_t scale = tiler->scale;
+    anl_shape expected =
+        SHAPE(1, scale * tiler->tile_height, scale * tiler->tile_width, anl_pixel_channels(work->output.format));
+    if (!shape_equal(anl_tensor_shape(output), &expected))
+        return FAIL(ANL_ERROR_UNSUPPORTED, "the model's output does not grow in step with its input");
+    size_t rows = (size_t)((y.end - y.start) * scale);
+    return transfer_run((Transfer){tiler, &work->output, x, y, NULL, rows, store_row}, output, ANL_READ);
 }
 
 static anl_status check_images(const Tiler *tiler, const TiledWork *work) {

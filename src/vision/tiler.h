@@ -1,6 +1,7 @@
 // Runs a network from pictures to a picture, whole or in tiles of one size.
 #pragma once
 
+#include "base/thread_pool.h"
 #include "vision/image.h"
 #include "vision/reach.h"
 #include "vision/stage.h"
@@ -30,6 +31,7 @@ struct Tiler {
     double bytes_per_pixel;
     anl_precision precision;
     anl_tiling tiling;
+    ThreadPool *threads; // for the host's passes over the pixels, which can take far longer than a GPU's network
 
     Stage stage;
     TiledWork built; // what the stage was built for
