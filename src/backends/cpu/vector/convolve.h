@@ -45,6 +45,7 @@ static inline int64_t step_depth(const Convolution *self) {
 void convolve_run(const Job *job) PER_SET(convolve_run);
 
 // Computes one panel of a patch, for the next step of a chain. The job's input must be in place.
-void convolve_produce(const Job *job, Patch patch, int64_t panel, float *to) PER_SET(convolve_produce);
+void convolve_produce(const Job *job, Patch patch, int64_t panel, float *to, Forecast *forecast)
+    PER_SET(convolve_produce);
 // The step is a 1x1 convolution that will find its input in place.
 bool convolve_is_in_place(const Step *step) PER_SET(convolve_is_in_place);

@@ -94,7 +94,8 @@ static void multiply_coarse(const Job *job, Outlet *outlet, const Panel *panel, 
     outlet->residual_block_stride = outlet->block_stride;
 }
 
-static void multiply_patch(const Job *job, Patch patch, int64_t number, float *scratch, float *staging) {
+static void multiply_patch(const Job *job, Patch patch, int64_t number, float *scratch, float *staging,
+                           Forecast *forecast) {
     const Convolution *self = job->state;
     const Panel *panel = &self->panels[number], *next = number + 1 < self->panel_count ? panel + 1 : self->panels;
     const float *input =
@@ -129,14 +130,16 @@ static void multiply_patch(const Job *job, Patch patch, int64_t number, float *s
             .block_stride = outlet.block_stride,
             .addend_block_stride = outlet.residual_block_stride,
             .activation = outlet.activation,
+            .forecast = forecast,
         };
         product_run_sliced(&product, job->processor);
     }
     outlet_close(&outlet, &self->epilogue, job);
 }
 
-void convolve_produce(const Job *job, Patch patch, int64_t panel, float *to) {
-    multiply_patch(job, patch, panel, to, to);
+void convolve_produce(const Job *job, Patch patch, int64_t panel, float *to, Forecast *forecast) {
+    forecast_start(forecast, divide_up(patch.height * patch.width, PRODUCT_ROWS));
+    multiply_patch(job, patch, panel, to, to, forecast);
 }
 
 static Patch patch_at(const Convolution *self, int64_t number) {
@@ -155,7 +158,7 @@ static void convolve_task(const Job *job, int64_t index, Worker *worker) {
     if (worker->holds != number && !self->in_place) fill_planes(job, &patch, scratch);
     if (worker->holds != number) fill_coarse_planes(job, &patch, scratch + self->coarse_at);
     worker->holds = number;
-    multiply_patch(job, patch, index % self->panel_count, scratch, scratch + self->staging_at);
+    multiply_patch(job, patch, index % self->panel_count, scratch, scratch + self->staging_at, NULL);
 }
 
 void convolve_run(const Job *job) {

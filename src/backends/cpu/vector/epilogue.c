@@ -104,12 +104,6 @@ static Tile operand_tile(const Epilogue *self, const Job *job, int operand, cons
     return tile_of_pixels(&self->operands[operand], data, patch->image, block, patch->y + row, patch->x);
 }
 
-void epilogue_forecast(const Epilogue *epilogue, const Job *job, Patch patch, Span blocks, Forecast *forecast) {
-    if (!job->step->chained) forecast_add(forecast, &epilogue->output, job->output, patch, blocks);
-    for (int i = 0; i < job->step->operand_count; i++)
-        forecast_add(forecast, &epilogue->operands[i], job->reads[job->step->input_count + i], patch, blocks);
-}
-
 static ptrdiff_t block_stride_of(const View *view) {
     return view->blocked_axis == 1 ? view->strides[1] : BLOCK;
 }

@@ -51,10 +51,6 @@ typedef struct Outlet {
 void epilogue_take_views(Epilogue *epilogue, const Step *step) PER_SET(epilogue_take_views);
 void epilogue_compile(Epilogue *epilogue, const Step *step) PER_SET(epilogue_compile);
 
-// Adds what finishing some blocks of a patch will touch.
-void epilogue_forecast(const Epilogue *epilogue, const Job *job, Patch patch, Span blocks, Forecast *forecast)
-    PER_SET(epilogue_forecast);
-
 // `staging` has room for the patch's blocks. A chained step's results stay there, unless a pool takes them.
 void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch patch, int64_t first_block, int blocks,
                  float *staging) PER_SET(outlet_open);

@@ -1,14 +1,11 @@
 // Turns patches of views into a forecast's entries.
 #include "backends/cpu/vector/forecast.h"
 
-// A smaller tensor is likely still in the last cache, from which fetching early gains nothing.
-enum { CACHED_FLOATS = 3 << 20 };
-
 void forecast_add(Forecast *forecast, const View *view, const void *data, Patch patch, Span blocks) {
     const int64_t *dims = view->shape.dims, *strides = view->strides;
     bool blocked = view->blocked_axis == 1;
     if (strides[3] != (blocked ? BLOCK : 1) || patch.image >= dims[0]) return;
-    if (dims[0] * strides[0] < CACHED_FLOATS) return;
+
     int64_t x = larger(patch.x, 0), y = larger(patch.y, 0), rows = smaller(patch.y + patch.height, dims[2]) - y;
     int64_t floats = (smaller(patch.x + patch.width, dims[3]) - x) * strides[3];
     if (floats == strides[2] && rows > 0) {

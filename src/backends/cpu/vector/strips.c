@@ -32,10 +32,16 @@ static int64_t rows_read(const Window *window, int64_t outputs) {
 }
 
 // Finds the patch of the input in whole blocks, or brings it into the scratch.
-static Rows fetch_rows(const Job *job, Patch patch, int64_t block, float *scratch) {
+static Rows fetch_rows(const Job *job, Patch patch, const Outlet *outlet, float *scratch) {
+    int64_t block = outlet->first_block;
     const View *input = &job->step->inputs[0];
     if (job_is_fed(job)) {
-        if (patch.height > 0) convolve_produce(job - 1, patch, block / PANEL_BLOCKS, scratch);
+        Forecast forecast;
+        forecast_clear(&forecast);
+        forecast_add_written(&forecast, &job->step->output, job->output, outlet->patch,
+                             (Span){block, block + outlet->blocks});
+
+        if (patch.height > 0) convolve_produce(job - 1, patch, block / PANEL_BLOCKS, scratch, &forecast);
     } else if (input->blocked_axis == 1) {
         const float *data = tile_of_pixels(input, job->reads[0], patch.image, block, patch.y, 0).data;
         return (Rows){data, NULL, input->strides[2], input->strides[3], patch.height, patch.width};
@@ -56,7 +62,7 @@ static void window_task(const Job *job, int64_t index, Worker *worker) {
     int64_t top = outlet.patch.y * window->stride[0] - window->pad[0], first = larger(top, 0);
     Patch read = {outlet.patch.image, first, 0, smaller(top + rows_read(window, outlet.patch.height), dims[2]) - first,
                   dims[3]};
-    Rows all = fetch_rows(job, read, outlet.first_block, (float *)worker->scratch + self->input_at), rows = all;
+    Rows all = fetch_rows(job, read, &outlet, (float *)worker->scratch + self->input_at), rows = all;
     rows.row_stride *= window->dilation[0];
     for (int block = 0; block < outlet.blocks; block++, all.data += all.count * all.row_stride) {
         for (int64_t row = 0, y = top; row < outlet.patch.height; row++, y += window->stride[0]) {
@@ -134,6 +140,7 @@ static void divide_into_strips(Strips *self, const Job *job) {
     self->columns = divide_up(dims[1], self->task_blocks * BLOCK);
     int64_t for_threads =
         divide_up(job->processor->threads * (produces ? 2 : TASKS_PER_THREAD), dims[0] * self->columns);
+
     int64_t for_cache = produces ? divide_up(dims[2], chained_height(job)) : divide_up(dims[2] * dims[3], STRIP_PIXELS);
     self->height = divide_up(dims[2], larger(for_threads, for_cache));
     self->per_image = divide_up(dims[2], self->height);

@@ -100,7 +100,7 @@ static bool outline(Winograd *self, const Job *job) {
 }
 
 static double winograd_cost(const Job *job) {
-    const double cycles_per_point = 4.0 + 2.5 * BLOCK_VECTORS; // to spread or collect one block
+    const double cycles_per_point = 6.0 + 2.5 * BLOCK_VECTORS; // to spread or collect one block
     Winograd self = {0};
     if (!outline(&self, job)) return CANNOT_RUN;
     int64_t output_blocks = divide_up(job->step->output.shape.dims[1], BLOCK);

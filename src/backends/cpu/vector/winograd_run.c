@@ -133,12 +133,13 @@ static void forecast_group(const Job *job, int64_t batch, int64_t group, Span bl
     const Winograd *self = job->state;
     const Step *step = job->step;
     const Window *window = &step->parameters.window;
-    forecast->count = 0;
+    forecast_clear(forecast);
     Span tiles = batch_tiles(self, batch);
     for (Run run; tiles.begin < tiles.end; tiles.begin += run.tiles) {
         run = run_at(job, tiles.begin, tiles.end, self->across);
-        epilogue_forecast(&self->epilogue, job, run.patch, blocks, forecast);
+        if (!step->chained) forecast_add_written(forecast, &step->output, job->output, run.patch, blocks);
     }
+
     tiles = batch_tiles(self, batch + 1);
     for (Run run; self->parts == 1 && tiles.begin < tiles.end; tiles.begin += run.tiles) {
         run = run_at(job, tiles.begin, tiles.end, self->across);
@@ -149,8 +150,9 @@ static void forecast_group(const Job *job, int64_t batch, int64_t group, Span bl
                            (run.patch.x * window->stride[1] - window->pad[1]) >> coarse,
                            (((run.patch.height - 1) * window->stride[0] + window->size[0]) >> coarse) + coarse,
                            (((run.patch.width - 1) * window->stride[1] + window->size[1]) >> coarse) + coarse};
-            forecast_add(forecast, &step->inputs[i], job->reads[i], patch,
-                         (Span){count * group / self->groups, count * (group + 1) / self->groups});
+            if (view_outgrows_caches(&step->inputs[i]))
+                forecast_add(forecast, &step->inputs[i], job->reads[i], patch,
+                             (Span){count * group / self->groups, count * (group + 1) / self->groups});
         }
     }
     forecast_start(forecast, self->point_count * divide_up(blocks.end - blocks.begin, PANEL_BLOCKS) *
