@@ -89,7 +89,7 @@ static void describe_input(uint32_t **next, const Launch *launch, const Setting 
                   window->dilation[1], window->pad[0], window->pad[1], leaves_input(product, 0, tile->rows),
                   leaves_input(product, 1, 1));
     ADD_CONSTANTS(next, view_is_half(launch, input), input->blocked_axis != NOT_BLOCKED, input->strides[3],
-                  input->offset - view_span(input).begin, reduction->gathered ? reduction->channels : 0);
+                  reduction->gathered_width, reduction->gathered ? reduction->channels : 0);
     ADD_CONSTANTS(next, reduction->bundle_outputs, grouped ? weights[0] / product->step.parameters.groups : 0,
                   grouped ? weights[1] : 0, reduction->last_first_channel);
     ADD_CONSTANTS(next, product->image_sets > 1 ? product->row_sets : 0, product->row_sets > 1);
@@ -124,9 +124,8 @@ static void add_sizes(Dispatch *dispatch, const Product *product, const Tiling *
 anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Setting *setting, const Tile *tile, const Tiling *tiling) {
     const Product *product = setting->product;
     dispatch->subgroup_size = arithmetic_uses_matrices(product->arithmetic) ? setting->lanes.team : 0;
-    View lowest = product->step.inputs[0];
-    lowest.offset = view_span(&lowest).begin;
-    TRY(dispatch_add_view(dispatch, launch, &lowest));
+    const View *input = &product->step.inputs[0];
+    TRY(dispatch_add_view(dispatch, launch, input));
     TRY(product_pack(launch, product, &setting->lanes, &dispatch->locations[dispatch->location_count++],
                      &dispatch->phase));
     uint32_t *next = dispatch->constants;
@@ -134,7 +133,7 @@ anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Settin
     describe_input(&next, launch, setting, tile);
     describe_store(&next, product);
     // Constant strides cut a third of a load's instructions. A software driver would rather share pipelines.
-    if (!launch->traits->is_software || tile->split > 1) ADD_CONSTANTS(&next, lowest.strides[1], lowest.strides[2]);
+    if (!launch->traits->is_software || tile->split > 1) ADD_CONSTANTS(&next, input->strides[1], input->strides[2]);
     add_sizes(dispatch, product, tiling);
     return ANL_OK;
 }

@@ -48,7 +48,8 @@ static void count_step(const Setting *setting, const Tile *tile, const Tiling *t
     demand->input_words = (double)lanes->depth_run / packing;
     demand->weight_loads = (double)taps * tile->outputs * lanes->weight_count / packing / QUAD;
     demand->products = taps * tile->rows * tile->columns * tile->outputs;
-    demand->gathered = setting->reduction.gathered ? lanes->depth_run : 0;
+    bool is_aligned = lanes->depth > lanes->depth_run && setting->reduction.gathered_width % (lanes->depth / lanes->depth_run) == 0;
+    demand->gathered = setting->reduction.gathered ? lanes->depth_run / (is_aligned ? 2.0 : 1) : 0;
     demand->guarded = window->pad[0] > 0 || window->pad[1] > 0 || tiling->steps % ((int64_t)tile->stages * tile->split);
     demand->varying_taps = tile->stages % block_steps != 0;
     demand->stride = (double)smaller(window->stride[1], QUAD);
@@ -152,6 +153,7 @@ static double demand_cycles(const Demand *demand) {
 
     double loads_waited = demand->rounds * (demand->fenced ? 1 : sqrt(sqrt(demand->stages)));
     double latency = costs.latency + demand->streamed * costs.memory / demand->input_reuse;
+    if (demand->gathered) latency += costs.latency; // a network's input is in no cache yet
     double life = costs.launch + loads_waited * latency + executed * costs.dependence + 4 * multiplying;
     // A lane loads the operands of a few pieces ahead of the sum, and of more only after it.
     if (demand->finished > 4) life += costs.late + (demand->residuals > 0) * demand->streamed * 2 * costs.memory;

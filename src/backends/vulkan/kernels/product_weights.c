@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { VECTOR_BYTES = 16, PACK_GROUP_SIZE = 128, NO_CHANNEL = 1 << 30 };
+enum { VECTOR_BYTES = 16, PACK_GROUP_SIZE = 128, NO_CHANNEL = 1 << 29 };
 
 typedef struct Packing {
     Product product;
@@ -58,9 +58,9 @@ static Source tap_source(const Packing *packing, int64_t step, int depth) {
     if (packing->reduction.gathered && packing->product.arithmetic != ARITHMETIC_DEPTHWISE) {
         int runs = lanes->depth / lanes->depth_run;
         int64_t number = step * lanes->depth + depth % lanes->depth_run * runs + depth / lanes->depth_run;
-        x = number % width;
-        y = number / width % height;
-        channel = number / (height * width);
+        x = number % packing->reduction.gathered_width;
+        y = number / packing->reduction.gathered_width % height;
+        channel = x < width ? number / packing->reduction.gathered_width / height : -NO_CHANNEL;
     }
     return (Source){(int32_t)channel, (int32_t)(y * weights->strides[2] + x * weights->strides[3])};
 }
@@ -102,6 +102,14 @@ static uint32_t weight_bits(const Buffer *buffer, int64_t index, bool as_half) {
     return bits;
 }
 
+// A float as the sum of two bfloat16, the larger in the upper half.
+static uint32_t pair_bits(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    uint16_t high = bfloat16_from_float(value);
+    return (uint32_t)high << 16 | bfloat16_from_float(value - bfloat16_to_float(high));
+}
+
 // Every step of one fragment of outputs.
 static void pack_fragment(const Packing *packing, const Buffer *buffer, int64_t start, int64_t fragment,
                           const Element *elements, void *packed) {
@@ -121,7 +129,7 @@ static void pack_fragment(const Packing *packing, const Buffer *buffer, int64_t 
             if (as_half)
                 ((uint16_t *)packed)[at] = (uint16_t)bits;
             else
-                ((uint32_t *)packed)[at] = bits;
+                ((uint32_t *)packed)[at] = packing->product.arithmetic == ARITHMETIC_PAIRED ? pair_bits(bits) : bits;
         }
     }
 }
@@ -157,7 +165,7 @@ static anl_status pack_on_device(Launch *launch, const Packing *packing, Digest 
     Dispatch dispatch = {
         .shader = &shader_product_pack,
         .constants = {view_is_half(launch, weights), packed_size(packing) == 2, packing->lanes.depth,
-                      packing->lanes.outputs, element_count(packing)},
+                      packing->lanes.outputs, element_count(packing), product->arithmetic == ARITHMETIC_PAIRED},
     };
     TRY(dispatch_add_view(&dispatch, launch, weights));
     dispatch_add_location(&dispatch, *location);

@@ -64,19 +64,20 @@ vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
 
 #ifdef PAIRED
 // A float is the sum of two bfloat16 to 16 bits, and the product of the two small parts is below that.
+#include "pairs.glsl"
 #define Factor bfloat16_t
 const int PARTS = 2, WEIGHT_COUNT = WEIGHT_WORDS;
-#define FACTOR(words, i, part) part_of(uintBitsToFloat(words[i]), part)
+#define INPUT_FACTOR(words, i, part) pair_part(pair_of(words[i]), part)
+#define WEIGHT_FACTOR(words, i, part) pair_part(uvec2(words[i], words[i] << 16), part)
 
-// Rounded by hand, since a conversion may truncate, and the dropped products would then all have one sign.
-Factor part_of(float value, int part) {
-    float high = uintBitsToFloat(floatBitsToUint(value) + 0x8000u & 0xffff0000u);
-    return Factor(part == 0 ? high : value - high);
+Factor pair_part(uvec2 pair, int part) {
+    return Factor(uintBitsToFloat(pair[part] & 0xffff0000u));
 }
 #else
 #define Factor float16_t
 const int PARTS = 1, WEIGHT_COUNT = 2 * WEIGHT_WORDS;
-#define FACTOR(words, i, part) unpackFloat2x16(words[i >> 1])[i & 1]
+#define INPUT_FACTOR(words, i, part) unpackFloat2x16(words[i >> 1])[i & 1]
+#define WEIGHT_FACTOR INPUT_FACTOR
 #endif
 
 shared Factor relayed_factors[RELAY_SIZE];
@@ -98,14 +99,14 @@ shared Factor relayed_factors[RELAY_SIZE];
 #define MULTIPLY(input_use, weight_use, left, right) \
     Matrix(Factor, weight_use) taps[TAP_ROWS][OUTPUTS][PARTS]; \
     EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) EACH(part, PARTS) { \
-        BUILD(built, weight_use, 1, WEIGHT_COUNT, i, FACTOR(weights[stage][tap][fragment], i, part)) \
+        BUILD(built, weight_use, 1, WEIGHT_COUNT, i, WEIGHT_FACTOR(weights[stage][tap][fragment], i, part)) \
         taps[tap][fragment][part] = built; \
     } \
     EACH(column, COLUMNS) { \
         Matrix(Factor, input_use) lines[INPUT_ROWS][PARTS]; \
         EACH(line, INPUT_ROWS) EACH(part, PARTS) { \
             BUILD(built, input_use, SLOTS, DEPTH_RUN, element_of(slot, i, INPUT_SLOT_STEP), \
-                  FACTOR(inputs[stage][column][line][slot], i, part)) \
+                  INPUT_FACTOR(inputs[stage][column][line][slot], i, part)) \
             lines[line][part] = built; \
         } \
         EACH(term, 2 * PARTS - 1) EACH(tap, TAP_ROWS) EACH(row, ROWS) EACH(fragment, OUTPUTS) \

@@ -69,7 +69,7 @@ layout(constant_id = 40) const bool LEAVES_COLUMNS = true;
 layout(constant_id = 41) const bool INPUT_IS_HALF = false;
 layout(constant_id = 42) const bool INPUT_IS_BLOCKED = false;
 layout(constant_id = 43) const int COLUMN_STRIDE = 16;
-layout(constant_id = 44) const int INPUT_START = 0; // past the input's lowest element
+layout(constant_id = 44) const int GATHERED_WIDTH = 1; // the window's, perhaps rounded up
 layout(constant_id = 45) const int GATHERED_CHANNELS = 0; // 0 where runs of channels are loaded whole
 
 // Bundles: all 0 where there are no groups.

@@ -1,12 +1,18 @@
 // How a lane of product.comp loads its share of a step's fragments.
 
-// A vector at the sum of two indices. With 64-bit integers the second, a constant, becomes part of the instruction.
+// Loads take an address that moves, and an offset that drivers can put in the instruction. Both count vectors.
+Address advance(Address address, int vectors, int vector_bytes) {
 #ifdef USES_MATRICES
-#define READ(Vectors, bytes, base, moving, fixed) \
-    Vectors(packUint2x32(base) + int64_t(moving) * (bytes) + (fixed) * (bytes)).at[0]
+    return unpackUint2x32(packUint2x32(address) + int64_t(vectors) * vector_bytes);
 #else
-#define READ(Vectors, bytes, base, moving, fixed) Vectors(base).at[(moving) + (fixed)]
+    return address_add(address, vectors * vector_bytes);
 #endif
+}
+
+uvec4 read_vector(Address address, int offset, int words) {
+    if (WALKS_BACKWARDS) address = advance(address, offset, 4 * words), offset = 0;
+    return words == 2 ? Word2s(address).at[offset].xyxy : Word4s(address).at[offset];
+}
 
 int block_stride() {
     return BLOCK_STRIDE != 0 ? BLOCK_STRIDE : push.block_stride;
@@ -52,7 +58,7 @@ int aim_at_channels() {
     }
     int run_channel = run_of(FRAGMENT_DEPTH / DEPTH_RUN) * DEPTH_RUN;
 #endif
-    return INPUT_START + (IS_GATHERED ? 0 : channel_offset(first_channel) + run_channel) >> LOAD_SHIFT;
+    return IS_GATHERED ? 0 : channel_offset(first_channel) + run_channel >> LOAD_SHIFT;
 }
 
 void aim() {
@@ -124,12 +130,14 @@ void gather_run(int stage, int column, int line, int slot, int turn) {
         tap.channel = first_channel + i;
         bool exists = tap.channel < push.outputs && step_exists(stage, turn);
 #else
-        // Columns come first here, and neighbouring lanes take neighbouring ones.
+        // Columns come first here, and neighbouring lanes take neighbouring ones. If those never pass the end of a row,
+        // the rest is the same for all lanes.
         const int RUNS = FRAGMENT_DEPTH / DEPTH_RUN;
-        uint number = (turn * STAGES + stage) * FRAGMENT_DEPTH + i * RUNS + run_of(RUNS);
-        int x = take_digit(number, WINDOW_WIDTH), y = take_digit(number, WINDOW_HEIGHT);
+        const bool IS_ALIGNED = GATHERED_WIDTH % RUNS == 0;
+        uint number = (turn * STAGES + stage) * FRAGMENT_DEPTH + i * RUNS + (IS_ALIGNED ? 0 : run_of(RUNS));
+        int x = take_digit(number, GATHERED_WIDTH) + (IS_ALIGNED ? run_of(RUNS) : 0), y = take_digit(number, WINDOW_HEIGHT);
         Tap tap = Tap(first_channel + int(number), y * DILATION_Y, x * DILATION_X);
-        bool exists = number < GATHERED_CHANNELS;
+        bool exists = number < GATHERED_CHANNELS && x < WINDOW_WIDTH;
 #endif
         values[i] = 0;
         if (exists && is_within(corner, tap, line)) {
@@ -155,22 +163,22 @@ int tap_offset(Tap tap) {
     return fragment_offset(tap.channel) + tap.y * (row_stride() >> LOAD_SHIFT) + tap.x * (COLUMN_STRIDE >> LOAD_SHIFT);
 }
 
+// Whether a turn's stages lie the same distances from its first in every turn.
+const int TURN_DEPTH = STAGES / BLOCK_STEPS * FRAGMENT_DEPTH;
+const bool STAGES_ARE_EVEN = TAPS_ARE_FIXED && (TURN_DEPTH % CHANNEL_BLOCK == 0 || (TURN_DEPTH & TURN_DEPTH - 1) == 0) &&
+                             (BUNDLE_OUTPUTS == 0 || FRAGMENT_DEPTH == CHANNEL_BLOCK);
+
 void load_run(int stage, int column, int line, int slot, int turn) {
-    const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN;
+    const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN, WIDTH = WORDS < 4 ? 2 : 4;
     Corner corner = corners[column][slot];
     Tap tap = tap_of(stage, turn);
-    const bool STAGES_ARE_EVEN = TAPS_ARE_FIXED && (FRAGMENT_DEPTH == CHANNEL_BLOCK || !INPUT_IS_BLOCKED);
-    int moving = corner.offset + tap_offset(STAGES_ARE_EVEN ? tap_of(0, turn) : tap);
-    int fixed_part = line * (row_stride() >> LOAD_SHIFT) + (STAGES_ARE_EVEN ? tap_offset(tap_of(stage, 0)) : 0);
+    Address address = advance(push.source, corner.offset + tap_offset(STAGES_ARE_EVEN ? tap_of(0, turn) : tap), 4 * WIDTH);
+    int offset = line * (row_stride() >> LOAD_SHIFT) + (STAGES_ARE_EVEN ? tap_offset(tap_of(stage, 0)) : 0);
     EACH(i, DEPTH_RUN) values[i] = 0;
     if (step_exists(stage, turn) && is_within(corner, tap, line)) {
-        if (WORDS == 2) {
-            uvec2 words = READ(Word2s, 8, push.source, moving, fixed_part);
-            values[0] = words.x, values[1] = words.y;
-        }
-        EACH(vector, WORDS / 4) {
-            uvec4 words = READ(Word4s, 16, push.source, moving, fixed_part + vector);
-            EACH(i, 4) values[4 * vector + i] = words[i];
+        EACH(vector, WORDS / WIDTH) {
+            uvec4 words = read_vector(address, offset + vector, WIDTH);
+            EACH(i, WIDTH) values[WIDTH * vector + i] = words[i];
         }
     }
 #if defined(HALF_ARITHMETIC) || defined(DEPTHWISE)
@@ -187,10 +195,10 @@ void load_run(int stage, int column, int line, int slot, int turn) {
     hold_values(stage, column, line, slot);
 }
 
-void load_weights(int stage, int fragment, Address base, int moving, int fixed_start) {
+void load_weights(int stage, int fragment, Address base, int moving, int offset) {
+    Address address = advance(base, moving, 4 * VECTOR_WORDS);
     EACH(tap, TAP_ROWS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
-        int fixed_part = fixed_start + tap * TAP_VECTORS + vector * WEIGHT_LANES;
-        uvec4 words = VECTOR_WORDS == 2 ? READ(Word2s, 8, base, moving, fixed_part).xyxy : READ(Word4s, 16, base, moving, fixed_part);
+        uvec4 words = read_vector(address, offset + tap * TAP_VECTORS + vector * WEIGHT_LANES, VECTOR_WORDS);
         EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
     }
 }
