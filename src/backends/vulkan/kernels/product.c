@@ -89,7 +89,7 @@ static void describe_input(uint32_t **next, const Launch *launch, const Setting 
                   window->dilation[1], window->pad[0], window->pad[1], leaves_input(product, 0, tile->rows),
                   leaves_input(product, 1, 1));
     ADD_CONSTANTS(next, view_is_half(launch, input), input->blocked_axis != NOT_BLOCKED, input->strides[3],
-                  reduction->gathered_width, reduction->gathered ? reduction->channels : 0);
+                  reduction->gathered ? reduction->channels : 0);
     ADD_CONSTANTS(next, reduction->bundle_outputs, grouped ? weights[0] / product->step.parameters.groups : 0,
                   grouped ? weights[1] : 0, reduction->last_first_channel);
     ADD_CONSTANTS(next, product->image_sets > 1 ? product->row_sets : 0, product->row_sets > 1);

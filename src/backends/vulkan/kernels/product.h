@@ -59,7 +59,6 @@ typedef struct Lanes {
 // one group's, or those of several narrow groups, with zeros in the weights where an output and a channel do not meet.
 typedef struct Reduction {
     bool gathered;                        // element by element, where runs of channels cannot be loaded whole
-    int64_t gathered_width; // the window's, or a little more so that lanes side by side stay in one row of it
     int64_t bundle_outputs;               // 0 where there is one bundle
     int64_t channels, last_first_channel; // of a bundle
     int64_t steps, fragments;

@@ -17,8 +17,8 @@ typedef struct Rates {
 
 static const Rates arithmetic_rates[ARITHMETIC_COUNT] = {
     [ARITHMETIC_MATRIX] = {2, 10, 4.4, 0.43, 0.57, 2, 1}, [ARITHMETIC_PAIRED] = {12, 26, 26, 10, 2.3, 5.1, 1},
-    [ARITHMETIC_PACKED] = {24, 1.5, 6.8, 6.2, 0.89, 2, 0.5},      [ARITHMETIC_FLOAT] = {16, 0.81, 7.9, 2.4, 0.4, 1.3, 0.5},
-    [ARITHMETIC_INTEGER] = {16, 0.81, 7.9, 2.4, 0.4, 1.3, 0.5},   [ARITHMETIC_DEPTHWISE] = {8, 0.66, 0.41, 1.2, 0.35, 1.3, 1},
+    [ARITHMETIC_PACKED] = {15, 4.9, 4.4, 8.8, 0.18, 2.6, 0.5},      [ARITHMETIC_FLOAT] = {10, 7.2, 9.6, 2.3, 0.95, 1.2, 0.5},
+    [ARITHMETIC_INTEGER] = {10, 7.2, 9.6, 2.3, 0.95, 1.2, 0.5},   [ARITHMETIC_DEPTHWISE] = {8, 0.66, 0.41, 1.2, 0.35, 1.3, 1},
 };
 
 static const struct {
@@ -26,7 +26,7 @@ static const struct {
     double issue, dependence, code;                                   // cycles for each instruction
     double stride, store, input_miss, weight_miss, crowding;          // cycles of the caches
     double group, launch, latency, memory, late, barrier, pass;                     // cycles of waiting
-} costs = {7.7, 24, 2.8, 4.9, 6.3, 7.6, 31, 72, 2.8, 3, 0.32, 1.4, 6.7, 0.19, 26, 2.2, 3.4, 0.22, 94, 560, 580, 100, 190, 2.1, 1400};
+} costs = {7.7, 24, 2.8, 4.9, 6.3, 7.6, 31, 72, 2.8, 3, 0.32, 1.4, 6.7, 0.19, 26, 2.2, 3.4, 0.22, 94, 560, 580, 100, 190, 2.1, 700};
 
 // What a tile asks of one warp, and of its compute unit.
 typedef struct Demand {
@@ -48,8 +48,7 @@ static void count_step(const Setting *setting, const Tile *tile, const Tiling *t
     demand->input_words = (double)lanes->depth_run / packing;
     demand->weight_loads = (double)taps * tile->outputs * lanes->weight_count / packing / QUAD;
     demand->products = taps * tile->rows * tile->columns * tile->outputs;
-    bool is_aligned = lanes->depth > lanes->depth_run && setting->reduction.gathered_width % (lanes->depth / lanes->depth_run) == 0;
-    demand->gathered = setting->reduction.gathered ? lanes->depth_run / (is_aligned ? 2.0 : 1) : 0;
+    demand->gathered = setting->reduction.gathered ? lanes->depth_run : 0;
     demand->guarded = window->pad[0] > 0 || window->pad[1] > 0 || tiling->steps % ((int64_t)tile->stages * tile->split);
     demand->varying_taps = tile->stages % block_steps != 0;
     demand->stride = (double)smaller(window->stride[1], QUAD);
@@ -153,7 +152,6 @@ static double demand_cycles(const Demand *demand) {
 
     double loads_waited = demand->rounds * (demand->fenced ? 1 : sqrt(sqrt(demand->stages)));
     double latency = costs.latency + demand->streamed * costs.memory / demand->input_reuse;
-    if (demand->gathered) latency += costs.latency; // a network's input is in no cache yet
     double life = costs.launch + loads_waited * latency + executed * costs.dependence + 4 * multiplying;
     // A lane loads the operands of a few pieces ahead of the sum, and of more only after it.
     if (demand->finished > 4) life += costs.late + (demand->residuals > 0) * demand->streamed * 2 * costs.memory;

@@ -191,7 +191,6 @@ Reduction product_reduction(const Product *product, const Lanes *lanes) {
     int64_t channels = input->shape.dims[1], taps = (int64_t)window->size[0] * window->size[1];
     Reduction reduction = {
         .gathered = !view_has_vectors(input, 1, (int)larger(lanes->depth, QUAD)),
-        .gathered_width = window->size[1],
         .fragments = round_up(product->step.inputs[1].shape.dims[0], CHANNEL_BLOCK) / lanes->outputs,
     };
     if (product->arithmetic == ARITHMETIC_DEPTHWISE) {
@@ -203,8 +202,6 @@ Reduction product_reduction(const Product *product, const Lanes *lanes) {
     if (divide_up(channels, lanes->depth) * taps > 4 * divide_up(channels * taps, lanes->depth))
         reduction.gathered = true;
     cut_bundles(product, lanes, reduction.gathered ? channels : round_up(channels, lanes->depth), &reduction);
-    int64_t aligned = round_up(window->size[1], lanes->depth / lanes->depth_run);
-    if (reduction.gathered && 5 * aligned <= 6 * reduction.gathered_width) reduction.gathered_width = aligned;
-    reduction.steps = divide_up(reduction.channels * window->size[0] * reduction.gathered_width, lanes->depth);
+    reduction.steps = divide_up(reduction.channels * taps, lanes->depth);
     return reduction;
 }

@@ -21,7 +21,7 @@ void setting_initialize(Setting *setting, const GpuTraits *traits, const Product
 
 // Shared memory comes out of the cache that the main loop lives on, so a split sum takes little even where more fits.
 static int count_shared_pieces(const Setting *setting, const Tile *tile, const Tiling *tiling) {
-    enum { UNUSED_ARRAY_BYTES = 64, MOST_QUADS = 4 };
+    enum { UNUSED_ARRAY_BYTES = 64, MOST_QUADS = 4, MOST_PASSES = 4 };
     const Product *product = setting->product;
     const Lanes *lanes = &setting->lanes;
     const int32_t *filter = product->filter.window.size;
@@ -32,7 +32,8 @@ static int count_shared_pieces(const Setting *setting, const Tile *tile, const T
                   CHANNEL_BLOCK;
     int64_t room = (setting->traits->shared_bytes_limit - UNUSED_ARRAY_BYTES) / (int64_t)sizeof(float) - floats;
     if (room < 0 || tile->split == 1) return room >= 0;
-    return (int)smaller(smaller(room / QUAD / tiling->size, MOST_QUADS) / product->pool, tiling->pieces);
+    int64_t count = smaller(smaller(room / QUAD / tiling->size, MOST_QUADS) / product->pool, tiling->pieces);
+    return count * MOST_PASSES >= tiling->pieces ? (int)count : 0;
 }
 
 Tiling tiling_of(const Setting *setting, const Tile *tile) {

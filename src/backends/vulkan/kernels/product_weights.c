@@ -58,9 +58,9 @@ static Source tap_source(const Packing *packing, int64_t step, int depth) {
     if (packing->reduction.gathered && packing->product.arithmetic != ARITHMETIC_DEPTHWISE) {
         int runs = lanes->depth / lanes->depth_run;
         int64_t number = step * lanes->depth + depth % lanes->depth_run * runs + depth / lanes->depth_run;
-        x = number % packing->reduction.gathered_width;
-        y = number / packing->reduction.gathered_width % height;
-        channel = x < width ? number / packing->reduction.gathered_width / height : -NO_CHANNEL;
+        x = number % width;
+        y = number / width % height;
+        channel = number / (height * width);
     }
     return (Source){(int32_t)channel, (int32_t)(y * weights->strides[2] + x * weights->strides[3])};
 }

@@ -69,34 +69,33 @@ layout(constant_id = 40) const bool LEAVES_COLUMNS = true;
 layout(constant_id = 41) const bool INPUT_IS_HALF = false;
 layout(constant_id = 42) const bool INPUT_IS_BLOCKED = false;
 layout(constant_id = 43) const int COLUMN_STRIDE = 16;
-layout(constant_id = 44) const int GATHERED_WIDTH = 1; // the window's, perhaps rounded up
-layout(constant_id = 45) const int GATHERED_CHANNELS = 0; // 0 where runs of channels are loaded whole
+layout(constant_id = 44) const int GATHERED_CHANNELS = 0; // 0 where runs of channels are loaded whole
 
 // Bundles: all 0 where there are no groups.
-layout(constant_id = 46) const int BUNDLE_OUTPUTS = 0;
-layout(constant_id = 47) const int GROUP_OUTPUTS = 0;
-layout(constant_id = 48) const int GROUP_CHANNELS = 0;
-layout(constant_id = 49) const int LAST_FIRST_CHANNEL = 0;
+layout(constant_id = 45) const int BUNDLE_OUTPUTS = 0;
+layout(constant_id = 46) const int GROUP_OUTPUTS = 0;
+layout(constant_id = 47) const int GROUP_CHANNELS = 0;
+layout(constant_id = 48) const int LAST_FIRST_CHANNEL = 0;
 
 // The sets of weights between one image and the next, and one row and the next.
-layout(constant_id = 50) const int IMAGE_SETS = 0;
-layout(constant_id = 51) const int ROW_SETS = 0;
+layout(constant_id = 49) const int IMAGE_SETS = 0;
+layout(constant_id = 50) const int ROW_SETS = 0;
 
 // The store.
-layout(constant_id = 52) const bool IS_RAGGED = true; // the outputs end within a block
-layout(constant_id = 53) const bool CHECKS_SUMS = false;
-layout(constant_id = 54) const int POOL = 1;
-layout(constant_id = 55) const int PHASE_OUTPUTS = 0; // 0 unless it is shuffled
-layout(constant_id = 56) const int SHUFFLE_Y = 1;
-layout(constant_id = 57) const int SHUFFLE_X = 1;
-layout(constant_id = 58) const int CROP_Y = 0;
-layout(constant_id = 59) const int CROP_X = 0;
-layout(constant_id = 60) const int SPARE_Y = 0; // dropped at the far end
-layout(constant_id = 61) const int SPARE_X = 0;
+layout(constant_id = 51) const bool IS_RAGGED = true; // the outputs end within a block
+layout(constant_id = 52) const bool CHECKS_SUMS = false;
+layout(constant_id = 53) const int POOL = 1;
+layout(constant_id = 54) const int PHASE_OUTPUTS = 0; // 0 unless it is shuffled
+layout(constant_id = 55) const int SHUFFLE_Y = 1;
+layout(constant_id = 56) const int SHUFFLE_X = 1;
+layout(constant_id = 57) const int CROP_Y = 0;
+layout(constant_id = 58) const int CROP_X = 0;
+layout(constant_id = 59) const int SPARE_Y = 0; // dropped at the far end
+layout(constant_id = 60) const int SPARE_X = 0;
 
 // The input's strides again, or 0 to leave them to the push constants.
-layout(constant_id = 62) const int BLOCK_STRIDE = 0;
-layout(constant_id = 63) const int ROW_STRIDE = 0;
+layout(constant_id = 61) const int BLOCK_STRIDE = 0;
+layout(constant_id = 62) const int ROW_STRIDE = 0;
 
 #ifdef FILTERED
 // The filter that follows, and the patch of its outputs that a workgroup makes.

@@ -1,18 +1,37 @@
 // How a lane of product.comp loads its share of a step's fragments.
 
-// Loads take an address that moves, and an offset that drivers can put in the instruction. Both count vectors.
-Address advance(Address address, int vectors, int vector_bytes) {
+// A load is at a cursor, which moves, plus a constant that drivers can put in the instruction. Both count vectors.
 #ifdef USES_MATRICES
-    return unpackUint2x32(packUint2x32(address) + int64_t(vectors) * vector_bytes);
-#else
-    return address_add(address, vectors * vector_bytes);
-#endif
+
+#define Cursor uint64_t
+
+Cursor cursor_at(Address base, int vectors, int words) {
+    return packUint2x32(base) + int64_t(vectors) * (4 * words);
 }
 
-uvec4 read_vector(Address address, int offset, int words) {
-    if (WALKS_BACKWARDS) address = advance(address, offset, 4 * words), offset = 0;
-    return words == 2 ? Word2s(address).at[offset].xyxy : Word4s(address).at[offset];
+uvec4 read_vector(Cursor cursor, int offset, int words) {
+    cursor += offset * (4 * words);
+    if (words == 4) return Word4s(cursor).at[0];
+    uvec2 pair = Word2s(cursor).at[0]; // swizzled in place, it would be loaded word by word
+    return uvec4(pair, 0, 0);
 }
+
+#else
+
+#define Cursor Address
+
+Cursor cursor_at(Address base, int vectors, int words) {
+    return address_add(base, vectors * (4 * words));
+}
+
+uvec4 read_vector(Cursor cursor, int offset, int words) {
+    absorb_index(cursor, offset, 4 * words);
+    if (words == 4) return Word4s(cursor).at[offset];
+    uvec2 pair = Word2s(cursor).at[offset];
+    return uvec4(pair, 0, 0);
+}
+
+#endif
 
 int block_stride() {
     return BLOCK_STRIDE != 0 ? BLOCK_STRIDE : push.block_stride;
@@ -130,17 +149,17 @@ void gather_run(int stage, int column, int line, int slot, int turn) {
         tap.channel = first_channel + i;
         bool exists = tap.channel < push.outputs && step_exists(stage, turn);
 #else
-        // Columns come first here, and neighbouring lanes take neighbouring ones. If those never pass the end of a row,
-        // the rest is the same for all lanes.
+        // Columns come first here, and neighbouring lanes take neighbouring ones.
         const int RUNS = FRAGMENT_DEPTH / DEPTH_RUN;
-        const bool IS_ALIGNED = GATHERED_WIDTH % RUNS == 0;
-        uint number = (turn * STAGES + stage) * FRAGMENT_DEPTH + i * RUNS + (IS_ALIGNED ? 0 : run_of(RUNS));
-        int x = take_digit(number, GATHERED_WIDTH) + (IS_ALIGNED ? run_of(RUNS) : 0), y = take_digit(number, WINDOW_HEIGHT);
+        uint number = (turn * STAGES + stage) * FRAGMENT_DEPTH + i * RUNS + run_of(RUNS);
+        int x = take_digit(number, WINDOW_WIDTH), y = take_digit(number, WINDOW_HEIGHT);
         Tap tap = Tap(first_channel + int(number), y * DILATION_Y, x * DILATION_X);
-        bool exists = number < GATHERED_CHANNELS && x < WINDOW_WIDTH;
+        bool exists = number < GATHERED_CHANNELS;
 #endif
         values[i] = 0;
-        if (exists && is_within(corner, tap, line)) {
+        // One condition, where a chain of them would be kept apart.
+        uvec2 at = uvec2(corner.y + line + (exists ? tap.y : push.height + abs(PAD_Y)), corner.x + tap.x);
+        if (all(lessThan(at, uvec2(push.height, push.width)))) {
             int offset = corner.offset + (tap.y + line) * row_stride() + channel_offset(tap.channel) + tap.x * COLUMN_STRIDE;
             values[i] = floatBitsToUint(load1(push.source, INPUT_IS_HALF, offset));
         }
@@ -172,12 +191,12 @@ void load_run(int stage, int column, int line, int slot, int turn) {
     const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN, WIDTH = WORDS < 4 ? 2 : 4;
     Corner corner = corners[column][slot];
     Tap tap = tap_of(stage, turn);
-    Address address = advance(push.source, corner.offset + tap_offset(STAGES_ARE_EVEN ? tap_of(0, turn) : tap), 4 * WIDTH);
+    Cursor cursor = cursor_at(push.source, corner.offset + tap_offset(STAGES_ARE_EVEN ? tap_of(0, turn) : tap), WIDTH);
     int offset = line * (row_stride() >> LOAD_SHIFT) + (STAGES_ARE_EVEN ? tap_offset(tap_of(stage, 0)) : 0);
     EACH(i, DEPTH_RUN) values[i] = 0;
     if (step_exists(stage, turn) && is_within(corner, tap, line)) {
         EACH(vector, WORDS / WIDTH) {
-            uvec4 words = read_vector(address, offset + vector, WIDTH);
+            uvec4 words = read_vector(cursor, offset + vector, WIDTH);
             EACH(i, WIDTH) values[WIDTH * vector + i] = words[i];
         }
     }
@@ -196,9 +215,9 @@ void load_run(int stage, int column, int line, int slot, int turn) {
 }
 
 void load_weights(int stage, int fragment, Address base, int moving, int offset) {
-    Address address = advance(base, moving, 4 * VECTOR_WORDS);
+    Cursor cursor = cursor_at(base, moving, VECTOR_WORDS);
     EACH(tap, TAP_ROWS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
-        uvec4 words = read_vector(address, offset + tap * TAP_VECTORS + vector * WEIGHT_LANES, VECTOR_WORDS);
+        uvec4 words = read_vector(cursor, offset + tap * TAP_VECTORS + vector * WEIGHT_LANES, VECTOR_WORDS);
         EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
     }
 }

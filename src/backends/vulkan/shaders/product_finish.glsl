@@ -78,25 +78,29 @@ int partial_index(int from, int index, int row) {
 
 Quad sums_held[PIECES][POOL], totals[OWN_PIECES][POOL];
 
-// In passes, since shared memory comes out of the cache that the main loop lives on, and in a fixed order, so that
-// repeats agree to the bit.
+void add_up_pass(int first) {
+    int count = min(SHARED_PIECES, PIECES - first);
+    EACH(index, SHARED_PIECES) EACH(row, POOL)
+        if (index < count) partial_sums[partial_index(share, index, row)] = sums_held[min(first + index, PIECES - 1)][row];
+    barrier();
+    EACH(i, OWN_PIECES) EACH(row, POOL) {
+        int index = i * SPLIT + share - first;
+        if (i * SPLIT >= first + count || (i + 1) * SPLIT <= first) continue;
+        if (uint(index) >= uint(count)) continue;
+        Quad total = partial_sums[partial_index(0, index, row)];
+        EACH(from, SPLIT - 1) total += partial_sums[partial_index(from + 1, index, row)];
+        totals[i][row] = total;
+    }
+}
+
+// In a fixed order, so that repeats agree to the bit, and in passes, since shared memory comes out of the cache that
+// the main loop lives on. They are spelled out because drivers do not unroll a loop of barriers.
 void add_up_shares() {
     EACH(i, OWN_PIECES) EACH(row, POOL) totals[i][row] = Quad(0);
-    EACH(pass, (PIECES + SHARED_PIECES - 1) / SHARED_PIECES) {
-        int first = pass * SHARED_PIECES, count = min(SHARED_PIECES, PIECES - first);
-        if (pass > 0) barrier();
-        EACH(index, SHARED_PIECES) EACH(row, POOL)
-            if (index < count) partial_sums[partial_index(share, index, row)] = sums_held[min(first + index, PIECES - 1)][row];
-        barrier();
-        EACH(i, OWN_PIECES) EACH(row, POOL) {
-            int index = i * SPLIT + share - first;
-            if (i * SPLIT < first + count && (i + 1) * SPLIT > first && uint(index) < uint(count)) {
-                Quad total = partial_sums[partial_index(0, index, row)];
-                EACH(from, SPLIT - 1) total += partial_sums[partial_index(from + 1, index, row)];
-                totals[i][row] = total;
-            }
-        }
-    }
+    add_up_pass(0);
+    if (PIECES > SHARED_PIECES) barrier(), add_up_pass(SHARED_PIECES);
+    if (PIECES > 2 * SHARED_PIECES) barrier(), add_up_pass(2 * SHARED_PIECES);
+    if (PIECES > 3 * SHARED_PIECES) barrier(), add_up_pass(3 * SHARED_PIECES);
 }
 
 // A lane holds both rows of a pooled pixel, and its neighbour the other column.
