@@ -46,8 +46,7 @@ class Loaded:
 def open_anylane(task: Task, array: Array) -> tuple[Any, dict[str, Array]]:
     import anylane
 
-    precision = "fp16" if task.half else None
-    model = anylane.load(task.model, device=task.device, precision=precision, threads=task.threads)
+    model = anylane.load(task.model, task.device, "fp16" if task.half else None, task.threads)
     inputs = {model.inputs[0].name: array}
     if task.tune:
         model.session(inputs).tune()

@@ -26,7 +26,7 @@ def noise(shape: Shape, seed: int) -> Array:
 
 
 def pooled_means(channels: int) -> Array:
-    """Means for a layer that sees pooled features. Pictures differ little there, and centring would magnify rounding."""
+    """Means for a layer after pooling. Pictures differ little there, and centring would magnify rounding."""
     return 3 * noise((channels,), CALIBRATION_SEED)
 
 

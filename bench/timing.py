@@ -104,6 +104,7 @@ class Worker:
     def receive(self) -> None:
         if self.measurement.failure:
             return
+        news: dict[str, Any]
         try:
             news = self.connection.recv() if self.connection.poll(PATIENCE_SECONDS) else {"failure": "no answer"}
         except (EOFError, ConnectionError):

@@ -19,21 +19,21 @@ COCO_PERSON = 0
 pytestmark = pytest.mark.parametrize("precision", TOLERANCES)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def resnet50():
     pictures = (resized(picture, 224, 224) for picture in (skimage.data.coffee(), skimage.data.chelsea()))
     inputs = [(picture / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION for picture in pictures]
     return Case(fetch_resnet("timm/resnet50.a1_in1k").SerializeToString(), inputs)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def yolov5n(corpus):
     inputs = [letterboxed(picture, 640) for picture in (skimage.data.astronaut(), skimage.data.coffee())]
     layout = detector_layout(("boxes", 4), ("objectness", 1), ("scores", 80), axis=2)
     return Case(corpus / "yolov5/yolov5n.onnx", inputs, layout)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def ultraface(corpus):
     inputs = [(resized(picture, 320, 240) - 127) / 128 for picture in (skimage.data.astronaut(), skimage.data.coffee())]
     layout = Layout((Part("face scores", 0, axis=2, start=1), Part("boxes", 1)))
@@ -42,7 +42,7 @@ def ultraface(corpus):
     return Case(path, inputs, layout, lambda outputs: [outputs[0], outputs[1] - blank[1]])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def minilm():
     inputs = [sample((2, 19), seed) for seed in (CHECKED_SEED, OTHER_SEED)]
     return Case(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), inputs)
