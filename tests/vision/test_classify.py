@@ -51,6 +51,20 @@ def test_presets_and_overrides():
         np.testing.assert_allclose(fed(content, pixels, **options), expected.ravel() - expected.mean(), atol=1e-5)
 
 
+def test_a_model_of_bytes_and_one_channel_gets_luma():
+    text = "(uint8[1,1,4,4] x) => (float[1,16] y) { f = Flatten(x)\n c = Cast<to = 1>(f)\n y = Div(c, white) }"
+    pixels = photograph(4, 4)
+    luma = (pixels @ [0.299, 0.587, 0.114]).round().ravel() / 255
+    np.testing.assert_allclose(fed(model(text, white=np.float32(255)), pixels), luma - luma.mean(), atol=1e-5)
+
+
+def test_a_background_class_needs_no_label():
+    text = "(float[1,3,4,4] x) => (float[1,1001] y) { m = ReduceMax<keepdims = 0>(x)\n y = Add(m, scores) }"
+    content = model(text, scores=-np.arange(1001, dtype=np.float32)[None])
+    ranking = anylane.Classifier(content, labels=map(str, range(1000)), top=2)(photograph(4, 4))
+    assert [(entry.index, entry.name) for entry in ranking] == [(0, None), (1, "0")]
+
+
 def test_pixel_formats_agree():
     rgb = photograph(20, 22)
     rgba = np.dstack([rgb, rgb[:, :, 0]])

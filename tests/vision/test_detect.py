@@ -50,6 +50,18 @@ def test_thresholds(options, scores):
     assert [round(detection.score, 3) for detection in found] == scores
 
 
+def test_an_export_with_its_own_suppression(device):
+    """Only a run tells how many rows come out."""
+    text = """(float16[1,3,64,64] x) => (float16[1,2,6] y) {
+        brightest = ReduceMax<keepdims = 0>(x)
+        kept = Less(needs, brightest)
+        y = Compress<axis = 1>(rows, kept) }"""
+    rows = np.float16([[[15, 26, 25, 34, 0.75, 0], [15, 26, 25, 34, 0.5, 1]]])
+    detect = anylane.Detector(model(text, rows=rows, needs=np.float16([0.25, 0.75])), device)
+    for level, count in [(0, 0), (255, 2), (128, 1)]:
+        assert [found.score for found in detect(np.full((64, 64), level, np.uint8))] == [0.75, 0.5][:count]
+
+
 def test_a_model_of_any_size_is_padded_only_to_its_stride():
     content = detector([[0, 0, 32, 16, 0.9, 0]], {"imgsz": "[128, 128]", "stride": "32"}, size="h,w")
     assert anylane.Detector(content)(np.zeros((120, 256), np.uint8))[0].box == (0, 0, 64, 28)
