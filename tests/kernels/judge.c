@@ -13,8 +13,9 @@ static const struct {
 } ACCURACY_CLASSES[] = {
     // The transforms of F(4, 3) amplify roundings, and spread them over a tile.
     {"winograd", {.shared = 16}},
-    // A product of split operands drops three parts of up to 2^-16.
-    {"paired", {.term = 0x3p-16}},
+    // Products of split operands drop two parts of up to 2^-23, and a step has up to 14 truncating additions of as
+    // much.
+    {"triple", {.term = 0x1p-19}},
     // A few terms at a time are summed in half, whose roundings of 2^-11 seldom add up to more than two.
     {"packed", {.term = 0x1p-10}},
     {""},

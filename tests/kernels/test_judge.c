@@ -17,7 +17,7 @@ static void drop_one_weight(Trial *trial) {
 
 static void one_lost_weight_is_caught_in_every_class_of_accuracy(void **state) {
     (void)state;
-    static const char *const classes[] = {"plain", "winograd", "paired", "packed"};
+    static const char *const classes[] = {"plain", "winograd", "triple", "packed"};
     Device *device;
     assert_int_equal(cpu_backend.open(&(DeviceOptions){.threads = 1}, &device), ANL_OK);
     for (uint64_t seed = 0; seed < 24; seed++) {

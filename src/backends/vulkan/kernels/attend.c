@@ -12,7 +12,7 @@ enum { MOST_TEAMS = 8, TEAMS_FOR_A_UNIT = 12 };
 
 static const Shader *const shaders[ARITHMETIC_COUNT] = {
     [ARITHMETIC_MATRIX] = &shader_attend_matrix,
-    [ARITHMETIC_PAIRED] = &shader_attend_paired,
+    [ARITHMETIC_TRIPLE] = &shader_attend_triple,
     [ARITHMETIC_FLOAT] = &shader_attend_float,
 };
 
@@ -23,8 +23,8 @@ typedef struct Attention {
 
 static void attention_initialize(Attention *attention, const Launch *launch) {
     const Step *step = launch->step;
-    Step scoring = {PRIMITIVE_MATMUL, .output = step->output, .input_count = 2, .inputs = {step->inputs[0], step->inputs[1]},
-                    .half_arithmetic = step->half_arithmetic};
+    Step scoring = {PRIMITIVE_MATMUL, .output = step->output, .input_count = 2,
+                    .inputs = {step->inputs[0], step->inputs[1]}, .half_arithmetic = step->half_arithmetic};
     Step mixing = scoring;
     for (int axis = 2; axis < 4; axis++) {
         scoring.inputs[1].shape.dims[axis] = step->inputs[1].shape.dims[5 - axis];
@@ -46,7 +46,8 @@ static void attention_initialize(Attention *attention, const Launch *launch) {
 static int64_t shared_bytes(const Lanes *lanes, const Tile *tile) {
     int64_t row = (int64_t)tile->outputs * lanes->outputs + QUAD + 2 * (int64_t)(lanes->outputs / lanes->output_run);
     int64_t relayed = lanes->relayed ? lanes->pixels * lanes->outputs * 3 / 2 : 0;
-    return (tile->pixel_teams * (row * tile->columns * lanes->pixels + relayed) + CHANNEL_BLOCK) * (int64_t)sizeof(float);
+    return (tile->pixel_teams * (row * tile->columns * lanes->pixels + relayed) + CHANNEL_BLOCK) *
+           (int64_t)sizeof(float);
 }
 
 // As many teams as keep the device busy, and then fewer for tuning to try.
@@ -54,9 +55,15 @@ static int list_attention_tiles(const Setting *setting, Tile tiles[MOST_TEAMS]) 
     const GpuTraits *traits = setting->traits;
     const Lanes *lanes = &setting->lanes;
     const int64_t *scores = setting->product->step.output.shape.dims;
-    bool is_quick = setting->product->arithmetic == ARITHMETIC_MATRIX && !traits->is_software && lanes->depth_run <= 2 * QUAD;
-    Tile tile = {.rows = 1, .columns = lanes->slots == 1 && lanes->pixels < CHANNEL_BLOCK ? 2 : 1, .outputs = traits->is_software ? 2 : 4,
-                 .output_teams = 1, .split = 1, .stages = is_quick ? 2 : 1, .fenced = is_quick};
+    bool is_quick =
+        setting->product->arithmetic == ARITHMETIC_MATRIX && !traits->is_software && lanes->depth_run <= 2 * QUAD;
+    Tile tile = {.rows = 1,
+                 .columns = lanes->slots == 1 && lanes->pixels < CHANNEL_BLOCK ? 2 : 1,
+                 .outputs = traits->is_software ? 2 : 4,
+                 .output_teams = 1,
+                 .split = 1,
+                 .stages = is_quick ? 2 : 1,
+                 .fenced = is_quick};
     int64_t chunks = divide_up(scores[1], (int64_t)tile.outputs * lanes->outputs);
     int64_t groups = scores[0] * scores[2] * divide_up(scores[3], (int64_t)tile.columns * lanes->pixels);
     int64_t units = traits->compute_units ? traits->compute_units : ASSUMED_UNITS;

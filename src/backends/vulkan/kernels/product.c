@@ -16,7 +16,7 @@ static const struct {
     const Shader *shader, *filtered;
 } arithmetics[ARITHMETIC_COUNT] = {
     [ARITHMETIC_MATRIX] = {&shader_product_matrix, &shader_product_matrix_filtered},
-    [ARITHMETIC_PAIRED] = {&shader_product_paired, &shader_product_paired_filtered},
+    [ARITHMETIC_TRIPLE] = {&shader_product_triple, &shader_product_triple_filtered},
     [ARITHMETIC_PACKED] = {&shader_product_packed, &shader_product_packed_filtered},
     [ARITHMETIC_FLOAT] = {&shader_product_float, &shader_product_float_filtered},
     [ARITHMETIC_INTEGER] = {&shader_product_integer},
@@ -35,9 +35,9 @@ static int list_tiles(const Launch *launch, KernelName names[KERNEL_CANDIDATE_CA
         char patch[32] = "";
         if (tile->patch[0]) (void)snprintf(patch, sizeof patch, " patch %dx%d", tile->patch[0], tile->patch[1]);
         (void)snprintf(names[i].text, sizeof names[i].text, "%s %dx%dx%dx%d teams %dx%dx%d stages %d%s%.16s",
-                       arithmetic_name(product.arithmetic), tile->pixel_lanes, tile->rows, tile->columns,
-                       tile->outputs, tile->pixel_teams, tile->output_teams, tile->split, tile->stages,
-                       tile->fenced ? "+" : "", patch);
+                       arithmetic_name(product.arithmetic), tile->pixel_lanes, tile->rows, tile->columns, tile->outputs,
+                       tile->pixel_teams, tile->output_teams, tile->split, tile->stages, tile->fenced ? "+" : "",
+                       patch);
     }
     return found.count;
 }
@@ -121,7 +121,8 @@ static void add_sizes(Dispatch *dispatch, const Product *product, const Tiling *
     dispatch->group_count[2] = (uint32_t)divide_up(tiling->pixel_groups, GRID_ROWS);
 }
 
-anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Setting *setting, const Tile *tile, const Tiling *tiling) {
+anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Setting *setting, const Tile *tile,
+                                const Tiling *tiling) {
     const Product *product = setting->product;
     dispatch->subgroup_size = arithmetic_uses_matrices(product->arithmetic) ? setting->lanes.team : 0;
     const View *input = &product->step.inputs[0];

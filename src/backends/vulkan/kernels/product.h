@@ -11,7 +11,7 @@ enum { QUAD = 4, FRAGMENT_CAPACITY = 1024, PLAIN_PIXEL_LANES = 8, ASSUMED_UNITS 
 // Each is a build of the shader.
 typedef enum Arithmetic {
     ARITHMETIC_MATRIX, // of half
-    ARITHMETIC_PAIRED, // matrices again, with each float as two bfloat16
+    ARITHMETIC_TRIPLE, // matrices again, with each float as three bfloat16
     ARITHMETIC_PACKED, // half, two at a time
     ARITHMETIC_FLOAT,
     ARITHMETIC_INTEGER,
@@ -35,7 +35,7 @@ typedef struct Product {
     int64_t grid[2]; // the pixels that are computed, which a shuffle, pool or filter does not store as they are
     int pool;        // 2 where the largest of each 2x2 pixels is stored, else 1
     Filter filter;
-    bool is_streamed; // its tensors are about as large as a big cache, or larger
+    bool is_streamed;             // its tensors are about as large as a big cache, or larger
     int64_t image_sets, row_sets; // of weights: 1 where they are shared
     int64_t image_set_stride, row_set_stride;
 } Product;
@@ -117,7 +117,8 @@ double tile_cycles(const Setting *setting, const Tile *tile, const Tiling *tilin
 
 // All that product_constants.glsl declares, after the epilogue. Ids from this one on are left to the caller.
 enum { FIRST_EXTRA_CONSTANT = 145 };
-anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Setting *setting, const Tile *tile, const Tiling *tiling);
+anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Setting *setting, const Tile *tile,
+                                const Tiling *tiling);
 
 // Right after the epilogue is set. An operand that no instruction reads keeps a place for an address of another kind.
 static inline Location *last_operand(Dispatch *dispatch, const Step *step) {
@@ -150,12 +151,12 @@ static inline bool product_is_filtered(const Product *product) {
 }
 
 static inline const char *arithmetic_name(Arithmetic arithmetic) {
-    static const char *const names[ARITHMETIC_COUNT] = {"matrix", "paired", "packed", "float", "integer", "depthwise"};
+    static const char *const names[ARITHMETIC_COUNT] = {"matrix", "triple", "packed", "float", "integer", "depthwise"};
     return names[arithmetic];
 }
 
 static inline bool arithmetic_uses_matrices(Arithmetic arithmetic) {
-    return arithmetic == ARITHMETIC_MATRIX || arithmetic == ARITHMETIC_PAIRED;
+    return arithmetic == ARITHMETIC_MATRIX || arithmetic == ARITHMETIC_TRIPLE;
 }
 
 static inline bool arithmetic_is_half(Arithmetic arithmetic) {

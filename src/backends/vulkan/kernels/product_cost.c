@@ -16,17 +16,21 @@ typedef struct Rates {
 } Rates;
 
 static const Rates arithmetic_rates[ARITHMETIC_COUNT] = {
-    [ARITHMETIC_MATRIX] = {2, 10, 4.4, 0.43, 0.57, 2, 1}, [ARITHMETIC_PAIRED] = {12, 26, 26, 10, 2.3, 5.1, 1},
-    [ARITHMETIC_PACKED] = {15, 4.9, 4.4, 8.8, 0.18, 2.6, 0.5},      [ARITHMETIC_FLOAT] = {10, 7.2, 9.6, 2.3, 0.95, 1.2, 0.5},
-    [ARITHMETIC_INTEGER] = {10, 7.2, 9.6, 2.3, 0.95, 1.2, 0.5},   [ARITHMETIC_DEPTHWISE] = {8, 0.66, 0.41, 1.2, 0.35, 1.3, 1},
+    [ARITHMETIC_MATRIX] = {2, 10, 4.4, 0.43, 0.57, 2, 1},
+    [ARITHMETIC_TRIPLE] = {22, 36, 32, 20, 2.3, 5.1, 1.3},
+    [ARITHMETIC_PACKED] = {15, 4.9, 4.4, 8.8, 0.18, 2.6, 0.5},
+    [ARITHMETIC_FLOAT] = {10, 7.2, 9.6, 2.3, 0.95, 1.2, 0.5},
+    [ARITHMETIC_INTEGER] = {10, 7.2, 9.6, 2.3, 0.95, 1.2, 0.5},
+    [ARITHMETIC_DEPTHWISE] = {8, 0.66, 0.41, 1.2, 0.35, 1.3, 1},
 };
 
 static const struct {
     double guard, gather, step, tap, start, corner, piece, residual, sum, item; // instructions
-    double issue, dependence, code;                                   // cycles for each instruction
-    double stride, store, input_miss, weight_miss, crowding;          // cycles of the caches
-    double group, launch, latency, memory, late, barrier, pass;                     // cycles of waiting
-} costs = {7.7, 24, 2.8, 4.9, 6.3, 7.6, 31, 72, 2.8, 3, 0.32, 1.4, 6.7, 0.19, 26, 2.2, 3.4, 0.22, 94, 560, 580, 100, 190, 2.1, 700};
+    double issue, dependence, code;                                             // cycles for each instruction
+    double stride, store, input_miss, weight_miss, crowding;                    // cycles of the caches
+    double group, launch, latency, memory, late, barrier, pass;                 // cycles of waiting
+} costs = {7.7,  24, 2.8, 4.9, 6.3,  7.6, 31,  72,  2.8, 3,   0.32, 1.4, 6.7,
+           0.19, 26, 2.2, 3.4, 0.22, 94,  560, 580, 100, 190, 2.1,  700};
 
 // What a tile asks of one warp, and of its compute unit.
 typedef struct Demand {
@@ -117,7 +121,8 @@ static Instructions count_instructions(const Demand *demand, const Rates *rates)
     Instructions count = {
         .step = demand->input_loads * load + demand->weight_loads * rates->weight_instructions +
                 demand->products * rates->product_instructions + costs.step + costs.tap * demand->varying_taps,
-        .rest = costs.start + demand->corners * costs.corner + demand->finished * (costs.piece + demand->residuals * costs.residual) +
+        .rest = costs.start + demand->corners * costs.corner +
+                demand->finished * (costs.piece + demand->residuals * costs.residual) +
                 demand->items * (costs.corner + costs.piece + demand->item_taps * costs.item),
     };
     if (demand->split > 1)
@@ -166,7 +171,7 @@ double tile_cycles(const Setting *setting, const Tile *tile, const Tiling *tilin
     Demand demand = demand_of(setting, tile, tiling);
     double held = demand.stages * held_registers(&demand),
            share = arithmetic_rates[setting->product->arithmetic].register_share;
-    double registers = fixed_registers(&demand) + held * (tile->fenced ? 1 : share);
+    double registers = fixed_registers(&demand) + held * (tile->fenced ? fmax(share, 1) : share);
     // Each quarter of a unit has registers of its own.
     double lanes = (double)round_up(tiling->size, 4 * (int64_t)setting->traits->subgroup_size);
     bool is_smallest =

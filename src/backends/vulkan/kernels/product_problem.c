@@ -72,7 +72,7 @@ static Arithmetic choose_arithmetic(const Launch *launch, const Step *step) {
     Lanes lanes;
     bool has_matrices = lanes_for_matrices(traits, &lanes);
     if (step->half_arithmetic) return has_matrices ? ARITHMETIC_MATRIX : ARITHMETIC_PACKED;
-    return has_matrices && !lanes.relayed && traits->matrix_bfloat16 ? ARITHMETIC_PAIRED : ARITHMETIC_FLOAT;
+    return has_matrices && !lanes.relayed && traits->matrix_bfloat16 ? ARITHMETIC_TRIPLE : ARITHMETIC_FLOAT;
 }
 
 static bool takes_max_pool(const Launch *launch, const Step *step, const Step *pool) {

@@ -121,6 +121,10 @@ static bool shape_suits(const Setting *setting, const Tile *tile) {
     if (tile->rows > 1 && (!window_shares_rows(&product->step.parameters.window) || tile->rows > product->grid[0]))
         return false;
     if (tile->rows % product->pool || (tile->columns - 1) * (int64_t)setting->lanes.pixels >= pixels) return false;
+    // Tiles of one column share rows among taps, which matrices cannot do without.
+    if (tile->columns > 1 && arithmetic_uses_matrices(product->arithmetic) && !setting->reduction.gathered &&
+        window_shares_rows(&product->step.parameters.window) && !setting->traits->is_software)
+        return false;
     if (product->arithmetic == ARITHMETIC_DEPTHWISE) return tile->outputs == 1;
     return tile->outputs <= setting->reduction.fragments &&
            setting->reduction.bundle_outputs % ((int64_t)tile->outputs * setting->lanes.outputs) == 0;

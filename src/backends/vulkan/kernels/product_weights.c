@@ -102,14 +102,6 @@ static uint32_t weight_bits(const Buffer *buffer, int64_t index, bool as_half) {
     return bits;
 }
 
-// A float as the sum of two bfloat16, the larger in the upper half.
-static uint32_t pair_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    uint16_t high = bfloat16_from_float(value);
-    return (uint32_t)high << 16 | bfloat16_from_float(value - bfloat16_to_float(high));
-}
-
 // Every step of one fragment of outputs.
 static void pack_fragment(const Packing *packing, const Buffer *buffer, int64_t start, int64_t fragment,
                           const Element *elements, void *packed) {
@@ -129,7 +121,7 @@ static void pack_fragment(const Packing *packing, const Buffer *buffer, int64_t 
             if (as_half)
                 ((uint16_t *)packed)[at] = (uint16_t)bits;
             else
-                ((uint32_t *)packed)[at] = packing->product.arithmetic == ARITHMETIC_PAIRED ? pair_bits(bits) : bits;
+                ((uint32_t *)packed)[at] = bits;
         }
     }
 }
@@ -165,7 +157,7 @@ static anl_status pack_on_device(Launch *launch, const Packing *packing, Digest 
     Dispatch dispatch = {
         .shader = &shader_product_pack,
         .constants = {view_is_half(launch, weights), packed_size(packing) == 2, packing->lanes.depth,
-                      packing->lanes.outputs, element_count(packing), product->arithmetic == ARITHMETIC_PAIRED},
+                      packing->lanes.outputs, element_count(packing)},
     };
     TRY(dispatch_add_view(&dispatch, launch, weights));
     dispatch_add_location(&dispatch, *location);

@@ -21,7 +21,8 @@ void main() {
     if (!patch_corner().is_inside) return;
     filter_load();
 #else
-    if (SPLIT == 1 && (first_position >= push.positions || first_fragment >= fragment_count())) return;
+    // Some drivers lose track of subgroup barriers once a subgroup has left.
+    if (SPLIT == 1 && !IS_RELAYED && (first_position >= push.positions || first_fragment >= fragment_count())) return;
 #endif
     if (LOADS_EARLY) load_operands(0);
     aim();

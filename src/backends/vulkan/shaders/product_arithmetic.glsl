@@ -39,7 +39,6 @@ void sums_clear() {
 }
 
 // Where the driver's lanes are not ours, each fragment is relayed through the team's part of shared memory.
-// Loading or storing a matrix takes all lanes at once, so only memory needs ordering around it.
 const int RELAY_SIZE = IS_RELAYED ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * SIDE * SIDE : 1;
 shared float relayed_sums[RELAY_SIZE];
 
@@ -51,9 +50,9 @@ vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
     vec4 value;
     if (IS_RELAYED) {
         if (slot == 0) {
-            subgroupMemoryBarrierShared();
+            subgroupBarrier();
             coopMatStore(sums[column][row][fragment], relayed_sums, team * SIDE * SIDE, SIDE, gl_CooperativeMatrixLayoutRowMajor);
-            subgroupMemoryBarrierShared();
+            subgroupBarrier();
         }
         EACH(i, 4) value[i] = relayed_sums[relay_index(slot, i)];
     } else {
@@ -62,22 +61,33 @@ vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
     return value;
 }
 
-#ifdef PAIRED
-// A float is the sum of two bfloat16 to 16 bits, and the product of the two small parts is below that.
-#include "pairs.glsl"
+#ifdef TRIPLE
 #define Factor bfloat16_t
-const int PARTS = 2, WEIGHT_COUNT = WEIGHT_WORDS;
-#define INPUT_FACTOR(words, i, part) pair_part(pair_of(words[i]), part)
-#define WEIGHT_FACTOR(words, i, part) pair_part(uvec2(words[i], words[i] << 16), part)
+const int PARTS = 3, WEIGHT_COUNT = WEIGHT_WORDS;
+#define FACTOR(words, i, part) part_of(words[i], part)
 
-Factor pair_part(uvec2 pair, int part) {
-    return Factor(uintBitsToFloat(pair[part] & 0xffff0000u));
+// A float is the sum of three bfloat16. The first is rounded, so that the products that are dropped have either sign,
+// and by hand, since drivers' conversions may truncate.
+Factor part_of(uint bits, int part) {
+    precise float high = uintBitsToFloat(bits + 0x8000u & 0xffff0000u), rest = uintBitsToFloat(bits) - high;
+    precise float middle = uintBitsToFloat(floatBitsToUint(rest) & 0xffff0000u), low = rest - middle;
+    return Factor(part == 0 ? high : part == 1 ? middle : low);
+}
+
+// The six largest products, the smallest first. Matrix cores truncate as they add, so they sum only one step.
+#define ADD_PRODUCTS(PRODUCT) EACH(row, ROWS) EACH(fragment, OUTPUTS) { \
+    Matrix(float, gl_MatrixUseAccumulator) step = Matrix(float, gl_MatrixUseAccumulator)(0); \
+    EACH(tap, TAP_ROWS) step = PRODUCT(1, 1, PRODUCT(2, 0, PRODUCT(0, 2, step))); \
+    EACH(tap, TAP_ROWS) step = PRODUCT(1, 0, PRODUCT(0, 1, step)); \
+    EACH(tap, TAP_ROWS) step = PRODUCT(0, 0, step); \
+    sums[column][row][fragment] = sums[column][row][fragment] + step; \
 }
 #else
 #define Factor float16_t
 const int PARTS = 1, WEIGHT_COUNT = 2 * WEIGHT_WORDS;
-#define INPUT_FACTOR(words, i, part) unpackFloat2x16(words[i >> 1])[i & 1]
-#define WEIGHT_FACTOR INPUT_FACTOR
+#define FACTOR(words, i, part) unpackFloat2x16(words[i >> 1])[i & 1]
+#define ADD_PRODUCTS(PRODUCT) EACH(tap, TAP_ROWS) EACH(row, ROWS) EACH(fragment, OUTPUTS) \
+    sums[column][row][fragment] = PRODUCT(0, 0, sums[column][row][fragment]);
 #endif
 
 shared Factor relayed_factors[RELAY_SIZE];
@@ -85,42 +95,43 @@ shared Factor relayed_factors[RELAY_SIZE];
 // Declares a matrix of the factors that `value` gives for each `slot` and `i`.
 #define BUILD(name, use, slots, count, element, value) \
     Matrix(Factor, use) name = Matrix(Factor, use)(Factor(0.0)); \
-    if (IS_RELAYED) subgroupMemoryBarrierShared(); \
+    if (IS_RELAYED) subgroupBarrier(); \
     EACH(slot, slots) EACH(i, count) { \
         if (IS_RELAYED) relayed_factors[relay_index(slot + (i >> 2), i & 3)] = value; \
         else name[element] = value; \
     } \
     if (IS_RELAYED) { \
-        subgroupMemoryBarrierShared(); \
+        subgroupBarrier(); \
         coopMatLoad(name, relayed_factors, team * SIDE * SIDE, SIDE, \
                     use == gl_MatrixUseA ? gl_CooperativeMatrixLayoutRowMajor : gl_CooperativeMatrixLayoutColumnMajor); \
     }
 
-#define MULTIPLY(input_use, weight_use, left, right) \
+#define MULTIPLY(input_use, weight_use, PRODUCT) \
     Matrix(Factor, weight_use) taps[TAP_ROWS][OUTPUTS][PARTS]; \
     EACH(tap, TAP_ROWS) EACH(fragment, OUTPUTS) EACH(part, PARTS) { \
-        BUILD(built, weight_use, 1, WEIGHT_COUNT, i, WEIGHT_FACTOR(weights[stage][tap][fragment], i, part)) \
+        BUILD(built, weight_use, 1, WEIGHT_COUNT, i, FACTOR(weights[stage][tap][fragment], i, part)) \
         taps[tap][fragment][part] = built; \
     } \
     EACH(column, COLUMNS) { \
         Matrix(Factor, input_use) lines[INPUT_ROWS][PARTS]; \
         EACH(line, INPUT_ROWS) EACH(part, PARTS) { \
             BUILD(built, input_use, SLOTS, DEPTH_RUN, element_of(slot, i, INPUT_SLOT_STEP), \
-                  INPUT_FACTOR(inputs[stage][column][line][slot], i, part)) \
+                  FACTOR(inputs[stage][column][line][slot], i, part)) \
             lines[line][part] = built; \
         } \
-        EACH(term, 2 * PARTS - 1) EACH(tap, TAP_ROWS) EACH(row, ROWS) EACH(fragment, OUTPUTS) \
-            sums[column][row][fragment] = coopMatMulAdd(left, right, sums[column][row][fragment]); \
+        ADD_PRODUCTS(PRODUCT) \
     }
 
-#define PIXELS lines[line_of(row, tap)][term & 1]
-#define TAPS taps[tap][fragment][term >> 1]
+#define INPUT_TIMES_WEIGHTS(input_part, weight_part, addend) \
+    coopMatMulAdd(lines[line_of(row, tap)][input_part], taps[tap][fragment][weight_part], addend)
+#define WEIGHTS_TIMES_INPUT(input_part, weight_part, addend) \
+    coopMatMulAdd(taps[tap][fragment][weight_part], lines[line_of(row, tap)][input_part], addend)
 
 void multiply(int stage) {
     if (INPUT_FIRST) {
-        MULTIPLY(gl_MatrixUseA, gl_MatrixUseB, PIXELS, TAPS)
+        MULTIPLY(gl_MatrixUseA, gl_MatrixUseB, INPUT_TIMES_WEIGHTS)
     } else {
-        MULTIPLY(gl_MatrixUseB, gl_MatrixUseA, TAPS, PIXELS)
+        MULTIPLY(gl_MatrixUseB, gl_MatrixUseA, WEIGHTS_TIMES_INPUT)
     }
 }
 

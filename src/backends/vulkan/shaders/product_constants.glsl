@@ -4,10 +4,10 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #endif
 #extension GL_KHR_shader_subgroup_basic : require
-#ifdef PAIRED
+#ifdef TRIPLE
 #extension GL_EXT_bfloat16 : require
 #endif
-#if defined(MATRIX) || defined(PAIRED)
+#if defined(MATRIX) || defined(TRIPLE)
 #define USES_MATRICES
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #extension GL_KHR_cooperative_matrix : require

@@ -5,14 +5,12 @@
 
 layout(local_size_x = 128) in;
 #include "grid.glsl"
-#include "pairs.glsl"
 
 layout(constant_id = 0) const bool SOURCE_IS_HALF = false;
 layout(constant_id = 1) const bool PACKED_IS_HALF = false;
 layout(constant_id = 2) const int FRAGMENT_DEPTH = 16;
 layout(constant_id = 3) const int FRAGMENT_OUTPUTS = 16;
 layout(constant_id = 4) const int ELEMENTS = 256; // of a packed fragment, in which lanes may repeat each other
-layout(constant_id = 5) const bool IS_PAIRED = false;
 
 layout(buffer_reference, std430, buffer_reference_align = 8) readonly buffer Entries { ivec2 at[]; };
 
@@ -35,9 +33,5 @@ float weight_at(uint index) {
 
 void main() {
     uint index = invocation_index();
-    if (index >= push.count) return;
-    float weight = weight_at(index);
-    uvec2 pair = pair_of(floatBitsToUint(weight));
-    if (IS_PAIRED) Words(push.packed).at[index] = pair.x | pair.y >> 16;
-    else store1(push.packed, PACKED_IS_HALF, int(index), weight);
+    if (index < push.count) store1(push.packed, PACKED_IS_HALF, int(index), weight_at(index));
 }
