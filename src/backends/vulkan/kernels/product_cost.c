@@ -8,7 +8,8 @@
 
 enum { WARP = 32, UNIT_REGISTERS = 65536, UNIT_LANES = 2048, UNIT_GROUPS = 32 };
 
-// Fitted to the times of all listed tiles over several networks, on an H100.
+// All figures were fitted, on an H100, to the times of thousands of tiles on layers of common networks. They rank tiles
+// and are no measurements of the hardware. The row for triples is scaled from that of a kernel with three products.
 typedef struct Rates {
     double product_instructions, input_instructions, weight_instructions; // for each product or load
     double product_cycles, input_cycles, weight_cycles;                   // of the multipliers, and of the first cache
@@ -25,12 +26,39 @@ static const Rates arithmetic_rates[ARITHMETIC_COUNT] = {
 };
 
 static const struct {
-    double guard, gather, step, tap, start, corner, piece, residual, sum, item; // instructions
-    double issue, dependence, code;                                             // cycles for each instruction
-    double stride, store, input_miss, weight_miss, crowding;                    // cycles of the caches
-    double group, launch, latency, memory, late, barrier, pass;                 // cycles of waiting
-} costs = {7.7,  24, 2.8, 4.9, 6.3,  7.6, 31,  72,  2.8, 3,   0.32, 1.4, 6.7,
-           0.19, 26, 2.2, 3.4, 0.22, 94,  560, 580, 100, 190, 2.1,  700};
+    double guard, gather, step, tap, start, corner, piece, residual, sum, item;
+    double issue, dependence, code;
+    double stride, store, input_miss, weight_miss, crowding;
+    double group, launch, latency, memory, late, barrier, pass;
+} costs = {
+    // Instructions.
+    .guard = 7.7,   // for a load that may fall outside
+    .gather = 24,   // for each element of a gathered load
+    .step = 2.8,    // for a step
+    .tap = 4.9,     // more where its tap varies
+    .start = 6.3,   // for a lane
+    .corner = 7.6,  // for each of its pixels
+    .piece = 31,    // for each piece that it stores
+    .residual = 72, // more for each large operand
+    .sum = 2.8,     // for a partial sum
+    .item = 3,      // for a tap of a filter
+    // Cycles, and shares of them.
+    .issue = 0.32,      // cycles of a unit for an instruction
+    .dependence = 1.4,  // cycles of a warp
+    .code = 6.7,        // cycles to fetch it
+    .stride = 0.19,     // share more for each step of stride
+    .store = 26,        // cycles for a piece
+    .input_miss = 2.2,  // cycles of the last cache for a word
+    .weight_miss = 3.4, // likewise
+    .crowding = 0.22,   // share more where shared memory takes from the first cache
+    .group = 94,        // cycles of a unit for a workgroup
+    .launch = 560,      // cycles before its first load
+    .latency = 580,     // of a load
+    .memory = 100,      // more from memory
+    .late = 190,        // of operands loaded after the sum
+    .barrier = 2.1,     // for each warp at it
+    .pass = 700,        // for each further pass of a split sum
+};
 
 // What a tile asks of one warp, and of its compute unit.
 typedef struct Demand {

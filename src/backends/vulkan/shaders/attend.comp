@@ -92,7 +92,7 @@ void fetch_mix(int stage, int step, int first_key) {
     EACH(fragment, OUTPUTS) {
         int number = set * FRAGMENTS + min(int(gl_WorkGroupID.x) * OUTPUTS + fragment, FRAGMENTS - 1);
         int at = number * steps + min(int(uint(first_key) / FRAGMENT_DEPTH) + step, steps - 1);
-        load_weights(stage, fragment, push.operands[max(OPERAND_COUNT - 1, 0)], at * STEP_VECTORS + weight_lane(), 0);
+        load_weights(stage, fragment, LAST_OPERAND, at * STEP_VECTORS + weight_lane(), 0);
     }
     EACH(column, COLUMNS) EACH(slot, SLOTS) {
         int first = step * FRAGMENT_DEPTH + run_of(FRAGMENT_DEPTH / DEPTH_RUN) * DEPTH_RUN >> 2;
@@ -108,7 +108,8 @@ void mix_values(int first_key) {
         if (IS_FENCED) subgroupBarrier();
         EACH(stage, STAGES) multiply(stage);
     }
-    EACH(own, OWN_QUADS) EACH(query, QUERIES) mixed[query][own] = mixed[query][own] * shrink[query] + own_sums(query, own);
+    EACH(own, OWN_QUADS) EACH(query, QUERIES)
+        mixed[query][own] = mixed[query][own] * shrink[query] + own_sums(query, own);
 }
 
 void merge(int query, int quad) {

@@ -25,6 +25,8 @@ uint weights[STAGES][TAP_ROWS][OUTPUTS][WEIGHT_WORDS];
 #ifdef USES_MATRICES
 
 #define SIDE FRAGMENT_DEPTH
+#define ROW_MAJOR gl_CooperativeMatrixLayoutRowMajor
+#define COLUMN_MAJOR gl_CooperativeMatrixLayoutColumnMajor
 #define Matrix(type, use) coopmat<type, gl_ScopeSubgroup, SIDE, SIDE, use>
 
 Matrix(float, gl_MatrixUseAccumulator) sums[COLUMNS][ROWS][OUTPUTS];
@@ -46,12 +48,13 @@ int relay_index(int slot, int within) {
     return (team * SIDE + pixel_in_fragment(slot)) * SIDE + run_of(SIDE / 4) * 4 + within;
 }
 
+// A fragment's slots are asked for in order, by all lanes together.
 vec4 sums_quad(int column, int row, int fragment, int slot, int quad) {
     vec4 value;
     if (IS_RELAYED) {
         if (slot == 0) {
             subgroupBarrier();
-            coopMatStore(sums[column][row][fragment], relayed_sums, team * SIDE * SIDE, SIDE, gl_CooperativeMatrixLayoutRowMajor);
+            coopMatStore(sums[column][row][fragment], relayed_sums, team * SIDE * SIDE, SIDE, ROW_MAJOR);
             subgroupBarrier();
         }
         EACH(i, 4) value[i] = relayed_sums[relay_index(slot, i)];
@@ -102,8 +105,7 @@ shared Factor relayed_factors[RELAY_SIZE];
     } \
     if (IS_RELAYED) { \
         subgroupBarrier(); \
-        coopMatLoad(name, relayed_factors, team * SIDE * SIDE, SIDE, \
-                    use == gl_MatrixUseA ? gl_CooperativeMatrixLayoutRowMajor : gl_CooperativeMatrixLayoutColumnMajor); \
+        coopMatLoad(name, relayed_factors, team * SIDE * SIDE, SIDE, use == gl_MatrixUseA ? ROW_MAJOR : COLUMN_MAJOR); \
     }
 
 #define MULTIPLY(input_use, weight_use, PRODUCT) \

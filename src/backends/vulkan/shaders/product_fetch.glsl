@@ -42,7 +42,8 @@ int row_stride() {
 }
 
 int channel_offset(int channel) {
-    return INPUT_IS_BLOCKED ? (channel >> 4) * block_stride() + (channel & CHANNEL_BLOCK - 1) : channel * block_stride();
+    if (!INPUT_IS_BLOCKED) return channel * block_stride();
+    return (channel >> 4) * block_stride() + (channel & CHANNEL_BLOCK - 1);
 }
 
 // Offsets count whole loads: single elements where the input is gathered, and else as many as fit in 16 bytes.
@@ -85,7 +86,8 @@ void aim() {
     EACH(column, COLUMNS) EACH(slot, SLOTS) {
         Pixel pixel = pixel_of(column, slot);
         int y = pixel.y * STRIDE_Y - PAD_Y, x = pixel.x * STRIDE_X - PAD_X;
-        int offset = start + pixel.image * (push.image_stride >> LOAD_SHIFT) + y * (row_stride() >> LOAD_SHIFT) + x * (COLUMN_STRIDE >> LOAD_SHIFT);
+        int offset = start + pixel.image * (push.image_stride >> LOAD_SHIFT) + y * (row_stride() >> LOAD_SHIFT) +
+                     x * (COLUMN_STRIDE >> LOAD_SHIFT);
         corners[column][slot] = Corner(offset, y, x);
         set = pixel.image * IMAGE_SETS + pixel.y * ROW_SETS;
     }
@@ -160,7 +162,8 @@ void gather_run(int stage, int column, int line, int slot, int turn) {
         // One condition, where a chain of them would be kept apart.
         uvec2 at = uvec2(corner.y + line + (exists ? tap.y : push.height + abs(PAD_Y)), corner.x + tap.x);
         if (all(lessThan(at, uvec2(push.height, push.width)))) {
-            int offset = corner.offset + (tap.y + line) * row_stride() + channel_offset(tap.channel) + tap.x * COLUMN_STRIDE;
+            int offset = corner.offset + (tap.y + line) * row_stride() + channel_offset(tap.channel) +
+                         tap.x * COLUMN_STRIDE;
             values[i] = floatBitsToUint(load1(push.source, INPUT_IS_HALF, offset));
         }
     }
@@ -184,8 +187,9 @@ int tap_offset(Tap tap) {
 
 // Whether a turn's stages lie the same distances from its first in every turn.
 const int TURN_DEPTH = STAGES / BLOCK_STEPS * FRAGMENT_DEPTH;
-const bool STAGES_ARE_EVEN = TAPS_ARE_FIXED && (TURN_DEPTH % CHANNEL_BLOCK == 0 || (TURN_DEPTH & TURN_DEPTH - 1) == 0) &&
-                             (BUNDLE_OUTPUTS == 0 || FRAGMENT_DEPTH == CHANNEL_BLOCK);
+const bool TURNS_FIT_BLOCKS = TURN_DEPTH % CHANNEL_BLOCK == 0 || (TURN_DEPTH & TURN_DEPTH - 1) == 0;
+const bool STAGES_ARE_EVEN =
+    TAPS_ARE_FIXED && TURNS_FIT_BLOCKS && (BUNDLE_OUTPUTS == 0 || FRAGMENT_DEPTH == CHANNEL_BLOCK);
 
 void load_run(int stage, int column, int line, int slot, int turn) {
     const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN, WIDTH = WORDS < 4 ? 2 : 4;
@@ -225,8 +229,9 @@ void load_weights(int stage, int fragment, Address base, int moving, int offset)
 // Past the last step the input is zero, and the last weights stand in.
 void fetch(int stage, int turn) {
     int step = FILLS_ROUNDS ? turn * STAGES : min(turn * STAGES + stage, push.steps - 1);
+    int offset = FILLS_ROUNDS ? stage * STEP_VECTORS : 0;
     EACH(fragment, OUTPUTS)
-        load_weights(stage, fragment, push.weights, weight_offsets[fragment] + step * STEP_VECTORS, FILLS_ROUNDS ? stage * STEP_VECTORS : 0);
+        load_weights(stage, fragment, push.weights, weight_offsets[fragment] + step * STEP_VECTORS, offset);
     EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(slot, SLOTS) {
         if (IS_GATHERED) gather_run(stage, column, line, slot, turn);
         else load_run(stage, column, line, slot, turn);

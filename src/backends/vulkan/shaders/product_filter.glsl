@@ -19,16 +19,18 @@ int own_number(int i, int count) {
 
 // Before the product, so that these loads cost no wait of their own.
 void filter_load() {
+    int block = int(gl_WorkGroupID.x);
     if (FILTER_HAS_WEIGHTS) EACH(i, OWN_TAP_QUADS)
-        own_weights[i] = Float4s(push.operands[max(OPERAND_COUNT - 1, 0)]).at[gl_WorkGroupID.x * TAP_QUADS + own_number(i, TAP_QUADS)];
+        own_weights[i] = Float4s(LAST_OPERAND).at[block * TAP_QUADS + own_number(i, TAP_QUADS)];
     Pixel corner = patch_corner();
     EACH(i, OWN_ITEMS) {
         uint rest = own_number(i, ITEMS);
         int quad = take_digit(rest, BLOCK_QUADS), x = take_digit(rest, PATCH_WIDTH), y = int(rest);
         ivec2 wanted = ivec2(corner.y + y, corner.x + x), at = min(wanted, ivec2(FILTERED_HEIGHT, FILTERED_WIDTH) - 1);
-        bool is_wanted = place_quad(ivec4(corner.image, gl_WorkGroupID.x * CHANNEL_BLOCK + quad * 4, at), item_places[i]) &&
+        bool is_wanted = place_quad(ivec4(corner.image, block * CHANNEL_BLOCK + quad * 4, at), item_places[i]) &&
                          at == wanted && i * GROUP_SIZE + gl_LocalInvocationID.x < ITEMS;
-        item_starts[i] = is_wanted ? (y * FILTER_STRIDE_Y * REGION_WIDTH + x * FILTER_STRIDE_X) * BLOCK_QUADS + quad : -1;
+        int position = y * FILTER_STRIDE_Y * REGION_WIDTH + x * FILTER_STRIDE_X;
+        item_starts[i] = is_wanted ? position * BLOCK_QUADS + quad : -1;
         item_operands[i] = epilogue_load(item_places[i]);
     }
 }
@@ -45,7 +47,8 @@ vec4 filter_row(int start, int y) {
 
 void filter_run() {
     if (FILTER_HAS_WEIGHTS) EACH(i, OWN_TAP_QUADS)
-        if (i * GROUP_SIZE + gl_LocalInvocationID.x < TAP_QUADS) filter_weights[own_number(i, TAP_QUADS)] = own_weights[i];
+        if (i * GROUP_SIZE + gl_LocalInvocationID.x < TAP_QUADS)
+            filter_weights[own_number(i, TAP_QUADS)] = own_weights[i];
     barrier();
     EACH(i, OWN_ITEMS) {
         if (item_starts[i] < 0) continue;

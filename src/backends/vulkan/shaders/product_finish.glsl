@@ -53,8 +53,9 @@ bool place_piece(int index, out Place place) {
     Pixel pixel = pixel_of(piece.column, piece.slot);
     int fragment = first_fragment + piece.fragment, y = pixel.y + piece.row;
     int channel = min(fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS + channel_in_fragment(piece);
-    bool is_inside = place_quad(ivec4(pixel.image, channel, ROWS > 1 ? min(y, push.output_height - 1) : y, pixel.x), place) &&
-                     pixel.is_inside && fragment < fragment_count() && (ROWS == 1 || y < push.output_height);
+    ivec4 at = ivec4(pixel.image, channel, ROWS > 1 ? min(y, push.output_height - 1) : y, pixel.x);
+    bool is_inside = place_quad(at, place) && pixel.is_inside && fragment < fragment_count() &&
+                     (ROWS == 1 || y < push.output_height);
     if (PHASE_OUTPUTS > 0) return shuffle_place(place.at) && is_inside;
     if (POOL > 1) place.at.zw >>= 1;
     return is_inside && (pixel.x & POOL - 1) == 0;
@@ -81,7 +82,8 @@ Quad sums_held[PIECES][POOL], totals[OWN_PIECES][POOL];
 void add_up_pass(int first) {
     int count = min(SHARED_PIECES, PIECES - first);
     EACH(index, SHARED_PIECES) EACH(row, POOL)
-        if (index < count) partial_sums[partial_index(share, index, row)] = sums_held[min(first + index, PIECES - 1)][row];
+        if (index < count)
+            partial_sums[partial_index(share, index, row)] = sums_held[min(first + index, PIECES - 1)][row];
     barrier();
     EACH(i, OWN_PIECES) EACH(row, POOL) {
         int index = i * SPLIT + share - first;
@@ -123,7 +125,8 @@ shared vec4 region[PIXEL_TEAMS * TEAM_PIXELS * BLOCK_QUADS];
 void deliver(int index, int i, vec4 value) {
 #ifdef FILTERED
     Piece piece = piece_of(index);
-    int at = position_of(piece.column, piece.slot) * BLOCK_QUADS + (channel_in_fragment(piece) + piece.fragment * FRAGMENT_OUTPUTS >> 2);
+    int channel = piece.fragment * FRAGMENT_OUTPUTS + channel_in_fragment(piece);
+    int at = position_of(piece.column, piece.slot) * BLOCK_QUADS + (channel >> 2);
     if (index < PIECES) region[at] = is_wanted[i] ? value : vec4(0);
 #else
     epilogue_store_if(is_wanted[i], places[i], pool_columns(value));
@@ -137,7 +140,8 @@ void finish() {
     }
     if (SPLIT > 1) add_up_shares();
     if (SPLIT > PIECES && share >= PIECES) return;
-    float witness = 0; // finite only if all sums are, since those of halves are too small for their products to overflow
+    // Finite if and only if all sums are: those of halves are too small for their products to overflow.
+    float witness = 0;
     EACH(batch, (OWN_PIECES + BATCH - 1) / BATCH) {
         if (!LOADS_EARLY) load_operands(batch * BATCH);
         EACH(i, BATCH) {

@@ -20,15 +20,18 @@ layout(push_constant) uniform Push {
     int image_stride, row_stride, channel_stride, group_channels;
 } push;
 
+// The tables hold an output and a depth for each element, then a channel and an offset for each place in the sum, and
+// the same for each output.
 float weight_at(uint index) {
     Entries tables = Entries(push.tables);
+    int outputs_start = ELEMENTS + push.steps * FRAGMENT_DEPTH;
     ivec2 element = tables.at[take_digit(index, ELEMENTS)];
     ivec2 tap = tables.at[ELEMENTS + take_digit(index, push.steps) * FRAGMENT_DEPTH + element.y];
-    ivec2 filter_ = tables.at[ELEMENTS + push.steps * FRAGMENT_DEPTH + take_digit(index, push.fragments) * FRAGMENT_OUTPUTS + element.x];
-    int row = take_digit(index, push.row_sets), channel = tap.x - filter_.x;
+    ivec2 owner = tables.at[outputs_start + take_digit(index, push.fragments) * FRAGMENT_OUTPUTS + element.x];
+    int row = take_digit(index, push.row_sets), channel = tap.x - owner.x;
     if (uint(channel) >= uint(push.group_channels)) return 0;
-    int offset = int(index) * push.image_stride + row * push.row_stride + filter_.y + channel * push.channel_stride + tap.y;
-    return load1(push.source, SOURCE_IS_HALF, offset);
+    int set_offset = int(index) * push.image_stride + row * push.row_stride;
+    return load1(push.source, SOURCE_IS_HALF, set_offset + owner.y + channel * push.channel_stride + tap.y);
 }
 
 void main() {

@@ -2,6 +2,8 @@
 #include "grid.glsl"
 
 #define EACH(name, count) [[unroll]] for (int name = 0; name < (count); name++)
+// As last_operand in kernels/product.h.
+#define LAST_OPERAND push.operands[max(OPERAND_COUNT - 1, 0)]
 
 const int PIXEL_LANES = FRAGMENT_PIXELS / SLOTS, TEAM_PIXELS = COLUMNS * FRAGMENT_PIXELS;
 const bool IS_GATHERED = GATHERED_CHANNELS > 0;
@@ -99,9 +101,13 @@ Pixel pixel_at(int position) {
     // A team has one set of weights, so where they change from row to row it stays within a row.
     int line = HAS_SETS ? (push.output_width + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS : push.output_width;
     int band = divide(pixel.x, line, push.line_reciprocal);
-    if (!IS_ONE_IMAGE) pixel.image = divide(band, int(uint(push.output_height + ROWS - 1) / ROWS), push.band_reciprocal);
+    int bands = int(uint(push.output_height + ROWS - 1) / ROWS);
+    if (!IS_ONE_IMAGE) pixel.image = divide(band, bands, push.band_reciprocal);
     pixel.y = band * ROWS;
-    if (HAS_SETS) pixel.is_inside = pixel.is_inside && pixel.x < push.output_width, pixel.x = min(pixel.x, push.output_width - 1);
+    if (HAS_SETS) {
+        pixel.is_inside = pixel.is_inside && pixel.x < push.output_width;
+        pixel.x = min(pixel.x, push.output_width - 1);
+    }
     return pixel;
 }
 
