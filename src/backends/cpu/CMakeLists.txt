@@ -20,4 +20,7 @@ foreach(set IN LISTS instruction_sets)
     target_compile_definitions(anylane_cpu_${set} PRIVATE VECTOR_${macro})
     target_compile_options(anylane_cpu_${set} PRIVATE ${flags_${set}} -ffp-contract=fast -fno-math-errno)
     target_sources(anylane_cpu PRIVATE $<TARGET_OBJECTS:anylane_cpu_${set}>)
+    set_target_properties(anylane_cpu_${set} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endforeach()
+# Tools that read the compile commands need see each file only once.
+set_target_properties(anylane_cpu_plain PROPERTIES EXPORT_COMPILE_COMMANDS ON)

@@ -63,7 +63,8 @@ static void adjust_scores(const Job *job, float *scores, int64_t head, int64_t f
     for (int64_t block = 0; block * BLOCK < self->keys; block++, scores += self->batch * BLOCK) {
         int lanes = block_lanes(self->keys, block);
         if (biased) tile_load(staging, BLOCK, block_of(input_tile(job, BIAS, head, first), block), rows, lanes);
-        for (int64_t i = 0; i < rows * BLOCK; i += BLOCK) UNROLLED(v, BLOCK_VECTORS) {
+        for (int64_t i = 0; i < rows * BLOCK; i += BLOCK)
+            UNROLLED (v, BLOCK_VECTORS) {
                 Vector score = vector_load(scores + i + v * LANES) * scale;
                 if (biased) score += vector_load(staging + i + v * LANES);
                 vector_store(scores + i + v * LANES,
@@ -76,9 +77,10 @@ static void adjust_scores(const Job *job, float *scores, int64_t head, int64_t f
 static float exponentiate(float *scores, int64_t blocks, ptrdiff_t stride) {
     Vector largest = vector_splat(-INFINITY), sum = {0};
     for (int64_t i = 0; i < blocks * stride; i += stride)
-        UNROLLED(v, BLOCK_VECTORS) largest = vector_max(largest, vector_load(scores + i + v * LANES));
+        UNROLLED (v, BLOCK_VECTORS) largest = vector_max(largest, vector_load(scores + i + v * LANES));
     VECTOR_FOLD(largest, vector_max);
-    for (int64_t i = 0; i < blocks * stride; i += stride) UNROLLED(v, BLOCK_VECTORS) {
+    for (int64_t i = 0; i < blocks * stride; i += stride)
+        UNROLLED (v, BLOCK_VECTORS) {
             Vector term = vector_exp_of_negative(vector_load(scores + i + v * LANES) - largest);
             vector_store(scores + i + v * LANES, term);
             sum += term;
@@ -113,8 +115,10 @@ static void attend_task(const Job *job, int64_t index, Worker *worker) {
 
     Tile output = head_tile(&job->step->output, job->output, head, first);
     for (int64_t block = 0; block * BLOCK < self->outputs; block++, sums += block_floats) {
-        for (int64_t row = 0; row < rows; row++) UNROLLED(v, BLOCK_VECTORS)
-        vector_store(sums + row * BLOCK + v * LANES, vector_load(sums + row * BLOCK + v * LANES) * factors[row]);
+        for (int64_t row = 0; row < rows; row++)
+            UNROLLED (v, BLOCK_VECTORS)
+                vector_store(sums + row * BLOCK + v * LANES,
+                             vector_load(sums + row * BLOCK + v * LANES) * factors[row]);
         tile_store(block_of(output, block), sums, BLOCK, rows, block_lanes(self->outputs, block));
     }
 }

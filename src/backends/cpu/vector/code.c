@@ -47,7 +47,7 @@ static Operation fuse(const Program *program, int number) {
 
 void code_compile(Code *code, const Program *program) {
     static const Program identity = {1, {{OP_RESULT}}};
-    if (program->count == 0) program = &identity;
+    if (program->count <= 0) program = &identity;
     Operation fused[PROGRAM_CAPACITY] = {0};
     int last = program->count - 1, last_use[PROGRAM_CAPACITY] = {0};
     for (int i = last; i >= 0; i--) {
@@ -103,7 +103,8 @@ INLINE Vector wrapped(Vector x, float lowest, float count) {
 static void convert(anl_dtype type, Rows to, Rows from, int64_t rows) {
     float count = type == ANL_FLOAT32 ? 0 : (float)(1 << 8 * anl_dtype_size(type)),
           lowest = dtype_is_signed(type) ? -count / 2 : 0;
-    for (; rows > 0; rows--, to.data += to.stride, from.data += from.stride) UNROLLED(v, BLOCK_VECTORS) {
+    for (; rows > 0; rows--, to.data += to.stride, from.data += from.stride)
+        UNROLLED (v, BLOCK_VECTORS) {
             Vector x = vector_load(from.data + v * LANES);
             vector_store(to.data + v * LANES, type == ANL_FLOAT32 ? x
                                               : type == ANL_BOOL  ? truth(x != 0)
@@ -117,7 +118,7 @@ static void compute(const Operation *operation, Rows to, Rows a, Rows b, Rows c,
 #define C vector_load(c.data + row * c.stride + v * LANES)
 #define EACH(value)                          \
     for (int64_t row = 0; row < rows; row++) \
-    UNROLLED(v, BLOCK_VECTORS) vector_store(to.data + row * to.stride + v * LANES, value)
+        UNROLLED (v, BLOCK_VECTORS) vector_store(to.data + row * to.stride + v * LANES, value)
     switch (operation->opcode) {
     case OP_CONVERT: convert(operation->type, to, a, rows); break;
     case OP_NEGATE: EACH(-A); break;
@@ -164,7 +165,7 @@ void code_run(const Code *code, Tile result, const Tile *operands, Tile output, 
     Rows values[PROGRAM_CAPACITY];
     bool writes_output = output.lane_stride == 1 && lanes == BLOCK;
     int last = code->count - 1;
-    for (int64_t first = 0; first < rows; first += code->slot_rows) {
+    for (int64_t first = 0; last >= 0 && first < rows; first += code->slot_rows) {
         int64_t count = smaller(code->slot_rows, rows - first);
         Tile to = tile_skip_rows(output, first);
         for (int i = 0; i <= last; i++) {

@@ -83,7 +83,8 @@ static void multiply_coarse(const Job *job, Outlet *outlet, const Panel *panel, 
         for (int64_t y = 0; y < patch->height; y++) {
             OutletRow row = outlet_row(outlet, block, y);
             const float *sums = product.output + y / 2 * (patch->width / 2) * PANEL + block * BLOCK;
-            for (int64_t x = 0; x < patch->width; x++) UNROLLED(v, BLOCK_VECTORS) {
+            for (int64_t x = 0; x < patch->width; x++)
+                UNROLLED (v, BLOCK_VECTORS) {
                     Vector sum = vector_load(sums + (x >> 1) * PANEL + v * LANES);
                     if (row.residual) sum += vector_load(row.residual + x * row.stride + v * LANES);
                     vector_store(row.data + x * row.stride + v * LANES, sum);

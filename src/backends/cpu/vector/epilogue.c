@@ -139,7 +139,8 @@ void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch
 
 void outlet_store_row(const Outlet *outlet, int64_t row, const float *sums) {
     OutletRow to = outlet_row(outlet, 0, row);
-    for (int64_t x = 0, width = outlet->patch.width; x < width; x++) UNROLLED(v, BLOCK_VECTORS) {
+    for (int64_t x = 0, width = outlet->patch.width; x < width; x++)
+        UNROLLED (v, BLOCK_VECTORS) {
             Vector sum = vector_load(sums + x * BLOCK + v * LANES);
             outlet_row_store(&to, x, v, &sum, 1, 1);
         }
@@ -155,7 +156,8 @@ static void pool_outlet(const Outlet *outlet, const Job *pool) {
             float *to = tile_of_pixels(output, pool->output, patch->image, outlet->first_block + i, patch->y / 2 + y,
                                        patch->x / 2)
                             .data;
-            for (int64_t x = 0; x < patch->width / 2; x++) UNROLLED(v, BLOCK_VECTORS) {
+            for (int64_t x = 0; x < patch->width / 2; x++)
+                UNROLLED (v, BLOCK_VECTORS) {
                     ptrdiff_t left = 2 * x * BLOCK + v * LANES, right = left + BLOCK;
                     vector_store(to + x * output->strides[3] + v * LANES,
                                  vector_max(vector_max(vector_load(top + left), vector_load(top + right)),

@@ -18,10 +18,10 @@ typedef struct Activation {
 INLINE void activation_apply(const Activation *activation, Vector *values, int count) {
     if (activation->kind == ACTIVATION_CLAMP) {
         Vector low = vector_splat(activation->low), high = vector_splat(activation->high);
-        UNROLLED(i, count) values[i] = vector_min(vector_max(values[i], low), high);
+        UNROLLED (i, count) values[i] = vector_min(vector_max(values[i], low), high);
     } else if (activation->kind == ACTIVATION_LEAKY) {
         Vector slope = vector_splat(activation->slope);
-        UNROLLED(i, count) values[i] = vector_max(values[i], values[i] * slope);
+        UNROLLED (i, count) values[i] = vector_max(values[i], values[i] * slope);
     }
 }
 
@@ -78,9 +78,11 @@ INLINE OutletRow outlet_row(const Outlet *outlet, int block, int64_t row) {
 INLINE void outlet_row_store(const OutletRow *row, int64_t x, int v, Vector *values, int count, int64_t kept) {
     ptrdiff_t offset = x * row->stride + v * LANES;
     Vector bias = vector_load(row->bias + v * LANES);
-    UNROLLED(i, count) values[i] += bias;
+    UNROLLED (i, count) values[i] += bias;
     if (row->residual)
-        UNROLLED(i, count) if (i < kept) values[i] += vector_load(row->residual + offset + i * row->stride);
+        UNROLLED (i, count)
+            if (i < kept) values[i] += vector_load(row->residual + offset + i * row->stride);
     activation_apply(&row->activation, values, count);
-    UNROLLED(i, count) if (i < kept) vector_store(row->data + offset + i * row->stride, values[i]);
+    UNROLLED (i, count)
+        if (i < kept) vector_store(row->data + offset + i * row->stride, values[i]);
 }

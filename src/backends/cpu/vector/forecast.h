@@ -41,9 +41,9 @@ INLINE void forecast_advance(Forecast *forecast) {
     for (; done < end; done++) {
         const float *entry = forecast->entries[done];
         if (done < forecast->written)
-            UNROLLED(i, FORECAST_BLOCKS) __builtin_prefetch(entry + i * BLOCK, 1);
+            UNROLLED (i, FORECAST_BLOCKS) __builtin_prefetch(entry + i * BLOCK, 1);
         else
-            UNROLLED(i, FORECAST_BLOCKS) __builtin_prefetch(entry + i * BLOCK, 0, 2);
+            UNROLLED (i, FORECAST_BLOCKS) __builtin_prefetch(entry + i * BLOCK, 0, 2);
     }
     forecast->done = done;
 }

@@ -9,7 +9,7 @@
 
 INLINE Vector vector_polynomial(Vector x, const float *coefficients, int count) {
     Vector sum = vector_splat(coefficients[0]);
-    UNROLLED(i, count - 1) sum = sum * x + coefficients[i + 1];
+    UNROLLED (i, count - 1) sum = sum * x + coefficients[i + 1];
     return sum;
 }
 

@@ -96,16 +96,17 @@ INLINE void combine_rows(Combine combine, Vector total[BLOCK_VECTORS], Tile from
             part = tile_of_rows(staged[0], BLOCK);
         }
         Vector partial[BLOCK_VECTORS];
-        UNROLLED(v, BLOCK_VECTORS) partial[v] = vector_load(part.data + v * LANES);
-        for (int64_t row = 1; row < count; row++) UNROLLED(v, BLOCK_VECTORS)
-        partial[v] = combined(combine, partial[v], vector_load(part.data + row * part.row_stride + v * LANES));
-        UNROLLED(v, BLOCK_VECTORS) total[v] = combined(combine, total[v], partial[v]);
+        UNROLLED (v, BLOCK_VECTORS) partial[v] = vector_load(part.data + v * LANES);
+        for (int64_t row = 1; row < count; row++)
+            UNROLLED (v, BLOCK_VECTORS)
+                partial[v] = combined(combine, partial[v], vector_load(part.data + row * part.row_stride + v * LANES));
+        UNROLLED (v, BLOCK_VECTORS) total[v] = combined(combine, total[v], partial[v]);
     }
 }
 
 INLINE Vector combine_lanes(Combine combine, const Vector block[BLOCK_VECTORS]) {
     Vector total = block[0];
-    UNROLLED(v, BLOCK_VECTORS - 1) total = combined(combine, total, block[v + 1]);
+    UNROLLED (v, BLOCK_VECTORS - 1) total = combined(combine, total, block[v + 1]);
 #define COMBINED(a, b) combined(combine, a, b)
     VECTOR_FOLD(total, COMBINED);
 #undef COMBINED
@@ -119,16 +120,16 @@ INLINE void reduce_row(Combine combine, float *results, Tile from, int lanes, in
     block_fill(results, 0);
     for (int lane = 0; lane < (contiguous ? lanes : 1); lane++) {
         float *line = from.data + lane * from.lane_stride;
-        UNROLLED(v, BLOCK_VECTORS) total[v] = vector_splat(identity_of(combine));
+        UNROLLED (v, BLOCK_VECTORS) total[v] = vector_splat(identity_of(combine));
         if (!contiguous) {
             combine_rows(combine, total, (Tile){line, stride, from.lane_stride}, length, lanes);
-            UNROLLED(v, BLOCK_VECTORS) vector_store(results + v * LANES, total[v]);
+            UNROLLED (v, BLOCK_VECTORS) vector_store(results + v * LANES, total[v]);
             return;
         }
         // The last 16 elements start the total, less those that whole rows cover.
-        UNROLLED(v, BLOCK_VECTORS)
-        total[v] = vector_select(vector_first_lanes((int)(BLOCK - length % BLOCK) - v * LANES), total[v],
-                                 vector_load(line + length - BLOCK + v * LANES));
+        UNROLLED (v, BLOCK_VECTORS)
+            total[v] = vector_select(vector_first_lanes((int)(BLOCK - length % BLOCK) - v * LANES), total[v],
+                                     vector_load(line + length - BLOCK + v * LANES));
         combine_rows(combine, total, tile_of_rows(line, BLOCK), length / BLOCK, BLOCK);
         results[lane] = combine_lanes(combine, total)[0];
     }
@@ -179,21 +180,22 @@ typedef struct Lines {
     int rest;
 } Lines;
 
-#define EACH_VECTOR(lines, x, value)                                              \
-    for (int64_t row = 0; row < (lines).rows; row++) UNROLLED(v, BLOCK_VECTORS) { \
-            Vector x = vector_load((lines).data + row * BLOCK + v * LANES);       \
-            vector_store((lines).data + row * BLOCK + v * LANES, value);          \
+#define EACH_VECTOR(lines, x, value)                                        \
+    for (int64_t row = 0; row < (lines).rows; row++)                        \
+        UNROLLED (v, BLOCK_VECTORS) {                                       \
+            Vector x = vector_load((lines).data + row * BLOCK + v * LANES); \
+            vector_store((lines).data + row * BLOCK + v * LANES, value);    \
         }
 
 // Gives every lane the total of its own line.
 INLINE void line_totals(Combine combine, Lines lines, Vector total[BLOCK_VECTORS]) {
     for (int lane = lines.rest; lane > 0 && lane < BLOCK; lane++)
         lines.data[(lines.rows - 1) * BLOCK + lane] = identity_of(combine);
-    UNROLLED(v, BLOCK_VECTORS) total[v] = vector_splat(identity_of(combine));
+    UNROLLED (v, BLOCK_VECTORS) total[v] = vector_splat(identity_of(combine));
     combine_rows(combine, total, tile_of_rows(lines.data, BLOCK), lines.rows, BLOCK);
     if (!lines.single) return;
     Vector all = combine_lanes(combine, total);
-    UNROLLED(v, BLOCK_VECTORS) total[v] = all;
+    UNROLLED (v, BLOCK_VECTORS) total[v] = all;
 }
 
 // `terms` has room for as many rows as `lines`.
@@ -203,11 +205,12 @@ static void normalize_lines(const Parameters *parameters, Lines lines, float *te
     Vector centre[BLOCK_VECTORS] = {0}, sum[BLOCK_VECTORS];
     if (soft) line_totals(COMBINE_MAX, lines, centre);
     if (kind == NORMALIZE_STANDARD) line_totals(COMBINE_SUM, lines, centre);
-    UNROLLED(v, BLOCK_VECTORS) centre[v] /= soft ? 1 : (float)lines.length;
+    UNROLLED (v, BLOCK_VECTORS) centre[v] /= soft ? 1 : (float)lines.length;
 
     Lines terms = lines;
     terms.data = terms_data;
-    for (int64_t i = 0; i < lines.rows * BLOCK; i += BLOCK) UNROLLED(v, BLOCK_VECTORS) {
+    for (int64_t i = 0; i < lines.rows * BLOCK; i += BLOCK)
+        UNROLLED (v, BLOCK_VECTORS) {
             Vector x = vector_load(lines.data + i + v * LANES) - centre[v];
             Vector term = soft ? vector_exp_of_negative(x) : x * x;
             vector_store(lines.data + i + v * LANES, kind == NORMALIZE_SOFTMAX ? term : x);
@@ -220,8 +223,8 @@ static void normalize_lines(const Parameters *parameters, Lines lines, float *te
         EACH_VECTOR(lines, x, x - sum[v])
         return;
     }
-    UNROLLED(v, BLOCK_VECTORS)
-    sum[v] = 1 / (soft ? sum[v] : vector_sqrt(sum[v] / (float)lines.length + parameters->epsilon));
+    UNROLLED (v, BLOCK_VECTORS)
+        sum[v] = 1 / (soft ? sum[v] : vector_sqrt(sum[v] / (float)lines.length + parameters->epsilon));
     EACH_VECTOR(lines, x, x * sum[v])
 }
 

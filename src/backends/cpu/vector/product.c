@@ -16,8 +16,8 @@ INLINE void finish_tile(const Product *product, int64_t first_row, Vector *sums,
     ptrdiff_t row_stride = product->row_stride, block_stride = product->addend_block_stride;
     if (product->addend) {
         const float *addend = product->addend + first_row * row_stride;
-        UNROLLED(r, rows) {
-            UNROLLED(v, width) sums[r * width + v] += vector_load(addend + vector_offset(v, block_stride));
+        UNROLLED (r, rows) {
+            UNROLLED (v, width) sums[r * width + v] += vector_load(addend + vector_offset(v, block_stride));
             addend += row_stride;
             OPAQUE(addend);
         }
@@ -25,8 +25,8 @@ INLINE void finish_tile(const Product *product, int64_t first_row, Vector *sums,
     activation_apply(&product->activation, sums, rows * width);
     float *output = product->output + first_row * row_stride;
     block_stride = product->block_stride;
-    UNROLLED(r, rows) {
-        UNROLLED(v, width) vector_store(output + vector_offset(v, block_stride), sums[r * width + v]);
+    UNROLLED (r, rows) {
+        UNROLLED (v, width) vector_store(output + vector_offset(v, block_stride), sums[r * width + v]);
         output += row_stride;
         OPAQUE(output);
     }
@@ -40,8 +40,8 @@ INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles
     for (; tiles > 0; tiles--, cursor->row += rows) {
         if (product->forecast) forecast_advance(product->forecast);
         Vector sums[PRODUCT_ROWS * PANEL_VECTORS];
-        UNROLLED(v, width) sums[v] = product->bias ? vector_load(product->bias + v * LANES) : (Vector){0};
-        UNROLLED(i, rows * width) sums[i] = sums[i % width];
+        UNROLLED (v, width) sums[v] = product->bias ? vector_load(product->bias + v * LANES) : (Vector){0};
+        UNROLLED (i, rows * width) sums[i] = sums[i % width];
 
         const float *first = product->input + cursor->row * pitch, *weights = product->weights;
         const ptrdiff_t *offset = product->offsets, *end = offset + product->steps;
@@ -51,17 +51,17 @@ INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles
             // The four steps through a block each fetch a quarter of its rows.
             const float *next = input + input_ahead + (*offset & (BLOCK - 1)) * (rows - 1);
 
-            UNROLLED(i, planar ? 0 : (rows + QUAD - 1) / QUAD) __builtin_prefetch(next + i * BLOCK);
+            UNROLLED (i, planar ? 0 : (rows + QUAD - 1) / QUAD) __builtin_prefetch(next + i * BLOCK);
 
-            UNROLLED(i, planar ? 0 : 2 * blocks) __builtin_prefetch(upcoming + i * BLOCK_BYTES, 0, 2);
+            UNROLLED (i, planar ? 0 : 2 * blocks) __builtin_prefetch(upcoming + i * BLOCK_BYTES, 0, 2);
             upcoming += upcoming_step;
-            UNROLLED(term, depth) {
+            UNROLLED (term, depth) {
                 Vector row[PANEL_VECTORS];
-                UNROLLED(v, width) row[v] = vector_load(weights + v * LANES);
-                UNROLLED(r, rows)
-                UNROLLED(v, width)
-                sums[r * width + v] =
-                    vector_accumulate(sums[r * width + v], vector_splat(input[r * pitch + term]), row[v]);
+                UNROLLED (v, width) row[v] = vector_load(weights + v * LANES);
+                UNROLLED (r, rows)
+                    UNROLLED (v, width)
+                        sums[r * width + v] =
+                            vector_accumulate(sums[r * width + v], vector_splat(input[r * pitch + term]), row[v]);
                 weights += blocks * BLOCK;
             }
             offset++;

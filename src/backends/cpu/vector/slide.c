@@ -16,23 +16,29 @@ INLINE Vector reduced(Reduction reduction, Vector total, Vector input, Vector we
 INLINE void reduce_any(Reduction reduction, const Window *window, const Rows *rows, const OutletRow *to, int64_t x,
                        int count, Span taps) {
     Vector totals[BLOCK_VECTORS][GROUP];
-    UNROLLED(v, BLOCK_VECTORS) UNROLLED(i, count) totals[v][i] = vector_splat(identity_of(reduction));
+    UNROLLED (v, BLOCK_VECTORS)
+        UNROLLED (i, count) totals[v][i] = vector_splat(identity_of(reduction));
     ptrdiff_t step = window->stride[1] * rows->pixel_stride, tap_step = window->dilation[1] * rows->pixel_stride;
     for (int64_t row = 0; row < rows->count; row++) {
         ptrdiff_t offset = row * rows->row_stride + x * step - window->pad[1] * rows->pixel_stride;
         Vector partial[BLOCK_VECTORS][GROUP] = {0}; // keeps long sums accurate
-        for (int64_t tap = taps.begin; tap < taps.end; tap++) UNROLLED(v, BLOCK_VECTORS) UNROLLED(i, count) {
-                Vector input = vector_load(rows->data + offset + tap * tap_step + i * step + v * LANES), weight = input;
-                if (reduction == REDUCTION_WEIGHTED)
-                    weight = vector_load(rows->weights + (row * window->size[1] + tap) * BLOCK + v * LANES);
-                if (reduction == REDUCTION_SUM)
-                    partial[v][i] += input;
-                else
-                    totals[v][i] = reduced(reduction, totals[v][i], input, weight);
-            }
-        if (reduction == REDUCTION_SUM) UNROLLED(v, BLOCK_VECTORS) UNROLLED(i, count) totals[v][i] += partial[v][i];
+        for (int64_t tap = taps.begin; tap < taps.end; tap++)
+            UNROLLED (v, BLOCK_VECTORS)
+                UNROLLED (i, count) {
+                    Vector input = vector_load(rows->data + offset + tap * tap_step + i * step + v * LANES),
+                           weight = input;
+                    if (reduction == REDUCTION_WEIGHTED)
+                        weight = vector_load(rows->weights + (row * window->size[1] + tap) * BLOCK + v * LANES);
+                    if (reduction == REDUCTION_SUM)
+                        partial[v][i] += input;
+                    else
+                        totals[v][i] = reduced(reduction, totals[v][i], input, weight);
+                }
+        if (reduction == REDUCTION_SUM)
+            UNROLLED (v, BLOCK_VECTORS)
+                UNROLLED (i, count) totals[v][i] += partial[v][i];
     }
-    UNROLLED(v, BLOCK_VECTORS) outlet_row_store(to, x, v, totals[v], count, count);
+    UNROLLED (v, BLOCK_VECTORS) outlet_row_store(to, x, v, totals[v], count, count);
 }
 
 INLINE void slide_any(Reduction reduction, const Window *window, Rows rows, OutletRow to, int64_t width) {
@@ -56,16 +62,16 @@ INLINE void reduce_common(Reduction reduction, int size, int stride, int pad, co
     const int64_t first = x * stride - pad;
     for (int v = 0; v < BLOCK_VECTORS; v++) {
         Vector totals[LONG_GROUP], weights[MOST_TAPS] = {0};
-        UNROLLED(i, count) totals[i] = vector_splat(identity_of(reduction));
+        UNROLLED (i, count) totals[i] = vector_splat(identity_of(reduction));
         for (int64_t row = 0; row < rows->count; row++) {
             const float *from = rows->data + row * rows->row_stride + first * BLOCK + v * LANES;
             OPAQUE(from);
             if (reduction == REDUCTION_WEIGHTED)
-                UNROLLED(tap, size) weights[tap] = vector_load(rows->weights + (row * size + tap) * BLOCK + v * LANES);
-            UNROLLED(j, inputs) {
+                UNROLLED (tap, size) weights[tap] = vector_load(rows->weights + (row * size + tap) * BLOCK + v * LANES);
+            UNROLLED (j, inputs) {
                 if ((j < size / 2 && first + j < 0) || (j >= inputs - size / 2 && first + j >= rows->width)) continue;
                 Vector input = vector_load(from + j * BLOCK);
-                UNROLLED(tap, size) {
+                UNROLLED (tap, size) {
                     int i = (j - tap) / stride;
                     if (j >= tap && (j - tap) % stride == 0 && i < count)
                         totals[i] = reduced(reduction, totals[i], input, weights[tap]);

@@ -88,10 +88,13 @@ static void resample_row(const Job *job, ImageRow from, float weight, float *sum
         if (first) block_fill(sums, 0);
         for (int64_t i = x * taps; i < (x + 1) * taps; i++) {
             const float *pixel = from.tile.data + columns[i] * from.tile.row_stride, factor = weight * weights[i];
-            if (whole) UNROLLED(v, BLOCK_VECTORS)
-            vector_store(sums + v * LANES, vector_load(sums + v * LANES) + factor * vector_load(pixel + v * LANES));
-            else for (int lane = 0; lane < from.lanes; lane++) sums[lane] +=
-                factor * pixel[lane * from.tile.lane_stride];
+            if (whole)
+                UNROLLED (v, BLOCK_VECTORS)
+                    vector_store(sums + v * LANES,
+                                 vector_load(sums + v * LANES) + factor * vector_load(pixel + v * LANES));
+            else
+                for (int lane = 0; lane < from.lanes; lane++)
+                    sums[lane] += factor * pixel[lane * from.tile.lane_stride];
         }
     }
 }

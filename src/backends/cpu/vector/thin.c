@@ -38,15 +38,16 @@ INLINE void sum_pixels(const Job *job, int outputs, Inputs inputs, Vector sums[]
             for (const float *end = from + row_floats; from < end; from += LANES, weights += LANES) {
                 OPAQUE(from);
                 Vector tap[MOST_OUTPUTS];
-                UNROLLED(o, outputs) tap[o] = vector_load(weights + o * row_floats);
-                UNROLLED(i, count)
-                UNROLLED(o, outputs)
-                totals[o][i] = vector_accumulate(totals[o][i], vector_load(from + i * BLOCK), tap[o]);
+                UNROLLED (o, outputs) tap[o] = vector_load(weights + o * row_floats);
+                UNROLLED (i, count)
+                    UNROLLED (o, outputs)
+                        totals[o][i] = vector_accumulate(totals[o][i], vector_load(from + i * BLOCK), tap[o]);
             }
             weights += (outputs - 1) * row_floats;
         }
     }
-    UNROLLED(o, outputs) UNROLLED(i, count) sums[o][first + i] = totals[o][i];
+    UNROLLED (o, outputs)
+        UNROLLED (i, count) sums[o][first + i] = totals[o][i];
 }
 
 // One vector of pixels for each output.

@@ -10,9 +10,10 @@ static void load_transposed(float *to, ptrdiff_t to_stride, Tile from, int64_t r
             int64_t row = smaller(start, rows - LANES);
             const float *source = from.data + first * from.lane_stride + row;
             Vector square[LANES];
-            UNROLLED(i, LANES) square[i] = first + i < lanes ? vector_load(source + i * from.lane_stride) : (Vector){0};
+            UNROLLED (i, LANES)
+                square[i] = first + i < lanes ? vector_load(source + i * from.lane_stride) : (Vector){0};
             vector_transpose(square);
-            UNROLLED(i, LANES) vector_store(to + (row + i) * to_stride + first, square[i]);
+            UNROLLED (i, LANES) vector_store(to + (row + i) * to_stride + first, square[i]);
         }
     }
 }
@@ -22,10 +23,10 @@ static void store_transposed(Tile to, const float *from, ptrdiff_t from_stride, 
         for (int64_t start = 0; start < rows; start += LANES) {
             int64_t row = smaller(start, rows - LANES);
             Vector square[LANES];
-            UNROLLED(i, LANES) square[i] = vector_load(from + (row + i) * from_stride + first);
+            UNROLLED (i, LANES) square[i] = vector_load(from + (row + i) * from_stride + first);
             vector_transpose(square);
-            UNROLLED(i, LANES)
-            if (first + i < lanes) vector_store(to.data + (first + i) * to.lane_stride + row, square[i]);
+            UNROLLED (i, LANES)
+                if (first + i < lanes) vector_store(to.data + (first + i) * to.lane_stride + row, square[i]);
         }
     }
 }
@@ -48,7 +49,7 @@ void tile_load(float *to, ptrdiff_t to_stride, Tile from, int64_t rows, int lane
 void tile_store(Tile to, const float *from, ptrdiff_t from_stride, int64_t rows, int lanes) {
     if (tile_has_whole_rows(to, lanes)) {
         for (int64_t row = 0; row < rows; row++, to.data += to.row_stride, from += from_stride)
-            UNROLLED(v, BLOCK_VECTORS) {
+            UNROLLED (v, BLOCK_VECTORS) {
                 Integers bits = (Integers)vector_load(from + v * LANES) & vector_first_lanes(lanes - v * LANES);
                 vector_store(to.data + v * LANES, (Vector)bits);
             }

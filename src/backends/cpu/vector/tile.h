@@ -37,11 +37,11 @@ INLINE int block_lanes(int64_t channels, int64_t block) {
 }
 
 INLINE void block_copy(float *to, const float *from) {
-    UNROLLED(v, BLOCK_VECTORS) vector_store(to + v * LANES, vector_load(from + v * LANES));
+    UNROLLED (v, BLOCK_VECTORS) vector_store(to + v * LANES, vector_load(from + v * LANES));
 }
 
 INLINE void block_fill(float *to, float value) {
-    UNROLLED(v, BLOCK_VECTORS) vector_store(to + v * LANES, vector_splat(value));
+    UNROLLED (v, BLOCK_VECTORS) vector_store(to + v * LANES, vector_splat(value));
 }
 
 // Both write zeros to the unused lanes, where the destination has them.

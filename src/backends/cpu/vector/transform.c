@@ -22,20 +22,21 @@ INLINE float pair_point(int points, int pair) {
 INLINE Vector apply_factors(int points, int skipped, const Vector *values) {
     double coefficients[MOST_PAIRS + 1] = {1}; // the highest first
     int degree = 0;
-    UNROLLED(pair, pair_count(points)) {
+    UNROLLED (pair, pair_count(points)) {
         if (pair == skipped) continue;
         double square = (double)pair_point(points, pair) * pair_point(points, pair);
-        UNROLLED(k, MOST_PAIRS) coefficients[MOST_PAIRS - k] -= square * coefficients[MOST_PAIRS - 1 - k];
+        UNROLLED (k, MOST_PAIRS) coefficients[MOST_PAIRS - k] -= square * coefficients[MOST_PAIRS - 1 - k];
         degree++;
     }
     Vector sum = values[2 * degree];
-    UNROLLED(k, MOST_PAIRS) if (k < degree) sum += (float)coefficients[k + 1] * values[2 * (degree - 1 - k)];
+    UNROLLED (k, MOST_PAIRS)
+        if (k < degree) sum += (float)coefficients[k + 1] * values[2 * (degree - 1 - k)];
     return sum;
 }
 
 INLINE void spread_vectors(int points, Vector *spread, const Vector *inputs) {
     spread[0] = apply_factors(points, -1, inputs);
-    UNROLLED(pair, pair_count(points)) {
+    UNROLLED (pair, pair_count(points)) {
         Vector even = apply_factors(points, pair, inputs + 2), odd = apply_factors(points, pair, inputs + 1);
         spread[2 * pair + 1] = even + pair_point(points, pair) * odd;
         spread[2 * pair + 2] = even - pair_point(points, pair) * odd;
@@ -46,10 +47,10 @@ INLINE void spread_vectors(int points, Vector *spread, const Vector *inputs) {
 INLINE void collect_vectors(int points, int count, Vector *outputs, const Vector *values) {
     outputs[0] = values[0];
     if (points > 1) outputs[count - 1] = values[points - 1];
-    UNROLLED(pair, pair_count(points)) {
+    UNROLLED (pair, pair_count(points)) {
         Vector plus = values[2 * pair + 1], minus = values[2 * pair + 2], sum = plus + minus, difference = plus - minus;
         double power = 1;
-        UNROLLED(i, count) {
+        UNROLLED (i, count) {
             Vector term = (float)power * (i % 2 ? difference : sum);
             outputs[i] = pair == 0 && i > 0 && i < count - 1 ? term : outputs[i] + term;
             power *= pair_point(points, pair);
@@ -59,15 +60,15 @@ INLINE void collect_vectors(int points, int count, Vector *outputs, const Vector
 
 INLINE void spread_down(int points, float *to, const float *const *rows, ptrdiff_t step, int64_t columns) {
     const float *from[MOST_POINTS];
-    UNROLLED(k, points) from[k] = rows[k];
+    UNROLLED (k, points) from[k] = rows[k];
     for (ptrdiff_t offset = 0; columns > 0; columns--, offset += step, to += BLOCK) {
         OPAQUE(offset);
 
-        UNROLLED(v, BLOCK_VECTORS) {
+        UNROLLED (v, BLOCK_VECTORS) {
             Vector inputs[MOST_POINTS], values[MOST_POINTS];
-            UNROLLED(k, points) inputs[k] = vector_load(from[k] + offset + v * LANES);
+            UNROLLED (k, points) inputs[k] = vector_load(from[k] + offset + v * LANES);
             spread_vectors(points, values, inputs);
-            UNROLLED(k, points) vector_store(to + k * PASS_STRIDE + v * LANES, values[k]);
+            UNROLLED (k, points) vector_store(to + k * PASS_STRIDE + v * LANES, values[k]);
         }
     }
 }
@@ -75,12 +76,12 @@ INLINE void spread_down(int points, float *to, const float *const *rows, ptrdiff
 INLINE void spread_across(int points, int count, float *to, const float *from, int64_t tiles, int coarse,
                           ptrdiff_t ahead) {
     for (; tiles > 0; tiles--, to += BLOCK, from += (count >> coarse) * BLOCK) {
-        UNROLLED(k, points) __builtin_prefetch(to + ahead + k * POINT_STRIDE);
-        UNROLLED(v, BLOCK_VECTORS) {
+        UNROLLED (k, points) __builtin_prefetch(to + ahead + k * POINT_STRIDE);
+        UNROLLED (v, BLOCK_VECTORS) {
             Vector inputs[MOST_POINTS], values[MOST_POINTS];
-            UNROLLED(k, points) inputs[k] = vector_load(from + ((k + coarse) >> coarse) * BLOCK + v * LANES);
+            UNROLLED (k, points) inputs[k] = vector_load(from + ((k + coarse) >> coarse) * BLOCK + v * LANES);
             spread_vectors(points, values, inputs);
-            UNROLLED(k, points) vector_store(to + k * POINT_STRIDE + v * LANES, values[k]);
+            UNROLLED (k, points) vector_store(to + k * POINT_STRIDE + v * LANES, values[k]);
         }
     }
 }
@@ -88,19 +89,19 @@ INLINE void spread_across(int points, int count, float *to, const float *from, i
 INLINE void collect_down(int points, int count, float *to, const float *from, int64_t tiles, int across) {
     for (; tiles > 0; tiles--, to += across * BLOCK, from += BLOCK) {
 
-        UNROLLED(v, BLOCK_VECTORS) {
+        UNROLLED (v, BLOCK_VECTORS) {
             Vector values[MOST_POINTS], outputs[MOST_POINTS];
-            UNROLLED(k, points) values[k] = vector_load(from + k * across * POINT_STRIDE + v * LANES);
+            UNROLLED (k, points) values[k] = vector_load(from + k * across * POINT_STRIDE + v * LANES);
             collect_vectors(points, count, outputs, values);
-            UNROLLED(k, count) vector_store(to + k * PASS_STRIDE + v * LANES, outputs[k]);
+            UNROLLED (k, count) vector_store(to + k * PASS_STRIDE + v * LANES, outputs[k]);
         }
     }
 }
 
 INLINE void collect_tile(int points, int count, const OutletRow *to, int64_t x, int64_t kept, const float *from) {
-    UNROLLED(v, BLOCK_VECTORS) {
+    UNROLLED (v, BLOCK_VECTORS) {
         Vector values[MOST_POINTS], outputs[MOST_POINTS];
-        UNROLLED(k, points) values[k] = vector_load(from + k * BLOCK + v * LANES);
+        UNROLLED (k, points) values[k] = vector_load(from + k * BLOCK + v * LANES);
         collect_vectors(points, count, outputs, values);
         outlet_row_store(to, x, v, outputs, count, kept);
     }

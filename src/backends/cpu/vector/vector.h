@@ -42,8 +42,10 @@ enum { REGISTERS = 16 };
 
 // Kernels are written over arrays of vectors with constant bounds, which these turn into registers.
 #define INLINE static inline __attribute__((always_inline))
+// NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared
 #define UNROLLED(index, count) \
     _Pragma("GCC unroll 32") for (int index = 0, index##_end = (count); index < index##_end; index++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Hides how a pointer came about, so that the compiler keeps it as one register rather than a sum for each use.
 #define OPAQUE(pointer) __asm__("" : "+r"(pointer))
@@ -162,8 +164,8 @@ INLINE Vector vector_load_even(const float *from) {
         (x) = combine(x, VECTOR_SHUFFLE(x, x, LANE_PARTNER, 1));                \
     } while (0)
 
-#define SWAP_QUARTERS(rows, size)                                                  \
-    UNROLLED(i, LANES) {                                                           \
+#define SWAP_SQUARES(rows, size)                                                   \
+    UNROLLED (i, LANES) {                                                          \
         if (i & (size)) continue;                                                  \
         Vector a = (rows)[i], b = (rows)[(i + (size)) % LANES];                    \
         (rows)[i] = VECTOR_SHUFFLE(a, b, LANE_FROM_LOW, size);                     \
@@ -171,24 +173,27 @@ INLINE Vector vector_load_even(const float *from) {
     }
 
 // Two rounds of zipping transpose each 4x4 square, and then the squares change places.
-INLINE void vector_transpose(Vector rows[LANES]){UNROLLED(round, 2) UNROLLED(square, LANES / 4){
-    Vector *r = rows + 4 * square, a = r[0], b = r[1], c = r[2], d = r[3];
-r[0] = VECTOR_SHUFFLE(a, c, LANE_ZIPPED, 0);
-r[1] = VECTOR_SHUFFLE(a, c, LANE_ZIPPED, 1);
-r[2] = VECTOR_SHUFFLE(b, d, LANE_ZIPPED, 0);
-r[3] = VECTOR_SHUFFLE(b, d, LANE_ZIPPED, 1);
-}
+INLINE void vector_transpose(Vector rows[LANES]) {
+    UNROLLED (round, 2)
+        UNROLLED (square, LANES / 4) {
+            Vector *r = rows + 4 * square, a = r[0], b = r[1], c = r[2], d = r[3];
+            r[0] = VECTOR_SHUFFLE(a, c, LANE_ZIPPED, 0);
+            r[1] = VECTOR_SHUFFLE(a, c, LANE_ZIPPED, 1);
+            r[2] = VECTOR_SHUFFLE(b, d, LANE_ZIPPED, 0);
+            r[3] = VECTOR_SHUFFLE(b, d, LANE_ZIPPED, 1);
+        }
 #if LANES > 4
-SWAP_QUARTERS(rows, 4)
+    SWAP_SQUARES(rows, 4);
 #endif
 #if LANES > 8
-SWAP_QUARTERS(rows, 8)
+    SWAP_SQUARES(rows, 8);
 #endif
 }
 
-#define ADD_HALVES(rows, size)                                                                        \
-    UNROLLED(i, size)(rows)[i] = VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_LOW, size) + \
-                                 VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_HIGH, size)
+#define ADD_HALVES(rows, size)                                                       \
+    UNROLLED (i, size)                                                               \
+    (rows)[i] = VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_LOW, size) + \
+                VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_HIGH, size)
 
 // Lane i of the result is the sum of the lanes of rows[i]. The rows are spoilt.
 INLINE Vector vector_sum_each(Vector rows[LANES]) {

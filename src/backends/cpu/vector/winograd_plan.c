@@ -129,8 +129,8 @@ static Mix mix_for(const Transform *transform, const Window *window, const Sourc
 INLINE void mix_taps(const Mix *mix, int point, float *to, const float *from, ptrdiff_t stride) {
     Vector sums[BLOCK_VECTORS] = {0};
     for (int tap = 0; tap < mix->taps; tap++, from += stride)
-        UNROLLED(v, BLOCK_VECTORS) sums[v] += mix->factors[point][tap] * vector_load(from + v * LANES);
-    UNROLLED(v, BLOCK_VECTORS) vector_store(to + v * LANES, sums[v]);
+        UNROLLED (v, BLOCK_VECTORS) sums[v] += mix->factors[point][tap] * vector_load(from + v * LANES);
+    UNROLLED (v, BLOCK_VECTORS) vector_store(to + v * LANES, sums[v]);
 }
 
 // Appends a source's terms for one block of outputs at each point's cursor, whose rows are `width` apart.

@@ -24,6 +24,14 @@ static Run run_at(const Job *job, int64_t tile, int64_t end, int64_t limit) {
                  tiles};
 }
 
+// How much of the input the outputs read. What lies beyond must not leak into them through a tile's roundings.
+static int64_t length_read(const Step *step, const Source *source, int axis) {
+    const Window *window = &step->parameters.window;
+    int64_t last =
+        (step->output.shape.dims[2 + axis] - 1) * window->stride[axis] + window->size[axis] - 1 - window->pad[axis];
+    return smaller(step->inputs[source->input].shape.dims[2 + axis], (last >> source->coarse) + 1);
+}
+
 // Spreads down the columns x, x + stride and so on, into `between`.
 static void spread_columns(const Job *job, const Source *source, int64_t block, const Run *run, int64_t x,
                            int64_t columns, Passes *passes) {
@@ -32,7 +40,8 @@ static void spread_columns(const Job *job, const Source *source, int64_t block, 
     const View *input = &job->step->inputs[source->input];
     const Window *window = &job->step->parameters.window;
     int64_t y = run->patch.y * window->stride[0] - window->pad[0] + source->phase[0], stride = window->stride[1];
-    Span inside = range_inside(x, stride, columns, input->shape.dims[3]);
+    Span inside = range_inside(x, stride, columns, length_read(job->step, source, 1));
+    int64_t height = length_read(job->step, source, 0);
     for (int k = 0; k < self->y->points && inside.end - inside.begin < columns; k++) {
         for (int64_t i = 0; i < inside.begin; i++) block_fill(passes->between[k][i], 0);
         for (int64_t i = inside.end; i < columns; i++) block_fill(passes->between[k][i], 0);
@@ -48,7 +57,7 @@ static void spread_columns(const Job *job, const Source *source, int64_t block, 
     for (int k = 0; k < self->y->points; k++) {
         int64_t row = (y + k * window->stride[0]) >> source->coarse;
         Tile from = {tile.data + row * input->strides[2], tile.row_stride, tile.lane_stride, tile.padded};
-        rows[k] = row < 0 || row >= input->shape.dims[2] ? zeros[0] : in_place ? from.data : passes->staged[k][0];
+        rows[k] = row < 0 || row >= height ? zeros[0] : in_place ? from.data : passes->staged[k][0];
         if (rows[k] == passes->staged[k][0]) tile_load(passes->staged[k][0], BLOCK, from, columns, lanes);
     }
     self->y->spread_down(passes->between[0][inside.begin], rows, in_place ? tile.row_stride : BLOCK, columns);
@@ -72,7 +81,6 @@ static void spread_run(const Job *job, const Source *source, int64_t block, cons
 // Spreads a range of the sources' blocks for one batch.
 static void spread_batch(const Job *job, int64_t batch, Span blocks, float *inputs, Passes *passes) {
     const Winograd *self = job->state;
-
     Span tiles = batch_tiles(self, batch);
     for (int64_t tile = tiles.begin; tile < tiles.end;) {
         Run run = run_at(job, tile, tiles.end, RUN_PIXELS / self->x->points);
@@ -161,13 +169,12 @@ static void forecast_group(const Job *job, int64_t batch, int64_t group, Span bl
 
 static void finish_group(const Job *job, int64_t batch, int64_t group, const float *inputs, Passes *passes) {
     const Winograd *self = job->state;
-    Span tiles = batch_tiles(self, batch),
-         panels = {group * self->group, smaller((group + 1) * self->group, self->panels)};
+    Span tiles = batch_tiles(self, batch);
+    Span panels = {group * self->group, smaller((group + 1) * self->group, self->panels)};
     float *sums = (float *)(passes + 1);
     Span blocks = {panels.begin * PANEL_BLOCKS,
                    smaller(panels.end * PANEL_BLOCKS, divide_up(job->step->output.shape.dims[1], BLOCK))};
     forecast_group(job, batch, group, blocks, &passes->forecast);
-
     multiply_group(job, panels, tiles.end - tiles.begin, inputs, sums, &passes->forecast);
 
     for (int64_t block = blocks.begin; block < blocks.end; block++, sums += self->block_floats) {
