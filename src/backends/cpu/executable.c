@@ -36,9 +36,9 @@ static int rank_kernels(Job job, const Kernel *ranked[KERNEL_CANDIDATE_CAPACITY]
 
 // The end of a chain is named for all of it.
 static KernelName name_kernel(Job job, const Kernel *kernel) {
-    KernelName name = {"chained"};
+    KernelName name;
     const Kernel *ranked[KERNEL_CANDIDATE_CAPACITY];
-    if (job.step->chained) return name;
+
     bool fed = job_is_fed(&job);
     if (fed) job.step--;
     if (fed && rank_kernels(job, ranked) > 0)

@@ -222,7 +222,8 @@ static double convolve_cost(const Job *job) {
     int64_t groups_in_panel =
         smaller(job->step->parameters.groups, divide_up(PANEL * job->step->parameters.groups, filters[0]));
     double weights = (double)(round_up(filters[0], BLOCK) * groups_in_panel * filters[1] * filters[2] * filters[3]);
-    return product_cycles(job->processor, weights, output[0] * output[2] * output[3], FEWEST_PIXELS);
+    int64_t pixels = output[0] * output[2] * output[3], patches = divide_up(pixels, FEWEST_PIXELS);
+    return product_cycles(job->processor, weights, patches, divide_up(pixels, patches));
 }
 
 const Kernel vector_convolve = {"convolve",    PRIMITIVE_CONVOLVE, 0,           true, sizeof(Convolution),

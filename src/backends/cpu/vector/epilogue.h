@@ -3,7 +3,6 @@
 #pragma once
 
 #include "backends/cpu/vector/code.h"
-#include "backends/cpu/vector/forecast.h"
 
 // A panel is the output channels that one pass of the product computes.
 enum { PANEL_BLOCKS = BLOCK_VECTORS > 1 ? 1 : 2, PANEL = PANEL_BLOCKS * BLOCK, PANEL_VECTORS = PANEL / LANES };

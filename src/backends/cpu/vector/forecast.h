@@ -1,34 +1,30 @@
-// A forecast lists memory that a thread will soon need. Products fetch it bit by bit, while arithmetic hides the wait.
+// A forecast lists output that a thread will soon write. Products claim it bit by bit, so that arithmetic hides the
+// wait for memory, or for the core that last read it.
 #pragma once
 
 #include "backends/cpu/vector/tile.h"
 
-enum { FORECAST_CAPACITY = 2048, FORECAST_BLOCKS = 8 };
+enum { FORECAST_CAPACITY = 1024, FORECAST_BLOCKS = 8 };
 
 typedef struct Forecast {
     int count, done;
-    int written; // the first so many entries will be written, and so must leave other cores' caches
-    int pace;    // entries for each tile of a product
+    int pace;                                // entries for each tile of a product
     const float *entries[FORECAST_CAPACITY]; // each stands for FORECAST_BLOCKS blocks
 } Forecast;
 
-// A smaller tensor is likely still in the last cache, from which reading early gains little.
-static inline bool view_outgrows_caches(const View *view) {
-    return view->shape.dims[0] * view->strides[0] >= 3 << 20;
-}
-
-INLINE void forecast_clear(Forecast *forecast) {
-    forecast->count = forecast->written = 0;
-}
-
-// Adds some blocks of channels of whatever part of a patch lies inside the view.
-void forecast_add(Forecast *forecast, const View *view, const void *data, Patch patch, Span blocks)
-    PER_SET(forecast_add);
-
-// The same for memory that will be written, all of which comes first.
-INLINE void forecast_add_written(Forecast *forecast, const View *view, void *data, Patch patch, Span blocks) {
-    forecast_add(forecast, view, data, patch, blocks);
-    forecast->written = forecast->count;
+// Adds some blocks of a patch of the job's output, if that is blocked and there is room.
+INLINE void forecast_add(Forecast *forecast, const Job *job, Patch patch, Span blocks) {
+    const View *view = &job->step->output;
+    if (view->blocked_axis != 1 || view->strides[3] != BLOCK) return;
+    int64_t rows_at_once = patch.width * BLOCK == view->strides[2] ? patch.height : 1;
+    for (int64_t block = blocks.begin; block < blocks.end; block++) {
+        for (int64_t y = patch.y; y < patch.y + patch.height; y += rows_at_once) {
+            const float *start = tile_of_pixels(view, job->output, patch.image, block, y, patch.x).data;
+            for (int64_t i = 0; i < rows_at_once * patch.width && forecast->count < FORECAST_CAPACITY;
+                 i += FORECAST_BLOCKS)
+                forecast->entries[forecast->count++] = start + i * BLOCK;
+        }
+    }
 }
 
 INLINE void forecast_start(Forecast *forecast, int64_t tiles) {
@@ -38,12 +34,7 @@ INLINE void forecast_start(Forecast *forecast, int64_t tiles) {
 
 INLINE void forecast_advance(Forecast *forecast) {
     int done = forecast->done, end = (int)smaller(done + forecast->pace, forecast->count);
-    for (; done < end; done++) {
-        const float *entry = forecast->entries[done];
-        if (done < forecast->written)
-            UNROLLED (i, FORECAST_BLOCKS) __builtin_prefetch(entry + i * BLOCK, 1);
-        else
-            UNROLLED (i, FORECAST_BLOCKS) __builtin_prefetch(entry + i * BLOCK, 0, 2);
-    }
+    for (; done < end; done++)
+        UNROLLED (i, FORECAST_BLOCKS) __builtin_prefetch(forecast->entries[done] + i * BLOCK, 1);
     forecast->done = done;
 }

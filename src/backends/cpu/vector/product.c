@@ -125,11 +125,11 @@ void product_run_sliced(const Product *product, const Processor *processor) {
 }
 
 // Weights come from memory, which the threads share, while the sums go on. They also count for the room they take.
-double product_cycles(const Processor *processor, double weights, int64_t rows, int64_t batch) {
+double product_cycles(const Processor *processor, double weights, int64_t batches, int64_t rows) {
     const double weights_per_cycle = fmin(1.6, 2.3 / sqrt(processor->threads)), cached_per_cycle = 3, room = 0.4;
     const double fewest_rows = 8.0 / PANEL_VECTORS; // that hide the latency of their sums
-    double arithmetic = weights * fmax((double)rows, fewest_rows) / PRODUCTS_PER_CYCLE;
-    double traffic = weights / weights_per_cycle + weights * (double)(divide_up(rows, batch) - 1) / cached_per_cycle;
+    double arithmetic = weights * (double)batches * fmax((double)rows, fewest_rows) / PRODUCTS_PER_CYCLE;
+    double traffic = weights / weights_per_cycle + weights * (double)(batches - 1) / cached_per_cycle;
     return fmax(arithmetic, traffic) + 0.2 * fmin(arithmetic, traffic) + room * weights;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/vector/epilogue.h"
+#include "backends/cpu/vector/forecast.h"
 
 enum {
     // The sums fill the registers, less one row of weights and one input.
@@ -11,8 +12,9 @@ enum {
     PRODUCTS_PER_CYCLE = 2 * LANES,
 };
 
-// An estimate of the cycles, over all threads, to use each of some weights in `rows` rows, `batch` at a time.
-double product_cycles(const Processor *processor, double weights, int64_t rows, int64_t batch) PER_SET(product_cycles);
+// An estimate of the cycles, over all threads, to use each of some weights in each row of some batches.
+double product_cycles(const Processor *processor, double weights, int64_t batches, int64_t rows)
+    PER_SET(product_cycles);
 
 // The sum goes in steps, and step s starts at input + offsets[s]. There, either rows are 16 floats apart and each has a
 // quad of terms or, if the input is planar, rows are neighbours and each has one term.

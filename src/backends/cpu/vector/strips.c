@@ -37,9 +37,8 @@ static Rows fetch_rows(const Job *job, Patch patch, const Outlet *outlet, float 
     const View *input = &job->step->inputs[0];
     if (job_is_fed(job)) {
         Forecast forecast;
-        forecast_clear(&forecast);
-        forecast_add_written(&forecast, &job->step->output, job->output, outlet->patch,
-                             (Span){block, block + outlet->blocks});
+        forecast.count = 0;
+        forecast_add(&forecast, job, outlet->patch, (Span){block, block + outlet->blocks});
 
         if (patch.height > 0) convolve_produce(job - 1, patch, block / PANEL_BLOCKS, scratch, &forecast);
     } else if (input->blocked_axis == 1) {

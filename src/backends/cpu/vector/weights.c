@@ -20,8 +20,7 @@ anl_status packing_prepare(Job *job, Digest form) {
     int64_t bytes = packing->floats * (int64_t)sizeof(float);
     job->scratch_bytes = larger(job->scratch_bytes, packing->scratch_floats * (int64_t)sizeof(float));
     if (!job_reads_constant(job, 1)) {
-        packing->shared_offset = job->shared_bytes;
-        job->shared_bytes += bytes;
+        job->shared_bytes = bytes;
         return ANL_OK;
     }
     form = digest_extend(form, SET_NAME, sizeof SET_NAME);
@@ -37,8 +36,7 @@ anl_status packing_prepare(Job *job, Digest form) {
 }
 
 void packing_run(const Job *job) {
-    const Packing *packing = job->state;
-    if (!job->weights[1]) pack_all(job, job->reads[1], (char *)job->workspace->shared + packing->shared_offset);
+    if (!job->weights[1]) pack_all(job, job->reads[1], job->workspace->shared);
 }
 
 void filters_load(float *to, ptrdiff_t to_stride, const Step *step, const float *filters, int64_t block,

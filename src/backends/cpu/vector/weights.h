@@ -10,7 +10,7 @@ typedef void Packer(const Job *job, int64_t index, const float *from, float *to,
 typedef struct Packing {
     Packer *packer;
     int64_t pieces, floats, scratch_floats;
-    int64_t shared_offset; // in bytes, of weights that are not constant
+
     const float *from;
     float *to;
 } Packing;

@@ -37,10 +37,9 @@ typedef struct Winograd {
     int64_t down, across, tiles;
     int64_t batch, batches;
     int64_t panels, group, groups; // a group of panels is multiplied point by point, and then collected
-    // Where batches are too few to go round, the threads share out a batch's groups in parts. A few threads then each
-    // spread the whole batch for themselves, and many first spread it together.
+    // Where batches are too few to go round, a task is one part of a batch's groups. Each thread spreads the batch for
+    // itself, which costs less than reading what others have just written.
     int64_t parts;
-    bool together;
     int64_t block_floats; // from block to block of the spread inputs, and of their products
 } Winograd;
 

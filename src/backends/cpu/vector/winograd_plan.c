@@ -55,28 +55,37 @@ static const Transform *transform_for(const Job *job, int axis) {
     return keeps_parity || !job->step->parameters.upsampled ? transform : NULL;
 }
 
-// Every batch reads all the weights, so batches are large unless the weights stay in the cache.
+// Every batch reads all the weights, and is spread by every thread that has a part in it.
+static double batch_cycles(const Winograd *self, const Job *job, int64_t batch) {
+    const double cycles_per_point = 6.0 + 2.5 * BLOCK_VECTORS; // to spread or collect one block
+    int64_t threads = job->processor->threads, batches = divide_up(self->tiles, batch), tasks = batches * self->panels;
+    int64_t output_blocks = divide_up(job->step->output.shape.dims[1], BLOCK);
+    int64_t spreads = batches + (threads % batches && batches % threads ? threads - 1 : larger(0, threads - batches));
+    double blocks = (double)(batch * (smaller(spreads, tasks) * self->blocks + batches * output_blocks));
+    double products = product_cycles(job->processor, (double)(self->terms * output_blocks * BLOCK), batches, batch);
+    return (products + blocks * (double)self->point_count * cycles_per_point) * (double)round_up(tasks, threads) /
+           (double)tasks;
+}
+
 static void choose_batches(Winograd *self, const Job *job) {
-    int64_t threads = job->processor->threads, cache = job->processor->level2_bytes / 2;
-    bool light = self->terms * self->panels * PANEL * (int64_t)sizeof(float) < cache;
-    int64_t batches = divide_up(self->tiles, BATCH_CAPACITY);
-    bool few = light ? self->tiles < threads * PRODUCT_ROWS
-                     : batches < threads || (batches < 2 * threads && batches % threads);
-    few &= self->panels > 1;
-    if (batches > TASKS_PER_THREAD * threads)
-        self->batch = round_up(USUAL_BATCH, PRODUCT_ROWS);
-    else
-        self->batch = divide_up(self->tiles, few ? batches : round_up(batches, threads));
+    int64_t threads = job->processor->threads, fewest = divide_up(self->tiles, BATCH_CAPACITY);
+    bool plenty = fewest > TASKS_PER_THREAD * threads;
+    self->batch = plenty ? round_up(USUAL_BATCH, PRODUCT_ROWS) : divide_up(self->tiles, fewest);
+    for (int64_t batches = fewest + 1; !plenty && batches <= round_up(fewest, threads); batches++) {
+        int64_t batch = divide_up(self->tiles, batches);
+        if (batch_cycles(self, job, batch) < batch_cycles(self, job, self->batch)) self->batch = batch;
+    }
     self->batches = divide_up(self->tiles, self->batch);
     self->block_floats = (self->point_count | 1) * POINT_STRIDE;
 
     // The more panels in a group, the fewer times the spread inputs are read.
-    int64_t group = larger(2 / PANEL_BLOCKS, cache / (self->point_count * self->batch * PANEL_BLOCKS * BLOCK_BYTES));
-    if (few) group = smaller(group, larger(1, self->panels * self->batches / (TASKS_PER_THREAD * threads)));
+    bool in_parts = !plenty && self->batches % threads != 0;
+    int64_t panel_bytes = self->point_count * self->batch * PANEL_BLOCKS * BLOCK_BYTES;
+    int64_t group = larger(2 / PANEL_BLOCKS, job->processor->level2_bytes / 2 / panel_bytes);
+    if (in_parts) group = smaller(group, larger(1, self->panels * self->batches / (TASKS_PER_THREAD * threads)));
     self->groups = divide_up(self->panels, smaller(group, MOST_GROUPED));
     self->group = divide_up(self->panels, self->groups);
-    self->parts = few ? self->groups : 1;
-    self->together = few && threads > 2 * self->batches;
+    self->parts = in_parts ? self->groups : 1;
 }
 
 static bool outline(Winograd *self, const Job *job) {
@@ -100,16 +109,8 @@ static bool outline(Winograd *self, const Job *job) {
 }
 
 static double winograd_cost(const Job *job) {
-    const double cycles_per_point = 6.0 + 2.5 * BLOCK_VECTORS; // to spread or collect one block
     Winograd self = {0};
-    if (!outline(&self, job)) return CANNOT_RUN;
-    int64_t output_blocks = divide_up(job->step->output.shape.dims[1], BLOCK);
-    double transforms = (double)(self.tiles * self.point_count * (self.blocks + output_blocks)) * cycles_per_point;
-
-    double products =
-        product_cycles(job->processor, (double)(self.terms * output_blocks * BLOCK), self.tiles, self.batch);
-    int64_t tasks = self.batches * self.parts;
-    return (products + transforms) * fmax(1, job->processor->threads / (double)tasks);
+    return outline(&self, job) ? batch_cycles(&self, job, self.batch) : CANNOT_RUN;
 }
 
 // What each tap of a source's filters gives to each point, along one axis.
@@ -202,9 +203,8 @@ static anl_status winograd_prepare(Job *job) {
     epilogue_compile(&self->epilogue, job->step);
     TRY(lay_out_points(job));
     int64_t block_bytes = self->block_floats * (int64_t)sizeof(float), blocks = divide_up(filters[0], BLOCK);
-    job->scratch_bytes =
-        (int64_t)sizeof(Passes) + (self->group * PANEL_BLOCKS + (self->together ? 0 : self->blocks)) * block_bytes;
-    job->shared_bytes = self->together ? self->batches * self->blocks * block_bytes : 0;
+    job->scratch_bytes = (int64_t)sizeof(Passes) + (self->group * PANEL_BLOCKS + self->blocks) * block_bytes;
+
     self->packing =
         (Packing){pack_block, blocks, self->terms * blocks * BLOCK, BLOCK * filters[2] * filters[3] * BLOCK};
     return packing_prepare(job, digest_of(self->sources, sizeof self->sources));

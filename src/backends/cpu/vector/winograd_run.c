@@ -78,14 +78,13 @@ static void spread_run(const Job *job, const Source *source, int64_t block, cons
     }
 }
 
-// Spreads a range of the sources' blocks for one batch.
-static void spread_batch(const Job *job, int64_t batch, Span blocks, float *inputs, Passes *passes) {
+static void spread_batch(const Job *job, int64_t batch, float *inputs, Passes *passes) {
     const Winograd *self = job->state;
     Span tiles = batch_tiles(self, batch);
     for (int64_t tile = tiles.begin; tile < tiles.end;) {
         Run run = run_at(job, tile, tiles.end, RUN_PIXELS / self->x->points);
         const Source *source = self->sources;
-        for (int64_t block = blocks.begin; block < blocks.end; block++) {
+        for (int64_t block = 0; block < self->blocks; block++) {
             while ((block - source->first_block) * BLOCK >= source->channels) source++;
             spread_run(job, source, block - source->first_block, &run,
                        inputs + block * self->block_floats + (tile - tiles.begin) * BLOCK, passes);
@@ -136,35 +135,16 @@ static void collect_run(const Job *job, const Run *run, int64_t block, float *su
     outlet_close(&outlet, &self->epilogue, job);
 }
 
-// The group's outputs, and its share of the next batch's inputs.
-static void forecast_group(const Job *job, int64_t batch, int64_t group, Span blocks, Forecast *forecast) {
+static void forecast_outputs(const Job *job, Span tiles, Span blocks, Forecast *forecast) {
     const Winograd *self = job->state;
-    const Step *step = job->step;
-    const Window *window = &step->parameters.window;
-    forecast_clear(forecast);
-    Span tiles = batch_tiles(self, batch);
-    for (Run run; tiles.begin < tiles.end; tiles.begin += run.tiles) {
-        run = run_at(job, tiles.begin, tiles.end, self->across);
-        if (!step->chained) forecast_add_written(forecast, &step->output, job->output, run.patch, blocks);
+    forecast->count = 0;
+    for (int64_t tile = tiles.begin; !job->step->chained && tile < tiles.end;) {
+        Run run = run_at(job, tile, tiles.end, self->across);
+        forecast_add(forecast, job, run.patch, blocks);
+        tile += run.tiles;
     }
-
-    tiles = batch_tiles(self, batch + 1);
-    for (Run run; self->parts == 1 && tiles.begin < tiles.end; tiles.begin += run.tiles) {
-        run = run_at(job, tiles.begin, tiles.end, self->across);
-        for (int i = 0; i < step->input_count; i += 2) {
-            int coarse = i == 0 && step->parameters.upsampled;
-            int64_t count = divide_up(step->inputs[i].shape.dims[1], BLOCK);
-            Patch patch = {run.patch.image, (run.patch.y * window->stride[0] - window->pad[0]) >> coarse,
-                           (run.patch.x * window->stride[1] - window->pad[1]) >> coarse,
-                           (((run.patch.height - 1) * window->stride[0] + window->size[0]) >> coarse) + coarse,
-                           (((run.patch.width - 1) * window->stride[1] + window->size[1]) >> coarse) + coarse};
-            if (view_outgrows_caches(&step->inputs[i]))
-                forecast_add(forecast, &step->inputs[i], job->reads[i], patch,
-                             (Span){count * group / self->groups, count * (group + 1) / self->groups});
-        }
-    }
-    forecast_start(forecast, self->point_count * divide_up(blocks.end - blocks.begin, PANEL_BLOCKS) *
-                                 divide_up(self->batch, PRODUCT_ROWS));
+    int64_t panels = divide_up(blocks.end - blocks.begin, PANEL_BLOCKS);
+    forecast_start(forecast, self->point_count * panels * divide_up(self->batch, PRODUCT_ROWS));
 }
 
 static void finish_group(const Job *job, int64_t batch, int64_t group, const float *inputs, Passes *passes) {
@@ -174,7 +154,7 @@ static void finish_group(const Job *job, int64_t batch, int64_t group, const flo
     float *sums = (float *)(passes + 1);
     Span blocks = {panels.begin * PANEL_BLOCKS,
                    smaller(panels.end * PANEL_BLOCKS, divide_up(job->step->output.shape.dims[1], BLOCK))};
-    forecast_group(job, batch, group, blocks, &passes->forecast);
+    forecast_outputs(job, tiles, blocks, &passes->forecast);
     multiply_group(job, panels, tiles.end - tiles.begin, inputs, sums, &passes->forecast);
 
     for (int64_t block = blocks.begin; block < blocks.end; block++, sums += self->block_floats) {
@@ -186,44 +166,21 @@ static void finish_group(const Job *job, int64_t batch, int64_t group, const flo
     }
 }
 
-static void private_task(const Job *job, int64_t index, Worker *worker) {
+static void winograd_task(const Job *job, int64_t index, Worker *worker) {
     const Winograd *self = job->state;
     int64_t batch = index / self->parts, part = index % self->parts;
     Passes *passes = worker->scratch;
     float *inputs = (float *)(passes + 1) + self->group * PANEL_BLOCKS * self->block_floats;
-    if (worker->holds != batch) spread_batch(job, batch, (Span){0, self->blocks}, inputs, passes);
+    if (worker->holds != batch) spread_batch(job, batch, inputs, passes);
     worker->holds = batch;
     for (int64_t group = self->groups * part / self->parts; group < self->groups * (part + 1) / self->parts; group++)
         finish_group(job, batch, group, inputs, passes);
 }
 
-static float *shared_inputs(const Job *job, int64_t batch) {
-    const Winograd *self = job->state;
-    return (float *)job->workspace->shared + batch * self->blocks * self->block_floats;
-}
-
-static void spread_task(const Job *job, int64_t index, Worker *worker) {
-    const Winograd *self = job->state;
-    int64_t batch = index / self->blocks, block = index % self->blocks;
-    spread_batch(job, batch, (Span){block, block + 1}, shared_inputs(job, batch), worker->scratch);
-}
-
-static void group_task(const Job *job, int64_t index, Worker *worker) {
-    const Winograd *self = job->state;
-    int64_t batch = index % self->batches;
-    finish_group(job, batch, index / self->batches, shared_inputs(job, batch), worker->scratch);
-}
-
 void winograd_run(const Job *job) {
     const Winograd *self = job->state;
-    int64_t spread_cycles = self->batch * self->point_count * 8;
-    int64_t group_cycles = self->batch * self->terms * self->group * PANEL / PRODUCTS_PER_CYCLE + spread_cycles;
+    int64_t cycles =
+        self->batch * (self->terms + self->point_count * BLOCK) * self->panels * PANEL / PRODUCTS_PER_CYCLE;
     packing_run(job);
-    if (self->together) {
-        job_run(job, self->batches * self->blocks, spread_cycles, spread_task);
-        job_run(job, self->batches * self->groups, group_cycles, group_task);
-    } else {
-        job_run(job, self->batches * self->parts,
-                self->blocks * spread_cycles + self->groups / self->parts * group_cycles, private_task);
-    }
+    job_run(job, self->batches * self->parts, cycles / self->parts, winograd_task);
 }
