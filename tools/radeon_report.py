@@ -53,8 +53,9 @@ def main() -> int:
     for family in arguments.families:
         print(family, flush=True)
         environment = os.environ | {"AMDGPU_GPU_ID": family, "VK_DRIVER_FILES": str(manifest)}
-        command = [*loader, program, FAMILIES[family], "all" if arguments.verbose else "spills", *arguments.models]
-        failed |= subprocess.run(command, env=environment, check=False).returncode != 0
+        command = [*loader, program, FAMILIES[family], "all" if arguments.verbose else "spills"]
+        for model in arguments.models:  # One process for them all runs the stand-in out of memory.
+            failed |= subprocess.run([*command, model], env=environment, check=False).returncode != 0
     return int(failed)
 
 
