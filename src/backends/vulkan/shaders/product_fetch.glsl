@@ -187,9 +187,11 @@ int tap_offset(Tap tap) {
 
 // Whether a turn's stages lie the same distances from its first in every turn.
 const int TURN_DEPTH = STAGES / BLOCK_STEPS * FRAGMENT_DEPTH;
-const bool TURNS_FIT_BLOCKS = TURN_DEPTH % CHANNEL_BLOCK == 0 || (TURN_DEPTH & TURN_DEPTH - 1) == 0;
-const bool STAGES_ARE_EVEN =
-    TAPS_ARE_FIXED && TURNS_FIT_BLOCKS && (BUNDLE_OUTPUTS == 0 || FRAGMENT_DEPTH == CHANNEL_BLOCK);
+// glslang makes invalid SPIR-V of a constant built on one that short-circuits, so each || has a named right side.
+const bool TURN_IS_POWER_OF_TWO = (TURN_DEPTH & TURN_DEPTH - 1) == 0;
+const bool TURNS_FIT_BLOCKS = TURN_DEPTH % CHANNEL_BLOCK == 0 || TURN_IS_POWER_OF_TWO;
+const bool STEP_IS_BLOCK = FRAGMENT_DEPTH == CHANNEL_BLOCK;
+const bool STAGES_ARE_EVEN = TAPS_ARE_FIXED && TURNS_FIT_BLOCKS && (BUNDLE_OUTPUTS == 0 || STEP_IS_BLOCK);
 
 void load_run(int stage, int column, int line, int slot, int turn) {
     const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN, WIDTH = WORDS < 4 ? 2 : 4;
