@@ -23,7 +23,7 @@ anl_status try_add_node(anl_graph *graph, const char *operator_name, const char 
                         const anl_attribute *attributes);
 void add_node(anl_graph *graph, const char *operator_name, const char *inputs, const char *outputs,
               const anl_attribute *attributes);
-#define ATTRIBUTES(...) ((const anl_attribute[]){__VA_ARGS__, {0}})
+#define ATTRIBUTES(...) ((const anl_attribute[]){__VA_ARGS__, {NULL, ANL_ATTRIBUTE_INT}})
 anl_graph *graph_with_input(const char *name, anl_dtype dtype, anl_shape shape);
 void add_input(anl_graph *graph, const char *name, anl_dtype dtype, anl_shape shape);
 void add_floats(anl_graph *graph, const char *name, anl_shape shape, const float *values);

@@ -49,7 +49,7 @@ typedef struct Rig {
     Step steps[MOST_REPEATS * (1 + LINK_CAPACITY) + 2];
     int64_t arena_bytes;
     uint8_t *arena_image;
-    Port ports[BUFFER_CAPACITY];
+    Port ports[BUFFER_CAPACITY], *output_port;
     Binding bindings[BUFFER_CAPACITY];
     WeightStore store;
     Executable *executable;
@@ -65,6 +65,8 @@ static int add_buffer(Rig *rig, Buffer buffer, const void *before) {
     if (buffer.kind == BUFFER_BOUND) {
         buffer.binding = rig->plan.binding_count++;
         rig->ports[buffer.binding] = (Port){.size = (size_t)buffer_bytes(&buffer), .before = before};
+        // A bound output comes before the arena's copy, and is preferred.
+        if (buffer.is_output && !rig->output_port) rig->output_port = &rig->ports[buffer.binding];
     }
     rig->buffers[rig->plan.buffer_count] = buffer;
     return rig->plan.buffer_count++;
@@ -211,8 +213,7 @@ static anl_status rig_run(Rig *rig, unsigned *faults) {
 static bool take_output(Rig *rig, Judge *judge, uint8_t *output) {
     const Tensor *tensor = trial_tensor(rig->trial, &rig->trial->step.output);
     const Buffer *buffer = plan_buffer(&rig->plan, &tensor->view);
-    uint8_t *written = rig->ports[buffer->kind == BUFFER_BOUND ? buffer->binding : rig->plan.binding_count - 1].after +
-                       buffer->arena_offset;
+    uint8_t *written = rig->output_port->after + buffer->arena_offset;
     memcpy(output, written, tensor_bytes(tensor));
     memcpy(written, tensor->data, tensor_bytes(tensor));
     for (int i = 0; i < rig->plan.binding_count; i++) {

@@ -103,7 +103,7 @@ static uint8_t emit_any_operand(Trial *trial, anl_dtype type, bool broadcast) {
                         trial->exact_fit ? RESIDE_WORKING : RESIDE_ANYWHERE);
 }
 
-static uint8_t emit_word(Trial *trial, const char *word, int channel_axis, const uint8_t *stack, int *depth) {
+static uint8_t emit_word(Trial *trial, const char *word, int channel_axis, const uint8_t *stack, size_t *depth) {
     if (word[0] == '@') return (uint8_t)strtol(word + 1, NULL, 10);
     if (strcmp(word, "channel") == 0)
         return emit_operand(trial, ANL_FLOAT32, ANL_FLOAT32, ~(1U << channel_axis), RESIDE_CONSTANT);
@@ -112,7 +112,8 @@ static uint8_t emit_word(Trial *trial, const char *word, int channel_axis, const
     for (Opcode opcode = 0; opcode <= OP_SELECT; opcode++) {
         if (strcmp(word, OPCODE_NAMES[opcode]) != 0) continue;
         Instruction instruction = {opcode, ANL_FLOAT32};
-        *depth -= opcode_argument_count(opcode);
+        if (*depth < (size_t)opcode_argument_count(opcode)) abort();
+        *depth -= (size_t)opcode_argument_count(opcode);
         memcpy(instruction.arguments, stack + *depth, (size_t)opcode_argument_count(opcode));
         return emit(trial, instruction);
     }
@@ -121,7 +122,7 @@ static uint8_t emit_word(Trial *trial, const char *word, int channel_axis, const
 
 void add_program(Trial *trial, const char *words, int channel_axis) {
     uint8_t stack[PROGRAM_CAPACITY] = {0};
-    for (int depth = 0; *words; words += strspn(words, " ")) {
+    for (size_t depth = 0; *words; words += strspn(words, " ")) {
         char word[16] = "";
         memcpy(word, words, strcspn(words, " "));
         words += strlen(word);

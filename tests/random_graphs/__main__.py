@@ -58,6 +58,8 @@ def main():
             onnx.save(model, options.keep / f"{seed}.onnx")
             for name, array in feeds[0].items():
                 np.save(options.keep / f"{seed}-{name}.npy", array)
+    if worker.pool:
+        worker.pool.shutdown()
     print(f"{failures} of {tried} graphs failed")
     return failures > 0
 

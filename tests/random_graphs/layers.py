@@ -101,10 +101,7 @@ def convolve(b, x, outputs=None, size=None, stride=None, groups=None):
     attributes, spatial = window(b, x, size, stride)
     shape = (outputs, channels // groups, *attributes["kernel_shape"])
     deviation = 1.2 / math.sqrt(math.prod(shape[1:]))
-    if b.chance(4):
-        weights = b.raw("Mul", [b.input(shape), b.constant(deviation)])[0]
-    else:
-        weights = b.weights(shape, deviation)
+    weights = b.raw("Mul", [b.input(shape), b.constant(deviation)])[0] if b.chance(4) else b.weights(shape, deviation)
     bias = [b.weights([outputs], 0.4)] if b.chance(70) else []
     y = b.add("Conv", [x, weights, *bias], (x.shape[0], outputs, *spatial), group=groups, **attributes)
     y = batch_normalize(b, y) if b.chance(15) else y
