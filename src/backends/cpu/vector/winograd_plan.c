@@ -163,7 +163,7 @@ static void pack_source(const Job *job, const Source *source, int64_t block, con
 static void pack_block(const Job *job, int64_t block, const float *from, float *to, float *scratch) {
     const Winograd *self = job->state;
     int64_t panel = block / PANEL_BLOCKS, width = panel_blocks(job->step->output.shape.dims[1], panel) * BLOCK;
-    float *cursors[POINT_LIMIT];
+    float *cursors[POINT_LIMIT] = {0};
     for (int64_t i = 0; i < self->point_count; i++)
         cursors[i] =
             to + panel * self->terms * PANEL + self->points[i].earlier_terms * width + block % PANEL_BLOCKS * BLOCK;
