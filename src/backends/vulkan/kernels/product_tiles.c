@@ -54,7 +54,7 @@ Tiling tiling_of(const Setting *setting, const Tile *tile) {
     };
     tiling.steps = setting->reduction.steps / tiling.tap_rows;
     tiling.shared_pieces = count_shared_pieces(setting, tile, &tiling);
-    if (product_is_filtered(product)) {
+    if (tile->patch[0]) {
         tiling.positions = output[0] * divide_up(output[2], tile->patch[0]) * divide_up(output[3], tile->patch[1]);
         tiling.pixel_groups = tiling.positions;
     } else {
