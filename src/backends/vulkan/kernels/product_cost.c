@@ -197,17 +197,15 @@ static double demand_cycles(const Demand *demand) {
 double tile_cycles(const Setting *setting, const Tile *tile, const Tiling *tiling) {
     enum { MOST_SUMS = 64, MOST_REGISTERS = 168, SPARE_REGISTERS = 16 };
     Demand demand = demand_of(setting, tile, tiling);
-    double held = demand.stages * held_registers(&demand),
-           share = arithmetic_rates[setting->product->arithmetic].register_share;
-    double registers = fixed_registers(&demand) + held * (tile->fenced ? fmax(share, 1) : share);
-    // RADV takes up to 1.6 times this for plain arithmetic in subgroups of 64.
-    double margin =
-        setting->traits->subgroup_size >= 64 && !arithmetic_uses_matrices(setting->product->arithmetic) ? 1.6 : 1;
+    double share = arithmetic_rates[setting->product->arithmetic].register_share;
+    // Compilers for wide subgroups, which Radeons have, keep loads early even without a fence.
+    if (tile->fenced || setting->traits->subgroup_size > WARP) share = fmax(share, 1);
+    double registers = fixed_registers(&demand) + demand.stages * held_registers(&demand) * share;
     // Each quarter of a unit has registers of its own.
     double lanes = (double)round_up(tiling->size, 4 * (int64_t)setting->traits->subgroup_size);
     bool is_smallest =
         tile->rows / setting->product->pool * tile->columns * tile->outputs * tile->stages == 1 && !tile->patch[0];
     bool fits = demand.pieces * QUAD <= MOST_SUMS &&
-                registers <= fmin(MOST_REGISTERS, (UNIT_REGISTERS / lanes - SPARE_REGISTERS) / margin);
+                registers <= fmin(MOST_REGISTERS, UNIT_REGISTERS / lanes - SPARE_REGISTERS);
     return fits || (is_smallest && tiling->size <= 128) ? demand_cycles(&demand) : INFINITY;
 }
