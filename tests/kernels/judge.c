@@ -16,8 +16,8 @@ static const struct {
     // Products of split operands drop two parts of up to 2^-23, and a step has up to 14 truncating additions of as
     // much.
     {"triple", {.term = 0x1p-19}},
-    // A few terms at a time are summed in half, whose roundings of 2^-11 seldom add up to more than two.
-    {"packed", {.term = 0x1p-10}},
+    // Up to 24 terms at a time are multiplied and summed in half, whose roundings of 2^-11 seldom add up to four.
+    {"packed", {.term = 0x1p-9}},
     {""},
 };
 _Static_assert(COUNT_OF(ACCURACY_CLASSES) <= ACCURACY_CLASS_CAPACITY, "a judge has room for each class");
