@@ -47,7 +47,7 @@ def main() -> int:
 
     program = ROOT / os.environ.get("BUILD", "build") / "tests/radeon_report"
     shim = LIBRARIES / "libamdgpu_noop_drm_shim.so"
-    loader = [LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", LIBRARIES, "--preload", shim]
+    loader: list[str | Path] = [LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", LIBRARIES, "--preload", shim]
     manifest = next(DRIVER.glob("usr/share/vulkan/icd.d/radeon_icd*.json"))
     failed = False
     for family in arguments.families:
