@@ -190,10 +190,11 @@ INLINE void vector_transpose(Vector rows[LANES]) {
 #endif
 }
 
-#define ADD_HALVES(rows, size)                                                       \
-    UNROLLED (i, size)                                                               \
-    (rows)[i] = VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_LOW, size) + \
-                VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_HIGH, size)
+#define ADD_HALVES(rows, size)                                                           \
+    UNROLLED (i, size) {                                                                 \
+        (rows)[i] = VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_LOW, size) + \
+                    VECTOR_SHUFFLE((rows)[i], (rows)[i + (size)], LANE_FROM_HIGH, size); \
+    }
 
 // Lane i of the result is the sum of the lanes of rows[i]. The rows are spoilt.
 INLINE Vector vector_sum_each(Vector rows[LANES]) {
