@@ -47,27 +47,34 @@ def read_tensors(folder, role):
     return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
 
 
-def compare(actual, expected, absolute=1e-7):
+def expected_outputs(case, data):
+    """The recording of an inverse DFT holds 1.9e-7 where the true value is 0, so that one is worked out in FP64."""
+    if not case.name.startswith("test_dft_inverse"):
+        return read_tensors(data, "output")
+    pairs = read_tensors(data, "input")[0]
+    exact = np.fft.ifft(pairs.astype(np.float64) @ [1, 1j], axis=1)
+    return [np.stack([exact.real, exact.imag], axis=-1).astype(pairs.dtype)]
+
+
+def compare(actual, expected):
     """By the tolerances of ONNX's own runner. Integers and booleans are exact."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"{actual.dtype}{list(actual.shape)}"
     if expected.dtype.kind in "iub":
         np.testing.assert_array_equal(actual, expected)
     else:
         relative = 2**-6 if expected.dtype.name == "bfloat16" else 1e-3
-        np.testing.assert_allclose(actual.astype(np.float64), expected.astype(np.float64), rtol=relative, atol=absolute)
+        np.testing.assert_allclose(actual.astype(np.float64), expected.astype(np.float64), rtol=relative, atol=1e-7)
 
 
 def run_case(case, device):
     """The outcome, and the message that goes with it."""
-    # These recorded results hold 1.9e-7 where the true value is 0.
-    absolute = 1e-6 if case.name.startswith("test_dft_inverse") else 1e-7
     try:
         model = onnx_backend.prepare(onnx.load(case / "model.onnx"), device, threads=1)
         for data in sorted(case.glob("test_data_set_*")):
             for actual, expected in zip(
-                model.run(read_tensors(data, "input")), read_tensors(data, "output"), strict=True
+                model.run(read_tensors(data, "input")), expected_outputs(case, data), strict=True
             ):
-                compare(actual, expected, absolute)
+                compare(actual, expected)
     except anylane.Error as error:
         return Outcome.REFUSED, str(error)
     except AssertionError as error:
