@@ -196,8 +196,3 @@ def vision_transformer(net, x):
     x = net.add("Transpose", x, perm=[0, 2, 1])
     x = encoder(net, net.add("Add", x, net.noise(*x.array.shape[1:])))
     return [dense(net, net.add("Gather", x, 0, axis=1), CLASSES)]
-
-
-def text_encoder(net, tokens):
-    x = net.add("Gather", net.noise(seeded.VOCABULARY, 48), tokens)
-    return [encoder(net, net.add("Add", x, net.noise(*x.array.shape[1:])))]

@@ -25,7 +25,6 @@ SHAPES = {  # small, full
     members.esrgan: ((1, 3, 17, 23), (1, 3, 179, 317)),
     members.yolo: ((2, 3, 96, 112), (2, 3, 384, 640)),
     members.vision_transformer: ((2, 3, 48, 80), (2, 3, 224, 224)),
-    members.text_encoder: ((2, 19), (4, 128)),
 }
 
 

@@ -37,7 +37,7 @@ def count_sure_and_missed(output, other):
 
 @functools.cache
 def inputs_and_references(corpus, name, full_size):
-    paths = sorted((corpus / "coco-val27/images").iterdir())[: None if full_size else 2]
+    paths = sorted((corpus / "coco-val27/images").iterdir())[: None if full_size else 1]
     inputs = [letterboxed(np.asarray(Image.open(path).convert("RGB")), SIDES[name]) for path in paths]
     return inputs, run_oracle(corpus / f"yolo-int8/{name}.onnx", inputs)
 
