@@ -53,7 +53,7 @@ ANL_API const char *anl_context_reason(const anl_context *context);
 
 typedef enum anl_precision {
     ANL_PRECISION_DECLARED = 0, /* what the file declares */
-    ANL_PRECISION_FP16,         /* store in half and sum in FP32, where the device gains from it */
+    ANL_PRECISION_FP16,         /* store and multiply in half, with running sums in FP32, where that gains */
     ANL_PRECISION_FP32,         /* compute in FP32 even where the file declares half */
 } anl_precision;
 

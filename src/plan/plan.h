@@ -102,7 +102,7 @@ typedef struct Step {
     int operand_count;
     View operands[PROGRAM_OPERAND_CAPACITY]; // what the program reads, each with the output's shape
 
-    // Convolve, matmul and attend may round their inputs to half, and still sum in FP32.
+    // Convolve, matmul and attend may round their inputs, and sums of a few products, to half. Running sums are FP32.
     bool half_arithmetic;
     // Steps are in order of stage. Those of one stage are independent: they need no barrier between them.
     int stage;
