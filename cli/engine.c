@@ -35,7 +35,7 @@ static bool find_assignment(const anl_model *model, const TextList *list, size_t
         const char *value;
         if (!split_assignment(model, list->items[item], &index, &value)) return false;
         if (index != input) continue;
-        if (*found) return FAIL("input '%s' is given twice", anl_model_input(model, input)->name);
+        if (*found) return FAIL("input \"%s\" is given twice", anl_model_input(model, input)->name);
         *found = value;
     }
     return true;
@@ -56,9 +56,9 @@ static bool input_load(const Options *options, const anl_model *model, size_t in
         return false;
     *array = (Array){input.dtype, input.shape};
     if (path) return array_read(path, array);
-    if (missing == MISSING_INPUTS_FAIL) return FAIL("input '%s' needs --input %s=FILE", input.name, input.name);
+    if (missing == MISSING_INPUTS_FAIL) return FAIL("input \"%s\" needs --input %s=FILE", input.name, input.name);
     if (element_count(&input.shape) < 0)
-        return FAIL("input '%s' is %s, so it needs --shape %s=SHAPE", input.name, shape_label(&input.shape).text,
+        return FAIL("input \"%s\" is %s, so it needs --shape %s=SHAPE", input.name, shape_label(&input.shape).text,
                     input.name);
     array_fill_randomly(array);
     return true;
@@ -142,10 +142,14 @@ json_t *engine_time(const Options *options, Engine *engine) {
     return report;
 }
 
+void note_overflow(const anl_context *context) {
+    if (anl_context_overflowed(context)) note("FP16 overflowed, so the work was done in FP32.");
+}
+
 bool engine_describe(Engine *engine, json_t *report) {
     anl_session_info info;
     if (!check(anl_session_describe(engine->session, &info))) return false;
-    if (info.overflowed) note("FP16 overflowed, so the work was done in FP32.");
+    note_overflow(anl_model_context(engine->model));
     json_object_update_new(report, json_pack("{s:o, s:b, s:b, s:I, s:I, s:I, s:I}", "device",
                                              json_device(anl_context_device(anl_model_context(engine->model))),
                                              "half_precision", info.half_precision, "overflowed", info.overflowed,

@@ -29,5 +29,7 @@ bool engine_use(const Options *options, MissingInputs missing, EngineWork *work)
 
 // Warms up, then times submit and wait. The result has "median_ms", "min_ms", "p90_ms" and "runs".
 json_t *engine_time(const Options *options, Engine *engine);
+// Says so if FP16 overflowed on the context, which may be NULL.
+void note_overflow(const anl_context *context);
 // Adds the device and the session's figures to `report`, and says so if FP16 overflowed.
 bool engine_describe(Engine *engine, json_t *report);

@@ -30,6 +30,7 @@ bool job_use(const Options *options, JobWork *work) {
                   check(anl_graph_read_file(options->model, &parts.graph)) && context_open(options, &parts.context);
     if (opened) note_device(parts.context);
     bool succeeded = opened && work(options, &parts);
+    note_overflow(parts.context);
     anl_context_destroy(parts.context);
     anl_graph_destroy(parts.graph);
     free(parts.labels.items);

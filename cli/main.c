@@ -64,7 +64,7 @@ static int dispatch(int count, char **arguments) {
     } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
         print_overview(stdout);
     } else {
-        note("anylane: there is no command '%s'; try 'anylane --help'", word);
+        note("anylane: there is no command \"%s\"; try 'anylane --help'", word);
         return EXIT_USAGE;
     }
     return EXIT_SUCCESS;

@@ -105,7 +105,7 @@ static bool store_numbers(const Option *option, const char *text, void *field) {
     for (int index = 0; index < count; index++) {
         double number;
         if (!take_number(option, &rest, index + 1 < count ? ',' : '\0', &number))
-            return FAIL("--%s takes %s from %.9g to %.9g, not '%s'", option->name, expected, option->minimum,
+            return FAIL("--%s takes %s from %.9g to %.9g, not \"%s\"", option->name, expected, option->minimum,
                         option->maximum, text);
         if (option->kind == INTEGER)
             *(int *)field = (int)number;
@@ -123,7 +123,7 @@ bool shape_parse(const char *text, anl_shape *shape) {
         if (!*end && element_count(shape) >= 0) return true;
         next = end + (*end == 'x' || *end == ',');
     }
-    return FAIL("'%s' is not a shape such as 1x3x640x640", text);
+    return FAIL("\"%s\" is not a shape such as 1x3x640x640", text);
 }
 
 static bool store_value(const Option *option, const char *text, Options *options) {
@@ -138,7 +138,7 @@ static bool store_value(const Option *option, const char *text, Options *options
         return shape_parse(strchr(text, '=') ? strrchr(text, '=') + 1 : text, &(anl_shape){0});
     case CHOICE:
         *(int *)field = find_word(option->value, text);
-        return *(int *)field || FAIL("--%s takes %s, not '%s'", option->name, option->value, text);
+        return *(int *)field || FAIL("--%s takes %s, not \"%s\"", option->name, option->value, text);
     default: return store_numbers(option, text, field);
     }
 }
@@ -180,7 +180,7 @@ bool options_parse(const Command *command, int count, char **arguments, Options 
         if (next == count) return FAIL("%s needs a picture, a folder or a video after the model", command->name);
         options->sources = (TextList){(const char **)arguments + next, (size_t)(count - next)};
     } else if (next < count) {
-        return FAIL("%s does not expect '%s'", command->name, arguments[next]);
+        return FAIL("%s does not expect \"%s\"", command->name, arguments[next]);
     }
     return options->output || !command->needs_output || FAIL("%s needs -o PATH", command->name);
 }

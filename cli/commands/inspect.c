@@ -152,8 +152,8 @@ static void print_dot(const Layers *layers) {
 static bool show_weight(const Options *options, const Layers *layers) {
     const void *data;
     const anl_tensor_info *weight = layers_constant(layers, options->weight, &data);
-    if (!weight) return FAIL("%s: there is no constant named '%s'", options->model, options->weight);
-    if (!weight->dtype) return FAIL("%s: the type of '%s' is not supported", options->model, options->weight);
+    if (!weight) return FAIL("%s: there is no constant named \"%s\"", options->model, options->weight);
+    if (!weight->dtype) return FAIL("%s: the type of \"%s\" is not supported", options->model, options->weight);
     Array array = {weight->dtype, weight->shape, (void *)data};
     if (options->output && path_has_extension(options->output, ".npy")) {
         npy_write(&array, results_stream());

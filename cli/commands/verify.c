@@ -158,7 +158,7 @@ static bool deliver_verdict(const Verifier *verifier, json_t *report, bool outpu
         print_line("Each of %.0f layers agrees with the CPU within %g; the worst error is %.2g",
                    number_at(report, "layers_checked"), verifier->tolerance, number_at(report, "worst_layer_error"));
     if (first)
-        return FAIL("the first layer that differs by more than %g is '%s' (%s)", verifier->tolerance,
+        return FAIL("the first layer that differs by more than %g is \"%s\" (%s)", verifier->tolerance,
                     text_at(first, "name"), text_at(first, "operator"));
     return agrees || FAIL("the outputs differ by more than %g, though no layer does alone", verifier->tolerance);
 }

@@ -48,6 +48,8 @@ ANL_API void anl_context_destroy(anl_context *context);
 ANL_API const anl_device_info *anl_context_device(const anl_context *context);
 /* Why this device was chosen, as a phrase such as "no Vulkan GPU was found". */
 ANL_API const char *anl_context_reason(const anl_context *context);
+/* Whether FP16 has overflowed in any session or job on this context, which then redid its work in FP32. */
+ANL_API bool anl_context_overflowed(const anl_context *context);
 
 /* ---- Models ---- */
 

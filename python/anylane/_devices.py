@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -35,3 +36,16 @@ def devices() -> list[Device]:
 
 def open_context(device: str | Device | None, threads: int | None) -> _native.Handle:
     return _native.context_create(device.id if isinstance(device, Device) else device, threads or 0)
+
+
+class OverflowWatch:
+    """Warns the caller of a model or a job, once, that FP16 overflowed on its context."""
+
+    def __init__(self, context: _native.Handle) -> None:
+        self._context = context
+        self._warned = False
+
+    def check(self) -> None:
+        if not self._warned and _native.context_overflowed(self._context):
+            self._warned = True
+            warnings.warn("FP16 overflowed, so the model now runs in FP32", RuntimeWarning, stacklevel=3)

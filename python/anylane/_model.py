@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +10,9 @@ import numpy as np
 
 from . import _native
 from ._arguments import Array, Precision, Source, allocate, as_choice, as_source, as_strings, as_tensor, dtype_of
-from ._devices import Device, device_from_row, open_context
+from ._devices import Device, OverflowWatch, device_from_row, open_context
 from ._native import Error
-from ._session import Session, SessionInfo
+from ._session import Session
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def _tensor_infos(rows: list[tuple[Any, ...]]) -> tuple[TensorInfo, ...]:
 class Model:
     """A network on a device, made by `load`. Any number of threads may run it at once."""
 
-    def __init__(self, handle: _native.Handle, may_overflow: bool) -> None:
+    def __init__(self, handle: _native.Handle, context: _native.Handle) -> None:
         (device, reason), inputs, outputs = _native.model_describe(handle)
         self.device: Device = device_from_row(device)
         self.device_reason: str = reason
@@ -44,7 +43,7 @@ class Model:
         self._handle = handle
         self._input_names = {info.name for info in self.inputs}
         self._output_names = [info.name for info in self.outputs]
-        self._may_overflow = may_overflow
+        self._overflow = OverflowWatch(context)
         self._idle_sessions: list[_native.Handle] = []
 
     def run(self, inputs: Mapping[str, object] | object) -> dict[str, Array]:
@@ -56,11 +55,9 @@ class Model:
             session = _native.session_create(self._handle)
         try:
             arrays = _native.session_call(session, tensors, len(self._output_names), allocate)
-            if self._may_overflow and SessionInfo(*_native.session_describe(session)).overflowed:
-                self._may_overflow = False
-                warnings.warn("FP16 overflowed, so the model now runs in FP32", RuntimeWarning, stacklevel=2)
         finally:
             self._idle_sessions.append(session)
+        self._overflow.check()
         return dict(zip(self._output_names, arrays, strict=True))
 
     def session(self, inputs: Mapping[str, object] | object) -> Session:
@@ -96,5 +93,6 @@ def load(
     `precision` is by default what the file declares. `outputs` names tensors to return instead of the declared ones.
     """
     number = as_choice("precision", precision, Precision)
-    handle = _native.model_load(open_context(device, threads), *as_source(source), number, as_strings(outputs))
-    return Model(handle, may_overflow=precision == "fp16")
+    context = open_context(device, threads)
+    handle = _native.model_load(context, *as_source(source), number, as_strings(outputs))
+    return Model(handle, context)

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _native
 from ._arguments import Array, Precision, Source, as_choice, as_source, as_strings
-from ._devices import Device, device_from_row, open_context
+from ._devices import Device, OverflowWatch, device_from_row, open_context
 from ._images import PixelFormat, as_image, image_like, image_result, image_size
 
 Preset: TypeAlias = Literal["imagenet", "unit", "signed"]
@@ -38,6 +38,7 @@ class _Job:
         self.device_reason: str = reason
         self._handle = create(context, graph, as_choice("precision", precision, Precision), *options)
         self._lock = threading.Lock()
+        self._overflow = OverflowWatch(context)
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ class Classifier(_Job):
     def __call__(self, image: object, pixel_format: PixelFormat | None = None) -> list[Classification]:
         """The likeliest classes, the best first."""
         with self._lock:
-            return [Classification(*row) for row in _native.classify(self._handle, as_image(image, pixel_format))]
+            rows = _native.classify(self._handle, as_image(image, pixel_format))
+        self._overflow.check()
+        return [Classification(*row) for row in rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +132,7 @@ class Detector(_Job):
         picture = as_image(image, pixel_format)
         with self._lock:
             rows = _native.detect(self._handle, picture)
+        self._overflow.check()
         return [_detection_from_row(row, image_size(picture)) for row in rows]
 
 
@@ -156,6 +160,7 @@ class Upscaler(_Job):
         result = image_like(picture, self.scale)
         with self._lock:
             _native.upscale(self._handle, picture, result)
+        self._overflow.check()
         return image_result(result)
 
 
@@ -186,4 +191,5 @@ class Denoiser(_Job):
         result = image_like(picture, 1)
         with self._lock:
             _native.denoise(self._handle, picture, guides[0], guides[1], result)
+        self._overflow.check()
         return image_result(result)

@@ -42,6 +42,12 @@ FUNCTION(context_device) {
     return PyArg_ParseTuple(arguments, "O&", context_from_python, &context) ? choice_to_python(context) : NULL;
 }
 
+FUNCTION(context_overflowed) {
+    anl_context *context;
+    if (!PyArg_ParseTuple(arguments, "O&", context_from_python, &context)) return NULL;
+    return PyBool_FromLong(anl_context_overflowed(context));
+}
+
 // `source` holds a path or, if `is_content`, the file's content.
 FUNCTION(graph_read) {
     Py_buffer source;
@@ -103,7 +109,6 @@ FUNCTION(model_metadata) {
 }
 
 PyMethodDef model_functions[] = {
-    ENTRY(dtype_names),    ENTRY(devices),        ENTRY(context_create),
-    ENTRY(context_device), ENTRY(graph_read),     ENTRY(model_load),
-    ENTRY(model_describe), ENTRY(model_metadata), {0},
+    ENTRY(dtype_names), ENTRY(devices),    ENTRY(context_create), ENTRY(context_device), ENTRY(context_overflowed),
+    ENTRY(graph_read),  ENTRY(model_load), ENTRY(model_describe), ENTRY(model_metadata), {0},
 };

@@ -7,7 +7,7 @@
 enum { OPERATION_LIMIT = 1 << 19, ORIGIN_LENGTH_LIMIT = 240 };
 
 void abandon(Compiler *compiler, anl_status status) {
-    if (compiler->node) error_prefix("node '%s' (%s)", compiler->node->name, compiler->node->operator->name);
+    if (compiler->node) error_prefix("node \"%s\" (%s)", compiler->node->name, compiler->node->operator->name);
     compiler->status = status;
     longjmp(compiler->escape, JUMP_FAILED);
 }

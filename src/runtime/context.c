@@ -71,3 +71,7 @@ const anl_device_info *anl_context_device(const anl_context *context) {
 const char *anl_context_reason(const anl_context *context) {
     return context ? context->reason : NULL;
 }
+
+bool anl_context_overflowed(const anl_context *context) {
+    return context && context->overflowed;
+}

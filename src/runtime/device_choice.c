@@ -76,9 +76,9 @@ static anl_status open_preferred(anl_context *context, const DeviceList *list, c
 static anl_status fail_naming_devices(const DeviceList *list, const char *selector) {
     // With the CPU alone, the message is still Vulkan's reason for listing nothing.
     if (list->count == 1)
-        error_set("there is no device '%s' (%s); this machine has", selector, anl_error_message());
+        error_set("there is no device \"%s\" (%s); this machine has", selector, anl_error_message());
     else
-        error_set("there is no device '%s'; this machine has", selector);
+        error_set("there is no device \"%s\"; this machine has", selector);
     for (size_t i = 0; i < list->count; i++)
         error_set("%s%s %s (%s)", anl_error_message(), i ? "," : "", list->devices[i].id, list->devices[i].name);
     return ANL_ERROR_NO_DEVICE;

@@ -153,11 +153,11 @@ static anl_status find_by_name(const anl_model *model, InfoAt *info_at, const ch
     for (*index = 0; info_at(model, *index); ++*index)
         if (name ? strcmp(info_at(model, *index)->name, name) == 0 : *index == 0 && !info_at(model, 1)) return ANL_OK;
     if (name)
-        error_set("there is no %s '%s'; the model has", side, name);
+        error_set("there is no %s \"%s\"; the model has", side, name);
     else
         error_set("name the %s; the model has", side);
     for (size_t i = 0; i < *index; i++)
-        error_set("%s%s '%s'", anl_error_message(), i ? "," : "", info_at(model, i)->name);
+        error_set("%s%s \"%s\"", anl_error_message(), i ? "," : "", info_at(model, i)->name);
     if (*index == 0) error_set("%s none", anl_error_message());
     return model_blame(model, ANL_ERROR_ARGUMENT);
 }

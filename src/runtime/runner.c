@@ -121,7 +121,7 @@ static anl_status take_answer(Runner *runner, const Prepared *prepared, SegmentR
 static anl_status take_control(Runner *runner, const Prepared *prepared, SegmentRequest *request, Digest *key) {
     const Node *node = &runner->network->nodes[prepared->segment.next_node];
     anl_status status = runner_run_control(runner, node);
-    if (status != ANL_OK) return FAIL_WITHIN(status, "node '%s' (%s)", node->name, node->operator->name);
+    if (status != ANL_OK) return FAIL_WITHIN(status, "node \"%s\" (%s)", node->name, node->operator->name);
     request->first_node = prepared->segment.next_node + 1;
     request->answer_count = 0;
     *key = digest_extend(*key, &request->first_node, sizeof request->first_node);

@@ -96,13 +96,13 @@ static anl_status require_reachable(const anl_session *session, const anl_tensor
 static anl_status set_input(anl_session *session, size_t index, anl_dtype dtype, const anl_shape *shape) {
     const anl_tensor_info *declared = declared_input(session, index);
     if (declared->dtype && dtype != declared->dtype)
-        return FAIL(ANL_ERROR_ARGUMENT, "input '%s' takes %s, not %s", declared->name, anl_dtype_name(declared->dtype),
-                    anl_dtype_name(dtype));
+        return FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" takes %s, not %s", declared->name,
+                    anl_dtype_name(declared->dtype), anl_dtype_name(dtype));
     bool fits = shape_is_valid(shape) && (declared->shape.rank == ANL_UNKNOWN || declared->shape.rank == shape->rank);
     for (int axis = 0; fits && axis < declared->shape.rank; axis++)
         fits = declared->shape.dims[axis] == ANL_UNKNOWN || declared->shape.dims[axis] == shape->dims[axis];
     if (!fits)
-        return FAIL(ANL_ERROR_ARGUMENT, "input '%s' takes the shape %s, not %s", declared->name,
+        return FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" takes the shape %s, not %s", declared->name,
                     shape_text(&declared->shape).text, shape_text(shape).text);
     session->arguments[index].fact = (Fact){.dtype = dtype, .shape = *shape};
     return ANL_OK;
@@ -139,8 +139,9 @@ anl_status session_prepare(anl_session *session, Prepared **first) {
     for (size_t i = 0; i < anl_model_input_count(session->model); i++) {
         const anl_tensor_info *declared = declared_input(session, i);
         if (session->arguments[i].fact.shape.rank != ANL_UNKNOWN && session->arguments[i].fact.dtype) continue;
-        return model_blame(session->model, FAIL(ANL_ERROR_ARGUMENT, "input '%s' has the open shape %s; give it a shape",
-                                                declared->name, shape_text(&declared->shape).text));
+        return model_blame(session->model,
+                           FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" has the open shape %s; give it a shape",
+                                declared->name, shape_text(&declared->shape).text));
     }
     return model_blame(session->model, runner_prepare(session->runner, session->arguments, first));
 }
@@ -178,11 +179,11 @@ static anl_status place_output(void *context, int index, const Fact *fact, Bindi
     const anl_tensor *required =
         is_state ? session->inputs[index - network->output_count + network->input_count] : output->bound;
     if (required && !tensor_fits(required, fact))
-        return FAIL(ANL_ERROR_ARGUMENT, "output '%s' is %s %s, but its tensor is %s %s", name,
+        return FAIL(ANL_ERROR_ARGUMENT, "output \"%s\" is %s %s, but its tensor is %s %s", name,
                     anl_dtype_name(fact->dtype), shape_text(&fact->shape).text, anl_dtype_name(required->dtype),
                     shape_text(&required->shape).text);
     if (output->bound && (output->bound->mapped || is_otherwise_used(session, output->bound, index)))
-        return FAIL(ANL_ERROR_ARGUMENT, "the tensor of output '%s' is still mapped, or is bound twice", name);
+        return FAIL(ANL_ERROR_ARGUMENT, "the tensor of output \"%s\" is still mapped, or is bound twice", name);
     // The caller may have fed the session's own tensor back in as an input.
     if (!output->bound &&
         (!tensor_fits(output->own, fact) || output->own->mapped || is_otherwise_used(session, output->own, index))) {
@@ -203,10 +204,10 @@ static anl_status start_run(anl_session *session) {
     for (size_t i = 0; i < (size_t)session->model->network->input_count; i++) {
         const anl_tensor *tensor = session->inputs[i];
         const char *name = declared_input(session, i)->name;
-        if (!tensor) return FAIL(ANL_ERROR_ARGUMENT, "input '%s' was not given", name);
-        if (tensor->mapped) return FAIL(ANL_ERROR_ARGUMENT, "the tensor of input '%s' is still mapped", name);
+        if (!tensor) return FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" was not given", name);
+        if (tensor->mapped) return FAIL(ANL_ERROR_ARGUMENT, "the tensor of input \"%s\" is still mapped", name);
         if (!tensor_fits(tensor, &session->arguments[i].fact))
-            return FAIL(ANL_ERROR_ARGUMENT, "input '%s' was given a new shape, but no tensor of that shape", name);
+            return FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" was given a new shape, but no tensor of that shape", name);
         session->arguments[i].binding = tensor->binding;
     }
     session->engine.iterations = 0;
@@ -224,6 +225,7 @@ static anl_status settle(anl_session *session, anl_status status) {
             session->runner = runner;
             session->engine.target.half_policy = HALF_NOWHERE;
             session->overflowed = true;
+            session->model->context->overflowed = true;
             status = start_run(session);
         }
         if (status == ANL_OK) status = runner_wait(session->runner);

@@ -46,8 +46,8 @@ anl_status picture_network_inspect(const anl_graph *graph, PictureNetwork *netwo
     int64_t channels = dims[last ? 3 : 1], height = dims[last ? 1 : 2], width = dims[last ? 2 : 3];
     if (shape.rank != 4 || dims[0] > 1 || channels == 0 || channels > CHANNEL_LIMIT || !may_be_side(height) ||
         !may_be_side(width) || !(dtype_is_float(input->dtype) || input->dtype == ANL_UINT8))
-        return FAIL(ANL_ERROR_UNSUPPORTED, "input '%s' of shape %s is not one picture of floats or bytes", input->name,
-                    shape_text(&input->shape).text);
+        return FAIL(ANL_ERROR_UNSUPPORTED, "input \"%s\" of shape %s is not one picture of floats or bytes",
+                    input->name, shape_text(&input->shape).text);
     *network = (PictureNetwork){graph, input->dtype, (int)channels, (int)width, (int)height, last};
     return channels == ANL_UNKNOWN ? try_layouts(&shape, is_undeclared, network) : ANL_OK;
 }

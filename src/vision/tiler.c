@@ -128,7 +128,7 @@ static anl_status choose_cuts(const Tiler *tiler, const TiledWork *work, Cut *ac
         if (cut->tile == cut->padded) continue;
         if (global && !tiler->tiling.overlap)
             return FAIL(ANL_ERROR_UNSUPPORTED,
-                        "the picture needs tiles, but a %s node ('%s') may see all of it, so they could show seams; "
+                        "the picture needs tiles, but a %s node (\"%s\") may see all of it, so they could show seams; "
                         "set an overlap to tile it anyway",
                         global->operator_name, global->name ? global->name : global->outputs[0]);
         if (cut->tile <= 2 * cut->overlap)

@@ -126,8 +126,8 @@ static void bad_options_and_files_are_named(void **state) {
     anl_model_options options = {.outputs = (const char *[]){"logits"}, 1};
     MISUSED(anl_model_load_buffer(context, RELU_ONNX, RELU_ONNX_SIZE, &options, &model), "logits");
     size_t index;
-    MISUSED(anl_model_find_input(sample.model, "image", &index), "no input 'image'; the model has 'x'");
-    MISUSED(anl_model_find_output(sample.model, "x", &index), "'y'");
+    MISUSED(anl_model_find_input(sample.model, "image", &index), "no input \"image\"; the model has \"x\"");
+    MISUSED(anl_model_find_output(sample.model, "x", &index), "\"y\"");
 }
 
 static void bad_tensors_are_refused(void **state) {
@@ -140,7 +140,7 @@ static void bad_tensors_are_refused(void **state) {
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         MISUSED(anl_tensor_create(context, ANL_FLOAT32, &shapes[i], &tensor), "shape");
         MISUSED(anl_tensor_wrap(ANL_FLOAT32, &shapes[i], memory, &tensor), "shape");
-        MISUSED(anl_session_set_shape(sample.session, 0, &shapes[i]), "input 'x'");
+        MISUSED(anl_session_set_shape(sample.session, 0, &shapes[i]), "input \"x\"");
     }
     const int types[] = {ANL_DTYPE_NONE, 8, 17, -1};
     for (size_t i = 0; i < COUNT_OF(types); i++)
@@ -153,7 +153,7 @@ static void bad_tensors_are_refused(void **state) {
     OK(anl_tensor_map(sample.input, ANL_READ_WRITE, &data));
     MISUSED(anl_tensor_map(sample.input, ANL_READ, &data), "already mapped");
     OK(anl_session_bind_input(sample.session, 0, sample.input));
-    MISUSED(anl_session_run(sample.session), "'x' is still mapped");
+    MISUSED(anl_session_run(sample.session), "\"x\" is still mapped");
     OK(anl_tensor_unmap(sample.input));
 }
 
@@ -166,19 +166,19 @@ static void bind_wrapped(anl_dtype dtype, anl_shape shape, const char *words) {
 
 static void wrong_inputs_are_named(void **state) {
     (void)state;
-    MISUSED(anl_session_run(sample.session), "input 'x' was not given");
-    MISUSED(anl_session_prepare(sample.session), "'x' has the open shape [1, 8, ?, ?]");
+    MISUSED(anl_session_run(sample.session), "input \"x\" was not given");
+    MISUSED(anl_session_prepare(sample.session), "\"x\" has the open shape [1, 8, ?, ?]");
     MISUSED(anl_session_bind_input(sample.session, 1, sample.input), "no input 1");
     MISUSED(anl_session_set_shape(sample.session, SIZE_MAX, &SHAPE(1)), "no input");
-    bind_wrapped(ANL_UINT8, sample.frame.input_shape, "'x' takes float32, not uint8");
-    bind_wrapped(ANL_FLOAT32, SHAPE(1, 3, 4, 4), "'x' takes the shape [1, 8, ?, ?], not [1, 3, 4, 4]");
+    bind_wrapped(ANL_UINT8, sample.frame.input_shape, "\"x\" takes float32, not uint8");
+    bind_wrapped(ANL_FLOAT32, SHAPE(1, 3, 4, 4), "\"x\" takes the shape [1, 8, ?, ?], not [1, 3, 4, 4]");
     bind_wrapped(ANL_FLOAT32, SHAPE(1, 8, 4), "not [1, 8, 4]");
 
     OK(anl_session_bind_input(sample.session, 0, sample.input));
     OK(anl_session_set_shape(sample.session, 0, &SHAPE(1, 8, 99, 99)));
     MISUSED(anl_session_run(sample.session), "no tensor of that shape");
     OK(anl_session_bind_input(sample.session, 0, NULL));
-    MISUSED(anl_session_run(sample.session), "input 'x' was not given");
+    MISUSED(anl_session_run(sample.session), "input \"x\" was not given");
 
     anl_context *other;
     anl_tensor *stranger;
@@ -197,7 +197,8 @@ static void wrong_outputs_are_named(void **state) {
     MISUSED(anl_session_output_info(sample.session, 1, &info), "no output 1");
     OK(anl_session_bind_input(sample.session, 0, sample.input));
     OK(anl_session_bind_output(sample.session, 0, sample.input));
-    MISUSED(anl_session_run(sample.session), "'y' is float32 [1, 24, 9, 13], but its tensor is float32 [1, 8, 9, 13]");
+    MISUSED(anl_session_run(sample.session),
+            "\"y\" is float32 [1, 24, 9, 13], but its tensor is float32 [1, 8, 9, 13]");
     assert_null(anl_session_output(sample.session, 0));
 
     static float memory[COUNT_OF(sample.frame.expected)];
@@ -206,7 +207,7 @@ static void wrong_outputs_are_named(void **state) {
     OK(anl_tensor_wrap(ANL_FLOAT32, &sample.frame.output_shape, memory, &output));
     OK(anl_session_bind_input(sample.session, 0, input));
     OK(anl_session_bind_output(sample.session, 0, output));
-    MISUSED(anl_session_run(sample.session), "output 'y'");
+    MISUSED(anl_session_run(sample.session), "output \"y\"");
     anl_tensor_destroy(input);
     anl_tensor_destroy(output);
 }
@@ -243,7 +244,7 @@ static void shapes_that_a_node_cannot_take_name_it(void **state) {
     add_outputs(graph, "total");
     anl_session *session = session_from(graph, ANL_PRECISION_DECLARED);
     feed(session, 0, ANL_FLOAT32, SHAPE(3), FLOATS(1, 2, 3));
-    REFUSED(anl_session_run(session), ANL_ERROR_MODEL, "node 'total' (Add)");
+    REFUSED(anl_session_run(session), ANL_ERROR_MODEL, "node \"total\" (Add)");
     feed(session, 0, ANL_FLOAT32, SHAPE(2), FLOATS(1, 2));
     OK(anl_session_run(session));
     assert_floats(anl_session_output(session, 0), SHAPE(2), FLOATS(11, 22), 0);

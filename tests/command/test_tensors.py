@@ -32,9 +32,9 @@ def test_common_options_are_everywhere(command, name):
     ("line", "status", "message"),
     [
         ("", 2, "Usage"),
-        ("walk", 2, "no command 'walk'"),
+        ("walk", 2, 'no command "walk"'),
         ("run", 2, "needs a model"),
-        ("run model.onnx extra", 2, "'extra'"),
+        ("run model.onnx extra", 2, '"extra"'),
         ("run model.onnx --runs 3", 2, "no option --runs"),
         ("run model.onnx -x", 2, "no option -x"),
         ("run model.onnx --input", 2, "needs a value"),
@@ -47,7 +47,7 @@ def test_common_options_are_everywhere(command, name):
         ("run x.npy", 1, "x.npy"),
         ("run model.onnx", 1, "--input x=FILE"),
         ("run model.onnx -i missing.npy", 1, "missing.npy: No such file"),
-        ("run model.onnx -i z=x.npy", 1, "'z'"),
+        ("run model.onnx -i z=x.npy", 1, '"z"'),
         ("run model.onnx -i x.npy -i x=x.npy", 1, "twice"),
         ("run model.onnx -i model.onnx", 1, "not a .npy file"),
         ("run model.onnx -i x.bin", 1, "needs --shape"),
@@ -57,9 +57,9 @@ def test_common_options_are_everywhere(command, name):
         ("run model.onnx -i x.npy -o x.npy", 1, "Not a directory"),
         ("run model.onnx -i x.npy --tensor x -o .", 1, "would replace an input"),
         ("bench model.onnx", 1, "needs --shape"),
-        ("bench model.onnx --shape 1x4x6x6", 1, "'x'"),
+        ("bench model.onnx --shape 1x4x6x6", 1, '"x"'),
         ("bench model.onnx -i x.npy --runs 1 -o model.onnx", 1, "would replace an input"),
-        ("inspect model.onnx --weight nothing", 1, "no constant named 'nothing'"),
+        ("inspect model.onnx --weight nothing", 1, 'no constant named "nothing"'),
     ],
 )
 def test_failures_say_why_and_change_nothing(command, tmp_path, line, status, message):
@@ -188,7 +188,7 @@ def test_verify_names_the_first_layer_that_differs(command, tmp_path):
     assert (report["agrees"], report["layers_checked"]) == (True, 3)
     result = command(*arguments, "--precision", "fp16", "--tolerance", 1e-6, status=1)
     assert json.loads(result.stdout)["first_difference"]["name"] == "rounded"
-    assert "'rounded' (Conv)" in result.stderr
+    assert '"rounded" (Conv)' in result.stderr
 
 
 def test_the_c_example_runs(tmp_path):

@@ -14,8 +14,8 @@ HIGHEST = 2**63 - 1
 
 BAD_NODES = [
     (node("Add", BLOCK, reals(4)), "do not broadcast"),
-    (node("Cast", BLOCK), "'to' is missing"),
-    (node("LeakyRelu", BLOCK, alpha=1), "'alpha' must be a float"),
+    (node("Cast", BLOCK), '"to" is missing'),
+    (node("LeakyRelu", BLOCK, alpha=1), '"alpha" must be a float'),
     (node("Reshape", BLOCK, [-1, -1]), "only one dimension may be -1"),
     (node("Reshape", BLOCK, [2**40, 2**40]), "too large"),
     (node("Reshape", BLOCK, [7, -1]), "cannot reshape"),
@@ -38,7 +38,7 @@ BAD_NODES = [
     (node("Conv", IMAGE, WEIGHTS, dilations=[5, 1]), "window of 11 does not fit"),
     (node("Conv", IMAGE, WEIGHTS, reals(3)), "must have shape [2]"),
     (node("ConvTranspose", IMAGE, reals(4, 1, 1, 1), strides=[999, 999]), "phases are over the limit"),
-    (node("MaxPool", IMAGE), "'kernel_shape' is missing"),
+    (node("MaxPool", IMAGE), '"kernel_shape" is missing'),
     (node("Resize", IMAGE, None, fixed([1, 1, np.nan, 1])), "scale of nan"),
     (node("Einsum", BLOCK, equation="ab->a"), "2 given, 3 needed"),
     (node("Einsum", BLOCK, equation="abc->d"), "no input has"),

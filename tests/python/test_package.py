@@ -96,7 +96,7 @@ def test_output_whose_size_depends_on_the_data(device):
     [
         ({}, r"inputs are \['x'\]"),
         ({"x": random(1, 3, 4, 4), "z": 1}, "'z'"),
-        (random(1, 2, 4, 4), r"'x'.*\[1, 2, 4, 4\]"),
+        (random(1, 2, 4, 4), r'"x".*\[1, 2, 4, 4\]'),
         (np.zeros((1, 3, 4, 4)), "float64"),
         (np.zeros((1, 3, 4, 4), complex), "complex128"),
         (np.zeros([1] * 9, np.float32), "axes"),

@@ -3,6 +3,7 @@
 import anylane
 import numpy as np
 import pytest
+from PIL import Image
 from tiny_models import CONVOLUTION, UNCHANGED_PICTURE, filters, model, on_picture, photograph, resize
 
 
@@ -73,7 +74,7 @@ def test_a_global_operator_is_never_tiled_silently():
     picture = floats(40, 40)
     np.testing.assert_allclose(anylane.Upscaler(GLOBAL)(picture), on_picture(GLOBAL, picture), atol=1e-5)
     for options in ({"tile": 8}, {"memory_bytes": 10_000}):
-        with pytest.raises(anylane.Error, match=r"GlobalAveragePool node \('everything'\)"):
+        with pytest.raises(anylane.Error, match=r'GlobalAveragePool node \("everything"\)'):
             anylane.Upscaler(GLOBAL, **options)(picture)
     assert anylane.Upscaler(GLOBAL, tile=8, overlap=4)(picture).shape == picture.shape
 
@@ -119,3 +120,16 @@ def test_trained_tensorflow_models(corpus, name):
     picture = np.load(corpus / "radeonml/ref_input.npy")[0]
     expected = np.load(corpus / f"radeonml/{name}.ref_output.npy")[0]
     np.testing.assert_allclose(anylane.Upscaler(corpus / f"radeonml/{name}.pb", tile=8)(picture), expected, atol=1e-4)
+
+
+def test_an_overflow_is_redone_and_said(command, tmp_path):
+    huge = network(
+        "a = Conv(x, u); y = Conv(a, v)", u=filters(8, 3, 1) * np.float32(1e7), v=filters(3, 8, 1) / np.float32(1e7)
+    )
+    with pytest.warns(RuntimeWarning, match="overflowed"):
+        result = anylane.Upscaler(huge, "llvmpipe", "fp16")(floats(8, 8))
+    np.testing.assert_allclose(result, on_picture(huge, floats(8, 8)), atol=1e-4)
+    (tmp_path / "huge.onnx").write_bytes(huge)
+    Image.fromarray(photograph(8, 8)).save(tmp_path / "in.png")
+    said = command("upscale", "huge.onnx", "in.png", "-o", "out.png", "-d", "llvmpipe", "--precision", "fp16").stderr
+    assert "FP16 overflowed" in said

@@ -95,7 +95,7 @@ void lower_activated_product(const Call *call) {
     const anl_attribute *name = attribute_of_type(call, "activation", ANL_ATTRIBUTE_STRING);
     if (!name) return;
     const Operator *activation = operator_find(name->string);
-    if (!activation) reject(compiler, "'%s' is not an activation", name->string);
+    if (!activation) reject(compiler, "\"%s\" is not an activation", name->string);
     Reals listed = attribute_reals(call, "activation_params");
     const double *defaults = activation_defaults(activation->id);
     double alpha = listed.count > 0 ? listed.items[0] : attribute_real(call, "activation_alpha", defaults[0]);

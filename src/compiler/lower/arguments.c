@@ -15,12 +15,12 @@ const anl_attribute *attribute_of_type(const Call *call, const char *name, anl_a
     };
     const anl_attribute *attribute = node_attribute(call->node, name);
     if (attribute && attribute->type != type)
-        reject(call->compiler, "attribute '%s' must be %s", name, type_names[type]);
+        reject(call->compiler, "attribute \"%s\" must be %s", name, type_names[type]);
     return attribute;
 }
 
 void require_attribute(const Call *call, const char *name) {
-    if (!has_attribute(call, name)) reject(call->compiler, "attribute '%s' is missing", name);
+    if (!has_attribute(call, name)) reject(call->compiler, "attribute \"%s\" is missing", name);
 }
 
 int64_t attribute_integer(const Call *call, const char *name, int64_t fallback) {
@@ -90,7 +90,7 @@ int attribute_choice(const Call *call, const char *name, const char *choices) {
         if (strlen(attribute->string) == length && memcmp(attribute->string, choice, length) == 0) return position;
         choice += length + (choice[length] == '|');
     }
-    reject(call->compiler, "attribute '%s' is '%s' and must be one of %s", name, attribute->string, choices);
+    reject(call->compiler, "attribute \"%s\" is \"%s\" and must be one of %s", name, attribute->string, choices);
 }
 
 const Tensor *required_input(const Call *call, int index) {

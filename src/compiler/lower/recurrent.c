@@ -116,7 +116,7 @@ static const Activation *read_activations(const Call *call, const Kind *kind, in
         if (!names) continue;
         size_t row = 0;
         while (strcasecmp(known[row].name, names->strings[i]) != 0)
-            if (++row == COUNT_OF(known)) reject(call->compiler, "'%s' is not an activation", names->strings[i]);
+            if (++row == COUNT_OF(known)) reject(call->compiler, "\"%s\" is not an activation", names->strings[i]);
         activations[i].id = operator_find(known[row].name)->id;
         const double *defaults = activation_defaults(activations[i].id);
         if (known[row].parameters > 0) activations[i].alpha = next_parameter(&alphas, defaults[0]);
