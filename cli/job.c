@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// One name a line, with any line ending and perhaps a byte-order mark. The names point into `file`.
+// One name a line, trimmed, with any line ending and perhaps a byte-order mark. The names point into `file`.
 static bool read_labels(const char *path, Bytes *file, TextList *labels) {
     if (!file_read(path, file)) return false;
     char *next = (char *)file->data;
@@ -15,9 +15,10 @@ static bool read_labels(const char *path, Bytes *file, TextList *labels) {
 
     labels->items = allocate(file->size, sizeof *labels->items);
     while (next[strspn(next, " \t\r\n")]) {
-        labels->items[labels->count++] = next;
-        char *end = next + strcspn(next, "\r\n");
+        char *name = next + strspn(next, " \t"), *end = name + strcspn(name, "\r\n");
+        labels->items[labels->count++] = name;
         next = end + (end[0] == '\r' && end[1] == '\n') + (end[0] != '\0');
+        while (end > name && (end[-1] == ' ' || end[-1] == '\t')) end--;
         *end = '\0';
     }
     return labels->count || FAIL("%s: the file holds no labels", path);

@@ -129,7 +129,7 @@ def test_classify_takes_labels_from_the_model_or_a_file(command, tmp_path):
     lines = command("classify", "colour.onnx", ".", "--json", "--top", 1).stdout.splitlines()
     assert [json.loads(line)["classes"][0]["name"] for line in lines] == ["bl'ue: синий", "red", "it's green"] * 3
 
-    (tmp_path / "labels.txt").write_bytes("\ufeffrouge\r\nvert\r\nbleu\r\n\r\n".encode())
+    (tmp_path / "labels.txt").write_bytes("\ufeffrouge \t\r\nvert\r\nbleu\r\n\r\n".encode())
     assert " 0  rouge\n" in command("classify", "colour.onnx", "1.png", "--labels", "labels.txt").stdout
     (tmp_path / "labels.txt").write_text("one\ntwo")
     assert "2 labels" in command("classify", "colour.onnx", "1.png", "--labels", "labels.txt", status=1).stderr
