@@ -1,4 +1,4 @@
-/* Whole jobs: pixels in, results out, with the work around the network done on the device too.
+/* Whole jobs: pixels in, results out, with resizing and normalising done on the device too.
  * A job is made from a context and a graph (see anl_graph_read_file), both of which may be destroyed afterwards.
  * It serves one thread at a time, and owns its results until its next call. */
 #ifndef ANYLANE_VISION_H
