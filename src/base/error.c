@@ -25,7 +25,7 @@ static size_t printable_length(const unsigned char *text) {
     return code >= lowest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
 }
 
-void text_make_printable(char *text) {
+static void text_make_printable(char *text) {
     while (*text) {
         size_t length = printable_length((const unsigned char *)text);
         if (length == 0) *text = '?';

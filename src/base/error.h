@@ -7,9 +7,6 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 // Control characters and broken UTF-8 become '?', so a name from a model cannot steer a terminal.
-void text_make_printable(char *text);
-
-// The message is made printable.
 void error_set(const char *format, ...) PRINTF_LIKE(1);
 void error_set_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 // Puts "<text>: " in front of the current message.

@@ -41,7 +41,6 @@ typedef struct Recording {
 } Recording;
 
 enum { RECORDING_CAPACITY = 4, FAULT_WORD_COUNT = 2 };
-enum { SCRATCH_TEMPORARY, SCRATCH_COUNTERS, SCRATCH_KIND_COUNT };
 
 typedef struct GpuExecutable {
     Executable base;
@@ -55,7 +54,7 @@ typedef struct GpuExecutable {
     GpuWeights **weights;
     int weights_count;
     Port *ports;
-    Allocation *arenas, scratch[SCRATCH_KIND_COUNT], faults;
+    Allocation *arenas, scratch, faults;
 
     Recording recordings[RECORDING_CAPACITY], *running;
     uint64_t run_count;
@@ -67,7 +66,7 @@ typedef struct Preparation {
     Region region;
     Packing *packings;
     size_t packing_count;
-    int64_t scratch_used[SCRATCH_KIND_COUNT], scratch_bytes[SCRATCH_KIND_COUNT];
+    int64_t scratch_used, scratch_bytes;
 } Preparation;
 
 // As launch_dispatch, for work too small to count against a submission.

@@ -73,19 +73,12 @@ anl_status launch_locate(Launch *launch, const View *view, Location *location) {
     return ANL_OK;
 }
 
-static anl_status take_scratch(Preparation *preparation, int kind, int64_t bytes, Location *location) {
-    *location = (Location){LOCATION_SCRATCH, kind, preparation->scratch_used[kind]};
-    preparation->scratch_used[kind] += round_up(bytes, ARENA_ALIGNMENT);
-    preparation->scratch_bytes[kind] = larger(preparation->scratch_bytes[kind], preparation->scratch_used[kind]);
-    return ANL_OK;
-}
-
 anl_status launch_scratch(Launch *launch, int64_t bytes, Location *location) {
-    return take_scratch(launch->preparation, SCRATCH_TEMPORARY, bytes, location);
-}
-
-anl_status launch_counters(Launch *launch, int64_t count, Location *location) {
-    return take_scratch(launch->preparation, SCRATCH_COUNTERS, count * (int64_t)sizeof(uint32_t), location);
+    Preparation *preparation = launch->preparation;
+    *location = (Location){LOCATION_SCRATCH, .offset = preparation->scratch_used};
+    preparation->scratch_used += round_up(bytes, ARENA_ALIGNMENT);
+    preparation->scratch_bytes = larger(preparation->scratch_bytes, preparation->scratch_used);
+    return ANL_OK;
 }
 
 // Each dispatch of a step is charged the whole step, which errs on the safe side.

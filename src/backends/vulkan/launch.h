@@ -84,8 +84,6 @@ anl_status launch_pack_in_parts(Launch *launch, Digest key, int64_t bytes, Packe
 
 // Memory of the step's own until the end of its stage, with undefined contents.
 anl_status launch_scratch(Launch *launch, int64_t bytes, Location *location);
-// Words of the step's own that are zero before its first run. The step leaves them zero.
-anl_status launch_counters(Launch *launch, int64_t count, Location *location);
 
 anl_status launch_dispatch(Launch *launch, const Dispatch *dispatch);
 

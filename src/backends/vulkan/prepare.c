@@ -56,7 +56,7 @@ static anl_status launch_steps(Preparation *preparation) {
     GpuExecutable *executable = preparation->executable;
     const Plan *plan = executable->plan;
     for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if (step > plan->steps && step->stage != step[-1].stage) preparation->scratch_used[SCRATCH_TEMPORARY] = 0;
+        if (step > plan->steps && step->stage != step[-1].stage) preparation->scratch_used = 0;
         anl_status status = launch_step(preparation, step);
         if (status != ANL_OK)
             return FAIL_WITHIN(status, "%s %s", primitive_name(step->primitive), step_text(step).text);
@@ -93,21 +93,13 @@ static anl_status create_arrays(GpuExecutable *executable) {
     return ANL_OK;
 }
 
-static void record_clearing(Gpu *gpu, VkCommandBuffer commands, const void *argument) {
-    const Allocation *allocation = argument;
-    gpu->vk.CmdFillBuffer(commands, allocation->buffer, allocation->offset, allocation->bytes, 0);
-}
-
 static anl_status allocate_working_memory(Preparation *preparation) {
     GpuExecutable *executable = preparation->executable;
     Gpu *gpu = executable->gpu;
     for (int i = 0; i < executable->plan->arena_count; i++)
         TRY(allocation_create(gpu, HEAP_DEVICE, executable->plan->arena_bytes[i], &executable->arenas[i]));
-    for (int kind = 0; kind < SCRATCH_KIND_COUNT; kind++)
-        if (preparation->scratch_bytes[kind])
-            TRY(allocation_create(gpu, HEAP_DEVICE, preparation->scratch_bytes[kind], &executable->scratch[kind]));
-    if (preparation->scratch_bytes[SCRATCH_COUNTERS])
-        TRY(batch_run_once(gpu, record_clearing, &executable->scratch[SCRATCH_COUNTERS]));
+    if (preparation->scratch_bytes)
+        TRY(allocation_create(gpu, HEAP_DEVICE, preparation->scratch_bytes, &executable->scratch));
 
     TRY(allocation_create(gpu, HEAP_HOST, FAULT_WORD_COUNT * sizeof(uint32_t), &executable->faults));
     memset(executable->faults.mapped, 0, executable->faults.bytes);
@@ -149,7 +141,7 @@ void gpu_release(Executable *base) {
         gpu_memory_destroy((Memory *)executable->ports[i].stand_in);
     for (int i = 0; executable->arenas && i < executable->plan->arena_count; i++)
         allocation_destroy(gpu, &executable->arenas[i]);
-    for (int kind = 0; kind < SCRATCH_KIND_COUNT; kind++) allocation_destroy(gpu, &executable->scratch[kind]);
+    allocation_destroy(gpu, &executable->scratch);
     allocation_destroy(gpu, &executable->faults);
     region_free(&executable->region);
     memory_free(executable);

@@ -12,7 +12,7 @@ static VkDeviceAddress base_address(const GpuExecutable *executable, const Locat
     switch (location->kind) {
     case LOCATION_NONE: return 0;
     case LOCATION_WEIGHTS: return executable->weights[location->index]->allocation.address;
-    case LOCATION_SCRATCH: return executable->scratch[location->index].address;
+    case LOCATION_SCRATCH: return executable->scratch.address;
     case LOCATION_FAULTS: return executable->faults.address;
     case LOCATION_BUFFER: break;
     }
