@@ -15,7 +15,7 @@
 
 #define EACH_DEVICE_FUNCTION(DO)                                                                                     \
     DO(AllocateCommandBuffers) DO(AllocateMemory) DO(BeginCommandBuffer) DO(BindBufferMemory) DO(CmdBindPipeline)    \
-    DO(CmdCopyBuffer) DO(CmdDispatchBase) DO(CmdPipelineBarrier) DO(CmdPushConstants)              \
+    DO(CmdCopyBuffer) DO(CmdDispatchBase) DO(CmdPipelineBarrier) DO(CmdPushConstants)                                \
     DO(CmdResetQueryPool) DO(CmdWriteTimestamp) DO(CreateBuffer) DO(CreateCommandPool) DO(CreateComputePipelines)    \
     DO(CreateFence) DO(CreatePipelineCache) DO(CreatePipelineLayout) DO(CreateQueryPool) DO(CreateShaderModule)      \
     DO(DestroyBuffer) DO(DestroyCommandPool) DO(DestroyDevice) DO(DestroyFence) DO(DestroyPipeline)                  \
