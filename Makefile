@@ -63,9 +63,9 @@ radeon: develop
 	python3 tools/radeon_report.py $(or $(MODELS),build/models/*.onnx) $(ARGUMENTS)
 
 test: develop
-	@$(INSTALL) video
+	@$(INSTALL) video frameworks
 	$(TOOLS)/ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
-	$(if $(SANITIZE),,tools/test-env pytest -n $(JOBS))
+	$(if $(SANITIZE),,tools/test-env pytest -n $(JOBS) --ignore tests/frameworks)
 
 format:
 	@$(INSTALL) lint
