@@ -41,6 +41,11 @@ typedef struct anl_context_options {
     const char *device;
     int threads;                 /* for the CPU; by default, the cores that this process may use */
     const char *cache_directory; /* by default $ANYLANE_CACHE, else the user's cache folder; "" keeps no cache */
+    /* In bytes, for tensors, weights and working memory. What would pass it fails with ANL_ERROR_OUT_OF_MEMORY, once
+     * the session has dropped the shapes that it remembers. By default there is no limit but the device's. */
+    uint64_t memory_budget;
+    /* In place of `device`, the GPU that another API names so: Vulkan, CUDA and OpenCL by 16 bytes, Direct3D by 8. */
+    const void *uuid, *luid;
 } anl_context_options;
 
 ANL_API anl_status anl_context_create(const anl_context_options *options, anl_context **context);
@@ -50,6 +55,13 @@ ANL_API const anl_device_info *anl_context_device(const anl_context *context);
 ANL_API const char *anl_context_reason(const anl_context *context);
 /* Whether FP16 has overflowed in any session or job on this context, which then redid its work in FP32. */
 ANL_API bool anl_context_overflowed(const anl_context *context);
+
+/* What `memory_budget` counts. On a GPU it is all that Anylane has allocated from the driver, staging included. */
+typedef struct anl_memory_usage {
+    uint64_t bytes, peak_bytes;
+} anl_memory_usage;
+
+ANL_API anl_memory_usage anl_context_memory(const anl_context *context);
 
 /* ---- Models ---- */
 
