@@ -7,7 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef _WIN32
+#include <malloc.h>
+#else
 #include <sys/mman.h>
+#endif
 
 enum { CHUNK_BYTES = 64 * 1024, FIRST_ARRAY_CAPACITY = 4, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -34,6 +39,15 @@ char *memory_format(const char *format, ...) {
     return length < 0 ? NULL : text;
 }
 
+#ifdef _WIN32
+void *memory_allocate_aligned(size_t bytes) {
+    return bytes > PTRDIFF_MAX ? NULL : _aligned_malloc(bytes ? bytes : 1, MEMORY_ALIGNMENT);
+}
+
+void memory_free_aligned(void *memory) {
+    _aligned_free(memory);
+}
+#else
 void *memory_allocate_aligned(size_t bytes) {
     if (bytes > PTRDIFF_MAX) return NULL;
     // Huge pages make a large tensor several times cheaper to touch first, and spare the TLB afterwards.
@@ -49,6 +63,7 @@ void *memory_allocate_aligned(size_t bytes) {
 void memory_free_aligned(void *memory) {
     free(memory);
 }
+#endif
 
 // A large allocation gets a chunk of its own behind the current one, whose free space stays in use.
 static RegionChunk *region_add_chunk(Region *region, size_t bytes) {

@@ -1,10 +1,15 @@
-// Locks, reference counts and the clock.
+// Threads, locks, reference counts and the clock, over POSIX threads, which mingw-w64 gives Windows too.
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <time.h>
+
+// Signals are left to the application's own threads.
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
+// From now on, `function` is called in the child of each fork.
+void thread_call_after_fork(void (*function)(void));
 
 typedef pthread_mutex_t Lock;
 

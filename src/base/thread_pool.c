@@ -6,14 +6,8 @@
 #include "base/memory.h"
 #include "base/thread.h"
 
-#include <limits.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdalign.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum { NEIGHBOURS_ROBBED = 8, SHORT_SPIN = 1 << 6, LONG_SPIN = 1 << 16, SIZE_LIMIT = 1024 };
 static const double SPIN_MILLISECONDS = 0.5;
@@ -48,62 +42,13 @@ struct ThreadPool {
 
 // A number that changes in the child of a fork.
 static atomic_uint process_lifetime = 1;
-static int quota_cores = INT_MAX;
 
 static void note_fork(void) {
     process_lifetime++;
 }
 
-static bool read_line(const char *folder, const char *name, char *line, int capacity) {
-    char path[PATH_MAX + 64];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file) return false;
-    bool found = fgets(line, capacity, file) != NULL;
-    fclose(file);
-    return found;
-}
-
-// Version 2 keeps the quota and its period in one file, and version 1 in two.
-static void apply_quota(const char *folder) {
-    char line[64], *rest;
-    if (!read_line(folder, "cpu.max", line, sizeof line) && !read_line(folder, "cpu.cfs_quota_us", line, sizeof line))
-        return;
-    int64_t quota = strtoll(line, &rest, 10), period = strtoll(rest, NULL, 10);
-    if (period <= 0 && read_line(folder, "cpu.cfs_period_us", line, sizeof line)) period = strtoll(line, NULL, 10);
-    if (quota > 0 && period > 0) quota_cores = (int)smaller(quota_cores, divide_up(quota, period));
-}
-
-// Every group from the process's own up to the root may set a quota.
-static void read_quotas(void) {
-    FILE *groups = fopen("/proc/self/cgroup", "re");
-    if (!groups) return;
-    char line[PATH_MAX - 64], folder[PATH_MAX];
-    while (fgets(line, sizeof line, groups)) {
-        line[strcspn(line, "\n")] = 0;
-        const char *group = strchr(line, '/');
-        bool unified = strncmp(line, "0::", 3) == 0;
-        if (!group || !(unified || strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:"))) continue;
-        const char *root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-        snprintf(folder, sizeof folder, "%s%s", root, group);
-        for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = 0) apply_quota(folder);
-    }
-    fclose(groups);
-}
-
-static void study_process(void) {
-    pthread_atfork(NULL, NULL, note_fork);
-    read_quotas();
-}
-
-int usable_core_count(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, study_process);
-#ifdef __linux__
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return (int)smaller(CPU_COUNT(&allowed), quota_cores);
-#endif
-    return (int)smaller(larger(sysconf(_SC_NPROCESSORS_ONLN), 1), quota_cores);
+static void watch_forks(void) {
+    thread_call_after_fork(note_fork);
 }
 
 // Yielding lets the awaited thread run where threads outnumber cores. Elsewhere it only loses the core to strangers.
@@ -162,25 +107,23 @@ static void wake_sleepers(ThreadPool *pool) {
     lock_release(&pool->lock);
 }
 
-// If the system refuses a thread, the pool makes do with those it has. Signals are left to the application's threads.
+// If the system refuses a thread, the pool makes do with those it has.
 static void start_threads(ThreadPool *pool) {
     pool->lifetime = process_lifetime;
     pool->sleepers = 0;
     lock_initialize(&pool->lock);
     pool->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
     for (pool->started = 1; pool->started < pool->size; pool->started++) {
         Seat *seat = &pool->seats[pool->started];
         seat->pool = pool;
         atomic_init(&seat->state, SEAT_IDLE);
-        if (pthread_create(&seat->thread, NULL, worker_main, seat) != 0) break;
+        if (!thread_start(&seat->thread, worker_main, seat)) break;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 anl_status thread_pool_create(int size, ThreadPool **pool) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     int cores = usable_core_count();
     size = (int)smaller(size > 0 ? size : cores, SIZE_LIMIT);
     ThreadPool *created = ALLOCATE(ThreadPool, 1);

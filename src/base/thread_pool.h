@@ -1,15 +1,12 @@
 // Persistent threads that share out numbered tasks.
 #pragma once
 
-#include <anylane/types.h>
+#include "base/system.h"
 
 typedef struct ThreadPool ThreadPool;
 
 // `worker` is below the pool's size, and no two tasks of one run hold the same number at the same time.
 typedef void Task(void *argument, size_t index, int worker);
-
-// The cores that this process may use, by its affinity and its cgroup's quota.
-int usable_core_count(void);
 
 // `size` counts the calling thread; 0 means usable_core_count(). The threads start at the first run that needs them,
 // sleep when idle, and start again in the child of a fork.

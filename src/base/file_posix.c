@@ -1,4 +1,5 @@
-// Whole files, read by mapping and written atomically.
+// file.h for Linux and macOS.
+#ifndef _WIN32
 #include "base/file.h"
 
 #include "base/error.h"
@@ -6,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +45,15 @@ void file_unmap(MappedFile *file) {
     *file = (MappedFile){0};
 }
 
+void file_release_pages(const MappedFile *file) {
+    if (file->size) (void)madvise((void *)file->bytes, file->size, MADV_DONTNEED);
+}
+
+anl_status file_resolve(const char *path, char resolved[PATH_CAPACITY]) {
+    _Static_assert(PATH_CAPACITY >= PATH_MAX, "realpath writes up to PATH_MAX bytes");
+    return realpath(path, resolved) ? ANL_OK : fail_with_errno();
+}
+
 // A folder that cannot be made shows as a failure to create the file.
 static void make_parent_folders(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -73,3 +84,4 @@ anl_status file_replace(const char *path, const void *data, size_t size) {
     memory_free(temporary);
     return status;
 }
+#endif
