@@ -2,10 +2,10 @@
 #include "backends/cpu/processor.h"
 
 #include "base/arithmetic.h"
+#include "base/system.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -60,12 +60,10 @@ static Processor facts = {
 static void gather_facts(void) {
     anl_device_info *info = &facts.device.info;
     read_name(info->name, sizeof info->name);
-    info->memory_bytes = (uint64_t)larger(sysconf(_SC_PHYS_PAGES), 0) * (uint64_t)sysconf(_SC_PAGESIZE);
-#ifdef _SC_LEVEL2_CACHE_SIZE
-    int64_t level1 = sysconf(_SC_LEVEL1_DCACHE_SIZE), level2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    info->memory_bytes = system_memory_bytes();
+    int64_t level1 = system_cache_bytes(1), level2 = system_cache_bytes(2);
     if (level1 >= 16 << 10) facts.level1_bytes = level1;
     if (level2 >= 128 << 10) facts.level2_bytes = level2;
-#endif
 }
 
 void processor_describe(Processor *processor) {
