@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ._native import Error, dtype_names
 
@@ -25,6 +25,16 @@ def dtype_of(number: int) -> np.dtype[Any]:
 
     dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
     return dtype
+
+
+def number_of(dtype: DTypeLike) -> int:
+    if isinstance(dtype, str) and dtype == "bfloat16":
+        return BFLOAT16
+    dtype = np.dtype(dtype)
+    number = _NUMBER_OF_DTYPE.get(dtype) or (dtype.name == "bfloat16" and BFLOAT16)
+    if not number:
+        raise Error(f"arrays of {dtype} are not supported")
+    return number
 
 
 def allocate(shape: list[int], number: int) -> Array:
@@ -50,10 +60,17 @@ def as_tensor(value: object, declared: np.dtype[Any] | None = None) -> tuple[Arr
     flags = array.flags
     if number is None or not (flags.c_contiguous and flags.aligned):
         array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
-        number = BFLOAT16 if array.dtype.name == "bfloat16" else _NUMBER_OF_DTYPE.get(array.dtype)
-    if number is None:
-        raise Error(f"arrays of {array.dtype} are not supported")
+        number = number_of(array.dtype)
     return array, number
+
+
+def as_destination(value: object) -> tuple[Array, int]:
+    """As `as_tensor`, but never a copy."""
+    array = as_array(value)
+    flags = array.flags
+    if isinstance(value, list | tuple) or not (flags.writeable and flags.c_contiguous and flags.aligned):
+        raise Error("a result can be written only into an array that is contiguous and writable")
+    return array, number_of(array.dtype)
 
 
 def as_source(source: Source) -> tuple[bytes | bytearray | memoryview, bool]:
@@ -65,9 +82,15 @@ def as_source(source: Source) -> tuple[bytes | bytearray | memoryview, bool]:
     return os.fsencode(source), False
 
 
+def as_text(text: str) -> bytes:
+    if "\0" in text:
+        raise Error("a name cannot hold a null character")
+    return text.encode(errors="surrogateescape")
+
+
 def as_strings(texts: Iterable[str] | None) -> tuple[bytes, ...]:
     texts = [texts] if isinstance(texts, str) else texts
-    return () if texts is None else tuple(text.encode(errors="surrogateescape") for text in texts)
+    return () if texts is None else tuple(map(as_text, texts))
 
 
 def as_choice(name: str, value: str | None, choices: object) -> int:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import threading
 import warnings
+import weakref
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -36,6 +39,33 @@ def devices() -> list[Device]:
 
 def open_context(device: str | Device | None, threads: int | None) -> _native.Handle:
     return _native.context_create(device.id if isinstance(device, Device) else device, threads or 0)
+
+
+class Context:
+    """An open device, which its models and tensors share."""
+
+    def __init__(self, handle: _native.Handle) -> None:
+        row, reason = _native.context_device(handle)
+        self.handle = handle
+        self.device = device_from_row(row)
+        self.reason: str = reason
+
+
+_contexts: weakref.WeakValueDictionary[tuple[object, ...], Context] = weakref.WeakValueDictionary()
+_contexts_lock = threading.Lock()
+
+
+def shared_context(device: str | Device | None, threads: int | None = None) -> Context:
+    settings = threads or 0, os.environ.get("ANYLANE_DISABLE"), os.environ.get("ANYLANE_CACHE")
+    key = device.id if isinstance(device, Device) else device or "auto", *settings
+    with _contexts_lock:
+        context = _contexts.get(key)
+        if context is None:
+            context = _contexts[key] = Context(open_context(device, threads))
+            first = _contexts.setdefault((context.device.id, *settings), context)
+            if context.device.kind != "cpu":
+                context.handle = first.handle
+        return context
 
 
 class OverflowWatch:

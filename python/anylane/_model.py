@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, overload
 
 import numpy as np
 
 from . import _native
-from ._arguments import Array, Precision, Source, allocate, as_choice, as_source, as_strings, as_tensor, dtype_of
-from ._devices import Device, OverflowWatch, device_from_row, open_context
+from ._arguments import (
+    Array,
+    Precision,
+    Source,
+    allocate,
+    as_choice,
+    as_destination,
+    as_source,
+    as_strings,
+    as_tensor,
+    dtype_of,
+)
+from ._devices import Device, device_from_row, shared_context
+from ._graph import Graph
 from ._native import Error
-from ._session import Session
+from ._session import Session, SessionInfo
+from ._tensor import Tensor, allocate_tensor
 
 
 @dataclass(frozen=True)
@@ -34,65 +49,132 @@ def _tensor_infos(rows: list[tuple[Any, ...]]) -> tuple[TensorInfo, ...]:
 class Model:
     """A network on a device, made by `load`. Any number of threads may run it at once."""
 
-    def __init__(self, handle: _native.Handle, context: _native.Handle) -> None:
-        (device, reason), inputs, outputs = _native.model_describe(handle)
-        self.device: Device = device_from_row(device)
-        self.device_reason: str = reason
-        self.inputs = _tensor_infos(inputs)
-        self.outputs = _tensor_infos(outputs)
-        self._handle = handle
+    def __init__(
+        self,
+        source: Source | Graph,
+        device: str | Device | None = "auto",
+        precision: Precision | None = None,
+        threads: int | None = None,
+        outputs: Iterable[str] | None = None,
+    ) -> None:
+        number = as_choice("precision", precision, Precision)
+        self._context = context = shared_context(device, threads)
+        graph = source._handle if isinstance(source, Graph) else _native.graph_read(*as_source(source))
+        self._handle = _native.model_create(context.handle, graph, number, as_strings(outputs))
+        (row, reason), input_rows, output_rows = _native.model_describe(self._handle)
+        self.device: Device = device_from_row(row)
+        self.device_reason: str = context.reason
+        if self.device != context.device:
+            self._context, self.device_reason = shared_context(self.device), reason
+        self.inputs = _tensor_infos(input_rows)
+        self.outputs = _tensor_infos(output_rows)
         self._input_names = {info.name for info in self.inputs}
         self._output_names = [info.name for info in self.outputs]
-        self._overflow = OverflowWatch(context)
+        self._new_arrays: list[Any] = [allocate] * len(self.outputs)
+        self._overflowed = False
         self._idle_sessions: list[_native.Handle] = []
 
-    def run(self, inputs: Mapping[str, object] | object) -> dict[str, Array]:
-        """Takes arrays by name, or just the array for a model of one input. Gives new arrays, in output order."""
-        tensors = self._tensors(inputs)
+    @overload
+    def run(self, inputs: Mapping[str, object] | object) -> dict[str, Array]: ...
+    @overload
+    def run(
+        self,
+        inputs: Mapping[str, object] | object,
+        *,
+        on_device: bool | Iterable[str] = False,
+        into: Mapping[str, object] | None = None,
+    ) -> dict[str, Any]: ...
+    def run(
+        self,
+        inputs: Mapping[str, object] | object,
+        *,
+        on_device: bool | Iterable[str] = False,
+        into: Mapping[str, object] | None = None,
+    ) -> dict[str, Any]:
+        """Takes arrays or tensors by name, or just the one for a model of one input. Gives new arrays, in output order.
+
+        The outputs that `on_device` names, or all if it is True, come as new `Tensor`s instead.
+        Those in `into` are written into the tensors or arrays given there.
+        """
+        operands = [
+            self._operand(value, info.dtype) for value, info in zip(self._in_order(inputs), self.inputs, strict=True)
+        ]
+        targets = self._targets(on_device, into or {}) if on_device or into else self._new_arrays
         try:
             session = self._idle_sessions.pop()
         except IndexError:
             session = _native.session_create(self._handle)
         try:
-            arrays = _native.session_call(session, tensors, len(self._output_names), allocate)
+            results = dict(zip(self._output_names, _native.session_call(session, operands, targets), strict=True))
+            if (
+                not self._overflowed
+                and _native.context_overflowed(self._context.handle)
+                and SessionInfo(*_native.session_describe(session)).overflowed
+            ):
+                self._overflowed = True
+                warnings.warn("FP16 overflowed, so the model now runs in FP32", RuntimeWarning, stacklevel=2)
         finally:
             self._idle_sessions.append(session)
-        self._overflow.check()
-        return dict(zip(self._output_names, arrays, strict=True))
+        return results | dict(into) if into else results
 
     def session(self, inputs: Mapping[str, object] | object) -> Session:
         """Copies the inputs to the device once, for repeated runs that move no data."""
-        return Session(self._handle, self._tensors(inputs), self._output_names)
+        tensors = []
+        for value, info in zip(self._in_order(inputs), self.inputs, strict=True):
+            operand, number = self._operand(value, info.dtype)
+            tensors.append(
+                operand if isinstance(operand, Tensor) else allocate_tensor(self._context, operand.shape, number)
+            )
+            if operand is not tensors[-1]:
+                tensors[-1].write(operand)
+        return Session(self._handle, tensors, self._output_names)
 
     def metadata(self, key: str) -> str | None:
         return _native.model_metadata(self._handle, key)
 
-    def _tensors(self, inputs: object) -> list[tuple[Array, int]]:
+    def _in_order(self, inputs: object) -> list[object]:
         if not isinstance(inputs, dict | Mapping):
             if len(self.inputs) != 1:
                 raise Error(f"the model has {len(self.inputs)} inputs, so they must be given by name")
-            return [as_tensor(inputs, self.inputs[0].dtype)]
+            return [inputs]
         if inputs.keys() != self._input_names:
             raise Error(f"the model's inputs are {[info.name for info in self.inputs]}, not {list(inputs)}")
-        return [as_tensor(inputs[info.name], info.dtype) for info in self.inputs]
+        return [inputs[info.name] for info in self.inputs]
+
+    def _operand(self, value: object, declared: np.dtype[Any] | None) -> tuple[Array | Tensor, int]:
+        """A tensor of another device goes through the host."""
+        if not isinstance(value, Tensor):
+            return as_tensor(value, declared)
+        return value if value._context.handle is self._context.handle else np.asarray(value), value._number
+
+    def _targets(self, on_device: bool | Iterable[str], into: Mapping[str, object]) -> list[Any]:
+        if isinstance(on_device, bool):
+            on_device = self._output_names if on_device else ()
+        targets: dict[str, object] = dict.fromkeys(self._output_names, allocate)
+        count = len(targets)
+        targets |= dict.fromkeys(
+            [on_device] if isinstance(on_device, str) else on_device, partial(allocate_tensor, self._context)
+        )
+        for name, value in into.items():
+            targets[name] = (value, value._number) if isinstance(value, Tensor) else as_destination(value)
+        if len(targets) > count:
+            raise Error(f"the model's outputs are {self._output_names}, not {list(targets)[count:]}")
+        return [targets[name] for name in self._output_names]
 
     def __repr__(self) -> str:
         return f"<anylane.Model {[info.name for info in self.inputs]} -> {self._output_names} on {self.device.name}>"
 
 
 def load(
-    source: Source,
+    source: Source | Graph,
     device: str | Device | None = "auto",
     precision: Precision | None = None,
     threads: int | None = None,
     outputs: Iterable[str] | None = None,
 ) -> Model:
-    """Loads an ONNX or TensorFlow model from a path, or from the bytes of a file.
+    """Loads an ONNX or TensorFlow model from a path or from the bytes of a file, or makes one from a `Graph`.
 
     `device` is "auto", "gpu", "cpu", "high-performance", "low-power", "vulkan:N", part of a name, or a UUID.
     `precision` is by default what the file declares. `outputs` names tensors to return instead of the declared ones.
     """
-    number = as_choice("precision", precision, Precision)
-    context = open_context(device, threads)
-    handle = _native.model_load(context, *as_source(source), number, as_strings(outputs))
-    return Model(handle, context)
+    return Model(source, device, precision, threads, outputs)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from . import _native
 from ._arguments import Array, allocate
+from ._tensor import Tensor
 
 
 class SessionInfo(NamedTuple):
@@ -36,12 +37,12 @@ class Step(NamedTuple):
 class Session:
     """A model with its inputs on the device, made by `Model.session`. Threads that share one take turns."""
 
-    def __init__(self, model: _native.Handle, inputs: list[tuple[Array, int]], output_names: list[str]) -> None:
+    def __init__(self, model: _native.Handle, inputs: list[Tensor], output_names: list[str]) -> None:
         self._handle = _native.session_create(model)
         self._output_names = output_names
         self._lock = threading.Lock()
-        for index, tensor in enumerate(inputs):
-            _native.session_upload(self._handle, model, index, tensor)
+        self._inputs = inputs
+        _native.session_bind(self._handle, [(tensor, tensor._number) for tensor in inputs])
 
     def run(self) -> None:
         """Submits the work and waits for it. The outputs stay on the device."""

@@ -1,4 +1,4 @@
-// Devices, contexts, graphs and models.
+// Devices, contexts and models.
 #include "native.h"
 
 static PyObject *dtype_name_to_python(const void *Py_UNUSED(items), size_t number) {
@@ -48,49 +48,33 @@ FUNCTION(context_overflowed) {
     return PyBool_FromLong(anl_context_overflowed(context));
 }
 
-// `source` holds a path or, if `is_content`, the file's content.
-FUNCTION(graph_read) {
-    Py_buffer source;
-    int is_content;
-    anl_graph *graph;
-    if (!PyArg_ParseTuple(arguments, "y*p", &source, &is_content)) return NULL;
-    bool read = CHECK_UNLOCKED(is_content ? anl_graph_read_buffer(source.buf, (size_t)source.len, &graph)
-                                          : anl_graph_read_file(source.buf, &graph));
-    PyBuffer_Release(&source);
-    return read ? graph_to_python(graph) : NULL;
-}
-
-// `source` is as for graph_read.
-FUNCTION(model_load) {
+FUNCTION(model_create) {
     anl_context *context;
-    Py_buffer source;
-    int is_content, precision;
+    anl_graph *graph;
+    int precision;
     PyObject *names;
-    if (!PyArg_ParseTuple(arguments, "O&y*piO", context_from_python, &context, &source, &is_content, &precision,
+    if (!PyArg_ParseTuple(arguments, "O&O&iO", context_from_python, &context, graph_from_python, &graph, &precision,
                           &names))
         return NULL;
     anl_model_options options = {.precision = (anl_precision)precision};
     const char **outputs = strings_from_python(names, &options.output_count);
     options.outputs = outputs;
     anl_model *model;
-    bool loaded = outputs && CHECK_UNLOCKED(is_content ? anl_model_load_buffer(context, source.buf, (size_t)source.len,
-                                                                               &options, &model)
-                                                       : anl_model_load(context, source.buf, &options, &model));
+    bool created = outputs && CHECK_UNLOCKED(anl_model_create(context, graph, &options, &model));
     PyMem_Free(outputs);
-    PyBuffer_Release(&source);
-    return loaded ? model_to_python(model) : NULL;
+    return created ? model_to_python(model) : NULL;
 }
 
-static PyObject *tensor_to_python(const anl_tensor_info *tensor) {
+static PyObject *info_to_python(const anl_tensor_info *tensor) {
     return Py_BuildValue("NNi", text_to_python(tensor->name), shape_to_python(&tensor->shape), (int)tensor->dtype);
 }
 
 static PyObject *input_to_python(const void *model, size_t index) {
-    return tensor_to_python(anl_model_input(model, index));
+    return info_to_python(anl_model_input(model, index));
 }
 
 static PyObject *output_to_python(const void *model, size_t index) {
-    return tensor_to_python(anl_model_output(model, index));
+    return info_to_python(anl_model_output(model, index));
 }
 
 FUNCTION(model_describe) {
@@ -109,6 +93,13 @@ FUNCTION(model_metadata) {
 }
 
 PyMethodDef model_functions[] = {
-    ENTRY(dtype_names), ENTRY(devices),    ENTRY(context_create), ENTRY(context_device), ENTRY(context_overflowed),
-    ENTRY(graph_read),  ENTRY(model_load), ENTRY(model_describe), ENTRY(model_metadata), {0},
+    ENTRY(dtype_names),
+    ENTRY(devices),
+    ENTRY(context_create),
+    ENTRY(context_device),
+    ENTRY(context_overflowed),
+    ENTRY(model_create),
+    ENTRY(model_describe),
+    ENTRY(model_metadata),
+    {0},
 };

@@ -33,6 +33,19 @@ PyObject *shape_to_python(const anl_shape *shape) {
     return shape->rank < 0 ? Py_NewRef(Py_None) : list_from(shape->dims, (size_t)shape->rank, dimension_to_python);
 }
 
+int shape_from_python(PyObject *tuple, void *result) {
+    anl_shape *shape = result;
+    *shape = (anl_shape){ANL_UNKNOWN};
+    if (tuple == Py_None) return true;
+    Py_ssize_t rank = PyTuple_Size(tuple);
+    if (rank > ANL_MAX_RANK) PyErr_Format(error_type, "a tensor may have at most %d axes", ANL_MAX_RANK);
+    for (shape->rank = 0; !PyErr_Occurred() && shape->rank < rank; shape->rank++) {
+        PyObject *size = PyTuple_GetItem(tuple, shape->rank);
+        shape->dims[shape->rank] = size == Py_None ? ANL_UNKNOWN : PyLong_AsLongLong(size);
+    }
+    return !PyErr_Occurred();
+}
+
 const char **strings_from_python(PyObject *tuple, size_t *count) {
     if (PyTuple_Size(tuple) < 0) return NULL;
     *count = (size_t)PyTuple_Size(tuple);
@@ -55,6 +68,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (PyModule_AddObjectRef(module, "Error", error_type) ||
         PyModule_AddStringConstant(module, "version", anl_version()) ||
         PyModule_AddFunctions(module, model_functions) || PyModule_AddFunctions(module, session_functions) ||
+        PyModule_AddFunctions(module, graph_functions) || PyModule_AddFunctions(module, tensor_functions) ||
         PyModule_AddFunctions(module, vision_functions))
         Py_CLEAR(module);
     return module;

@@ -8,7 +8,7 @@
 #include <anylane/anylane.h>
 #include <string.h>
 
-extern PyMethodDef model_functions[], session_functions[], vision_functions[];
+extern PyMethodDef graph_functions[], model_functions[], session_functions[], tensor_functions[], vision_functions[];
 
 extern PyObject *error_type; // anylane.Error
 
@@ -42,6 +42,7 @@ DEFINE_HANDLE(context)
 DEFINE_HANDLE(graph)
 DEFINE_HANDLE(model)
 DEFINE_HANDLE(session)
+DEFINE_HANDLE(tensor)
 
 // Starts a function of the module, whose arguments are in the tuple `arguments`.
 #define FUNCTION(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -51,6 +52,8 @@ DEFINE_HANDLE(session)
 PyObject *text_to_python(const char *text);
 // Unknown dimensions are None, and so is a shape of unknown rank.
 PyObject *shape_to_python(const anl_shape *shape);
+// The reverse, from a tuple, as a converter for "O&".
+int shape_from_python(PyObject *tuple, void *shape);
 
 // Makes a list from a C array.
 typedef PyObject *ItemConverter(const void *items, size_t index);
@@ -58,3 +61,18 @@ PyObject *list_from(const void *items, size_t count, ItemConverter *convert);
 
 // A tuple of bytes objects as C strings, which borrow from the tuple. Free the result with PyMem_Free.
 const char **strings_from_python(PyObject *tuple, size_t *count);
+
+// The shape and the memory of a dense array.
+bool array_locate(PyObject *array, anl_shape *shape, void **data);
+
+// A tensor for the length of a call, from an anylane.Tensor or over a dense array's memory.
+typedef struct Operand {
+    anl_tensor *tensor;
+    bool is_owned;
+} Operand;
+
+// `dtype` is the array's. An operand is to be closed even if this fails.
+bool operand_open(PyObject *value, anl_dtype dtype, Operand *operand);
+void operand_close(Operand *operand);
+// Through the host, between tensors of one size.
+anl_status tensor_transfer(anl_tensor *from, anl_tensor *to);
