@@ -7,13 +7,15 @@ anylane_find(png png.h png16)
 anylane_find(turbojpeg turbojpeg.h turbojpeg)
 find_file(ANYLANE_FONT DejaVuSans.ttf PATH_SUFFIXES fonts share/fonts/truetype/dejavu REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c picture/*.c)
 add_executable(command ${sources})
 target_include_directories(command PRIVATE .)
 target_include_directories(command SYSTEM PRIVATE ${exr_INCLUDE_DIR}/OpenEXR ${exr_INCLUDE_DIR}/Imath
                            ${freetype_INCLUDE_DIR}/freetype2)
 target_compile_definitions(command PRIVATE FONT_PATH="${ANYLANE_FONT}")
 target_link_libraries(command PRIVATE anylane deps::exif deps::exr deps::freetype deps::jansson deps::png deps::turbojpeg
-                      Threads::Threads m)
+                      Threads::Threads m ${CMAKE_DL_LIBS})
 set_target_properties(command PROPERTIES OUTPUT_NAME anylane BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib)
 anylane_bundle_dependencies(command)
+
+add_subdirectory(libav)

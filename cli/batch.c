@@ -1,17 +1,17 @@
-// A few workers each carry one picture from its file to its result, and take turns at the job in between.
+// A few workers each carry one picture or frame from its source to its result, and take turns at the job in between.
 #include "batch.h"
+#include "relay.h"
 #include "report.h"
 #include "video.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORKER_COUNT = 4 };
+#define SOURCE_EXTENSIONS PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS
 
 typedef struct Batch {
     const Options *options;
@@ -23,9 +23,7 @@ typedef struct Batch {
 
     atomic_size_t taken;
     atomic_bool failed;
-    pthread_mutex_t lock;
-    pthread_cond_t turn_passed;
-    size_t turn;
+    Turns working;
 } Batch;
 
 static void add_path(Batch *batch, const char *path) {
@@ -33,13 +31,13 @@ static void add_path(Batch *batch, const char *path) {
     json_array_append_new(batch->paths, json_string_nocheck(path));
 }
 
-static int is_picture_entry(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && entry->d_type != DT_DIR && path_has_extension(entry->d_name, PICTURE_EXTENSIONS);
+static int is_source_entry(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && entry->d_type != DT_DIR && path_has_extension(entry->d_name, SOURCE_EXTENSIONS);
 }
 
 static bool add_folder(Batch *batch, const char *folder) {
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_picture_entry, alphasort);
+    int count = scandir(folder, &entries, is_source_entry, alphasort);
     if (count < 0) return FAIL("%s: %s", folder, strerror(errno));
     for (int index = 0; index < count; index++) {
         char *path = format_text("%s%s%s", folder, *path_name(folder) ? "/" : "", entries[index]->d_name);
@@ -48,91 +46,93 @@ static bool add_folder(Batch *batch, const char *folder) {
         free(entries[index]);
     }
     free(entries);
-    return count > 0 || FAIL("%s: the folder holds no pictures (" PICTURE_EXTENSIONS ")", folder);
+    return count > 0 || FAIL("%s: the folder holds no pictures (" PICTURE_EXTENSIONS ") or videos", folder);
 }
 
 static bool output_is_one_file(const Batch *batch) {
     const TextList *sources = &batch->options->sources;
     if (path_is_folder(batch->output)) return false;
     if (sources->count == 1 && !path_is_folder(sources->items[0])) return *path_extension(batch->output);
-    return path_has_extension(batch->output, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS);
+    return path_has_extension(batch->output, SOURCE_EXTENSIONS);
 }
 
 static char *output_path(const Batch *batch, const char *source) {
     if (!batch->output) return NULL;
     if (output_is_one_file(batch)) return format_text("%s", batch->output);
     const char *usual = video_is_source(source) ? ".mp4" : ".png";
-    bool has_extension = path_has_extension(source, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS);
+    bool has_extension = path_has_extension(source, PICTURE_EXTENSIONS " " WRITABLE_VIDEO_EXTENSIONS);
     return format_text("%s%s%s%s", batch->output, *path_name(batch->output) ? "/" : "", path_name(source),
                        has_extension ? "" : usual);
 }
 
-static bool work_on_video(Batch *batch, Item *item, const char *output) {
+// The frames of one video, each of which is read, worked on and written in its turn.
+typedef struct Frames {
+    const Batch *batch;
     Video video;
-    if (!video_open(&video, item->path, output)) return false;
-    double start = now_ms();
-    bool succeeded = true;
-    for (item->frame = 0; succeeded && video_read(&video, &item->picture); item->frame++) {
-        item->seconds = (double)item->frame / video.frames_per_second;
-        succeeded = batch->work(batch->options, batch->job, item) && (!output || video_write(&video, &item->picture));
-        picture_free(&item->picture);
-        progress_show((size_t)item->frame + 1, video.frame_count, start);
-    }
-    return video_close(&video, succeeded);
+    double start_ms;
+    atomic_size_t taken;
+    atomic_bool failed;
+    Turns reading, working, writing;
+} Frames;
+
+// False when there are no more.
+static bool carry_frame(Frames *frames, size_t index) {
+    const Batch *batch = frames->batch;
+    Item item = {frames->video.source, .frame = (int64_t)index};
+    Cue *cue = NULL;
+    turns_wait(&frames->reading, index);
+    if (!frames->failed && !video_read(&frames->video, &item.picture, &item.seconds, &cue)) frames->failed = true;
+    turns_pass(&frames->reading);
+
+    turns_wait(&frames->working, index);
+    if (cue && !frames->failed && !batch->work(batch->options, batch->job, &item)) frames->failed = true;
+    if (cue) progress_show(index + 1, frames->video.frame_count, frames->start_ms);
+    turns_pass(&frames->working);
+
+    turns_wait(&frames->writing, index);
+    if (cue && !frames->failed && !video_write(&frames->video, &item.picture, cue)) frames->failed = true;
+    turns_pass(&frames->writing);
+    video_release(cue);
+    picture_free(&item.picture);
+    return cue != NULL;
 }
 
-static void wait_for_turn(Batch *batch, size_t index) {
-    pthread_mutex_lock(&batch->lock);
-    while (batch->turn != index) pthread_cond_wait(&batch->turn_passed, &batch->lock);
-    pthread_mutex_unlock(&batch->lock);
+static void carry_frames(void *argument) {
+    Frames *frames = argument;
+    while (carry_frame(frames, frames->taken++)) continue;
 }
 
-static void pass_turn(Batch *batch) {
-    pthread_mutex_lock(&batch->lock);
-    progress_show(++batch->turn, json_array_size(batch->paths), batch->start_ms);
-    pthread_cond_broadcast(&batch->turn_passed);
-    pthread_mutex_unlock(&batch->lock);
+static bool work_on_video(const Batch *batch, const char *source, const char *output) {
+    Frames frames = {batch, .reading = TURNS_START, .working = TURNS_START, .writing = TURNS_START};
+    frames.failed = !video_open(&frames.video, source, output);
+    frames.start_ms = now_ms();
+    if (!frames.failed) relay_run(carry_frames, &frames);
+    return video_close(&frames.video, !frames.failed);
 }
 
 static bool carry_item(Batch *batch, size_t index) {
     Item item = {json_string_value(json_array_get(batch->paths, index)), .frame = -1};
     char *output = output_path(batch, item.path);
     bool is_video = video_is_source(item.path), succeeded = is_video || picture_read(item.path, &item.picture);
-    wait_for_turn(batch, index);
+    turns_wait(&batch->working, index);
     if (succeeded)
-        succeeded = is_video ? work_on_video(batch, &item, output) : batch->work(batch->options, batch->job, &item);
-    pass_turn(batch);
+        succeeded = is_video ? work_on_video(batch, item.path, output) : batch->work(batch->options, batch->job, &item);
+    progress_show(index + 1, json_array_size(batch->paths), batch->start_ms);
+    turns_pass(&batch->working);
     if (succeeded && output && !is_video) succeeded = picture_write(output, &item.picture);
     picture_free(&item.picture);
     free(output);
     return succeeded;
 }
 
-static void *carry_items(void *argument) {
+static void carry_items(void *argument) {
     Batch *batch = argument;
     for (size_t index; (index = batch->taken++) < json_array_size(batch->paths);)
         if (!carry_item(batch, index)) batch->failed = true;
-    return NULL;
-}
-
-static void carry_items_together(Batch *batch) {
-    pthread_t helpers[WORKER_COUNT - 1];
-    size_t started = 0;
-    while (started < COUNT_OF(helpers) && pthread_create(&helpers[started], NULL, carry_items, batch) == 0) started++;
-    carry_items(batch);
-    while (started) pthread_join(helpers[--started], NULL);
-    progress_clear();
 }
 
 bool batch_run(const Options *options, const char *output, ItemWork *work, void *job) {
-    Batch batch = {options,
-                   output,
-                   work,
-                   job,
-                   json_array(),
-                   now_ms(),
-                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                   .turn_passed = PTHREAD_COND_INITIALIZER};
+    Batch batch = {options, output, work, job, json_array(), now_ms(), .working = TURNS_START};
     for (size_t index = 0; index < options->sources.count; index++) {
         const char *source = options->sources.items[index];
         if (!path_is_folder(source))
@@ -143,7 +143,8 @@ bool batch_run(const Options *options, const char *output, ItemWork *work, void 
     if (output && output_is_one_file(&batch) && json_array_size(batch.paths) > 1)
         batch.failed = !FAIL("%s: for %zu sources, -o must name a folder", output, json_array_size(batch.paths));
     else
-        carry_items_together(&batch);
+        relay_run(carry_items, &batch);
+    progress_clear();
     json_decref(batch.paths);
     return !batch.failed;
 }

@@ -1,34 +1,27 @@
-// Video files, cameras and streams, through the ffmpeg and ffprobe programs, which decode and encode beside the job.
+// Video files, cameras and streams, through a module that is loaded when the first of them is opened.
 #pragma once
 
+#include "libav/module.h"
 #include "picture/picture.h"
 
-#include <sys/types.h>
-
-#define VIDEO_EXTENSIONS ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .wmv .flv .ogv .gif"
-
-typedef struct Child {
-    pid_t process;
-    FILE *pipe;
-} Child;
+#define VIDEO_EXTENSIONS WRITABLE_VIDEO_EXTENSIONS " .mpg .mpeg .mts .m2ts .wmv .ogv .3gp"
 
 typedef struct Video {
     const char *source, *destination;
-    char *address; // the source, as ffmpeg is to be told it
-    char rate[32]; // as a fraction
-    double frames_per_second;
-    size_t frame_count; // 0 if it is not known
-    size_t frames_read;
-    Child decoder, encoder;
+    bool is_live;
+    size_t frame_count; // an estimate, or 0
+    Recording *recording;
     Output output;
 } Video;
 
 bool video_is_source(const char *source);
 
-// `destination` may be NULL. Frames come at the source's average rate, so a result stays in step with its sound.
+// `destination` may be NULL. The video must be closed whatever happens. One thread may read while another writes.
 bool video_open(Video *video, const char *source, const char *destination);
-// False at the end.
-bool video_read(Video *video, Picture *frame);
-bool video_write(Video *video, const Picture *frame);
-// Keeps the destination only if the work was `complete` and both programs succeeded.
+// The cue is for video_write and then video_release. At the end it is NULL.
+bool video_read(Video *video, Picture *frame, double *seconds, Cue **cue);
+// Does nothing without a destination.
+bool video_write(Video *video, const Picture *frame, const Cue *cue);
+void video_release(Cue *cue);
+// Keeps the destination only if the work was `complete`.
 bool video_close(Video *video, bool complete);

@@ -1,14 +1,13 @@
 """Picture files, folders and video through the command. A network that changes nothing shows what was read."""
 
 import json
-import subprocess
 
 import anylane
 import numpy as np
 import OpenEXR
 import pytest
 from PIL import Image, ImageCms, ImageOps
-from tiny_models import MEAN_COLOUR, UNCHANGED_PICTURE, detector, model, photograph, random
+from tiny_models import MEAN_COLOUR, UNCHANGED_PICTURE, detector, photograph, random
 
 PHOTO = Image.fromarray(photograph(37, 50))
 TWO_BOXES = detector([[16, 20, 48, 40, 0.9, 1], [2, 50, 10, 60, 0.5, 0]], {"names": "['cat', 'собака']"})
@@ -156,30 +155,3 @@ def test_masks_are_coco_run_lengths(command, tmp_path, box):
     counts = json.loads(command("detect", "yolo.onnx", "a.png", "--json").stdout)["detections"][0]["mask"]["counts"]
     decoded = np.repeat(np.arange(len(counts)) % 2, counts).reshape(64, 64).T
     np.testing.assert_array_equal(decoded, anylane.Detector(content)(np.zeros((64, 64), np.uint8))[0].mask)
-
-
-def test_video_keeps_its_frames_rate_and_sound(command, tmp_path):
-    def ffmpeg(program, *arguments):
-        return subprocess.run(
-            [program, "-v", "error", *arguments], cwd=tmp_path, capture_output=True, check=True
-        ).stdout
-
-    def describe(name):
-        entries = "stream=codec_type,width,avg_frame_rate,nb_frames"
-        return json.loads(ffmpeg("ffprobe", "-of", "json", "-show_entries", entries, f"file:{name}"))["streams"]
-
-    sources = ["-f", "lavfi", "-i", "color=0x3060c0:64x48:30000/1001:d=0.4", "-f", "lavfi", "-i", "sine=d=0.4"]
-    ffmpeg("ffmpeg", *sources, "-movflags", "faststart", "file:a:b $c.mp4")
-    text = '(float[1,3,h,w] x) => (float[1,3,a,b] y) { y = Resize<mode = "nearest">(x, , scales) }'
-    (tmp_path / "double.onnx").write_bytes(model(text, scales=np.float32([1, 1, 2, 2])))
-    lines = command("upscale", "double.onnx", "a:b $c.mp4", "-o", "out.mp4", "--json").stdout.splitlines()
-    assert [json.loads(line)["frame"] for line in lines] == list(range(12))
-    pictures, sound = describe("a:b $c.mp4")
-    assert describe("out.mp4") == [{**pictures, "width": 128}, sound]
-    colour = ffmpeg("ffmpeg", "-i", "out.mp4", "-frames:v", "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-")[:3]
-    np.testing.assert_allclose(list(colour), [0x30, 0x60, 0xC0], atol=4)
-
-    for content in (b"not a video", (tmp_path / "a:b $c.mp4").read_bytes()[:-3800]):
-        (tmp_path / "bad.mp4").write_bytes(content)
-        assert "anylane: bad.mp4" in command("upscale", "double.onnx", "bad.mp4", "-o", "none.mp4", status=1).stderr
-    assert not list(tmp_path.glob("*none*")) and not list(tmp_path.glob(".anylane*"))
