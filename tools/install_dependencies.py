@@ -11,6 +11,7 @@ import tempfile
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 DEPENDENCIES = (ROOT / ".deps").resolve()
@@ -46,12 +47,29 @@ def install_installer(pins: list[str]) -> None:
         subprocess.run([sys.executable, *pip, "install", "--quiet", *target, *pins], check=True)
 
 
+def import_installer() -> Any:  # noqa: ANN401
+    install_once("installer", [MANIFEST["tool"]["anylane"]["installer"]], install_installer)
+    sys.path.insert(0, str(DEPENDENCIES / "installer"))
+    return importlib.import_module("rattler")
+
+
+def install_libav() -> None:
+    """Each version alone, without the many libraries that it would need to run."""
+
+    async def install(versions: list[str]) -> None:
+        rattler = import_installer()
+        gateway, platforms = rattler.Gateway(), [rattler.Platform.current()]
+        for version in versions:
+            (builds,) = await gateway.query(["conda-forge"], platforms, [f"ffmpeg =={version} lgpl_*"], recursive=False)
+            if builds:
+                await rattler.install(builds[-1:], DEPENDENCIES / "libav" / version, show_progress=False)
+
+    install_once("libav", MANIFEST["tool"]["anylane"]["libav"], lambda versions: asyncio.run(install(versions)))
+
+
 def install_packages(name: str) -> None:
     async def install(pins: list[str]) -> None:
-        install_once("installer", [MANIFEST["tool"]["anylane"]["installer"]], install_installer)
-        sys.path.insert(0, str(DEPENDENCIES / "installer"))
-        import rattler
-
+        rattler = import_installer()
         records = await rattler.solve(["conda-forge"], pins, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, DEPENDENCIES / name, show_progress=False)
 
@@ -87,6 +105,8 @@ def main() -> None:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if name in PACKAGES:
                 install_packages(name)
+            if name == "build":
+                install_libav()
             if name in GROUPS:
                 install_group(name)
 
