@@ -64,7 +64,7 @@ def install_libav() -> None:
             if builds:
                 await rattler.install(builds[-1:], DEPENDENCIES / "libav" / version, show_progress=False)
 
-    install_once("libav", MANIFEST["tool"]["anylane"]["libav"], lambda versions: asyncio.run(install(versions)))
+    install_once("libav", MANIFEST["tool"]["anylane"].get("libav", []), lambda versions: asyncio.run(install(versions)))
 
 
 def install_packages(name: str) -> None:
