@@ -8,6 +8,8 @@ static const Operator operators[OPERATOR_COUNT] = {
     {OPERATOR_##name, #name, fewest_inputs, most_inputs, most_outputs},
 #define MICROSOFT_OPERATOR(name, fewest_inputs, most_inputs, most_outputs, lowering) \
     {OPERATOR_Microsoft##name, "com.microsoft." #name, fewest_inputs, most_inputs, most_outputs},
+#define ANYLANE_OPERATOR(name, fewest_inputs, most_inputs, most_outputs, lowering) \
+    {OPERATOR_Anylane##name, "anylane." #name, fewest_inputs, most_inputs, most_outputs},
 #include "graph/operators.def"
 #undef OPERATOR
 };

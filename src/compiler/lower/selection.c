@@ -1,4 +1,4 @@
-// Operators whose outputs have sizes that depend on the data.
+// Operators whose outputs have sizes that depend on the data, and two of our own that select into a fixed size.
 #include "compiler/lower/arrange.h"
 
 // The positions of the true elements of the flattened mask. Their number ends the segment.
@@ -89,6 +89,11 @@ static const Tensor *box_corners(const Call *call, const Tensor *boxes) {
     return concatenate_pair(compiler, subtract(compiler, first, half), add(compiler, first, half), 2);
 }
 
+static float checked_overlap(Compiler *compiler, double overlap) {
+    if (!(overlap >= 0 && overlap <= 1)) reject(compiler, "iou_threshold is %g and must be from 0 to 1", overlap);
+    return (float)overlap;
+}
+
 void lower_non_max_suppression(const Call *call) {
     Compiler *compiler = call->compiler;
     const Tensor *scores = input_of_rank(call, 1, 3, 3), *lowest = optional_input(call, 4);
@@ -96,17 +101,27 @@ void lower_non_max_suppression(const Call *call) {
     const Tensor *boxes =
         box_corners(call, optional_input_of_shape(call, 0, SHAPE(scores->shape.dims[0], last_size(scores), 4)));
     int64_t limit = input_integer(call, 2, 0);
-    double overlap = input_real(call, 3, 0);
-    if (!(overlap >= 0 && overlap <= 1)) reject(compiler, "iou_threshold is %g and must be from 0 to 1", overlap);
+    float overlap = checked_overlap(compiler, input_real(call, 3, 0));
 
     const Tensor *order = emit_sort(compiler, scores, last_size(scores), true);
     const Tensor *candidates =
         lowest ? less(compiler, as_scalar(compiler, lowest), gather_elements(compiler, scores, order, 2))
                : filled(compiler, ANL_BOOL, scores->shape, 1);
     boxes = gather_elements(compiler, insert_axis(compiler, boxes, 1), insert_axis(compiler, order, 3), 2);
-    const Tensor *kept = true_positions(compiler, emit_suppress(compiler, boxes, candidates, (float)overlap, limit));
+    const Tensor *kept = true_positions(compiler, emit_suppress(compiler, boxes, candidates, overlap, limit));
     const Tensor *columns[] = {index_along(compiler, kept, &scores->shape, 0),
                                index_along(compiler, kept, &scores->shape, 1),
                                emit_gather(compiler, flatten(compiler, order), kept)};
     call->outputs[0] = stack(compiler, columns, COUNT_OF(columns), 1);
+}
+
+void lower_compact(const Call *call) {
+    call->outputs[0] = emit_compact(call->compiler, input_of_rank(call, 0, 1, 1), attribute_size(call, "capacity", 0));
+}
+
+void lower_suppress(const Call *call) {
+    const Tensor *candidates = input_of_rank(call, 1, 1, 1);
+    const Tensor *boxes = optional_input_of_shape(call, 0, SHAPE(last_size(candidates), 4));
+    float overlap = checked_overlap(call->compiler, attribute_real(call, "iou_threshold", 0));
+    call->outputs[0] = emit_suppress(call->compiler, boxes, candidates, overlap, attribute_size(call, "limit", 0));
 }
