@@ -26,5 +26,8 @@ void file_release_pages(const MappedFile *file);
 // The absolute path of a file or folder that exists, with links followed.
 anl_status file_resolve(const char *path, char resolved[PATH_CAPACITY]);
 
+// Creates the folder and those above it. One that cannot be made shows as a failure to use it.
+void file_make_folder(const char *path);
+
 // Creates missing folders. Readers see the old content or the new, never a part.
 anl_status file_replace(const char *path, const void *data, size_t size);

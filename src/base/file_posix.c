@@ -63,6 +63,12 @@ static void make_parent_folders(char *path) {
     }
 }
 
+void file_make_folder(const char *path) {
+    char *inside = memory_format("%s/", path);
+    if (inside) make_parent_folders(inside);
+    memory_free(inside);
+}
+
 static bool write_and_close(int descriptor, const void *data, size_t size) {
     FILE *stream = fdopen(descriptor, "wb");
     if (!stream) {

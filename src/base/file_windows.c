@@ -83,12 +83,20 @@ anl_status file_resolve(const char *path, char resolved[PATH_CAPACITY]) {
 
 // A folder that cannot be made shows as a failure to create the file.
 static void make_parent_folders(wchar_t *path) {
-    for (wchar_t *slash = wcspbrk(path + 1, L"/\\"); slash; slash = wcspbrk(slash + 1, L"/\\")) {
+    for (wchar_t *slash = wcspbrk(path, L"/\\"); slash; slash = wcspbrk(slash + 1, L"/\\")) {
         wchar_t separator = *slash;
         *slash = 0;
         CreateDirectoryW(path, NULL);
         *slash = separator;
     }
+}
+
+void file_make_folder(const char *path) {
+    wchar_t *wide = text_to_wide(path);
+    if (!wide) return;
+    make_parent_folders(wide);
+    CreateDirectoryW(wide, NULL);
+    memory_free(wide);
 }
 
 static anl_status write_new(const wchar_t *path, const uint8_t *data, size_t size) {
