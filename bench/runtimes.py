@@ -77,6 +77,13 @@ def load_onnxruntime(task: Task, array: Array) -> Loaded:
     return Loaded(lambda: session.run(None, {"input": array}))
 
 
+def load_provider(task: Task, array: Array) -> Loaded:
+    import anylane.onnxruntime
+
+    session = anylane.onnxruntime.session(task.model, task.device, "fp16" if task.half else None, task.threads)
+    return Loaded(lambda: session.run(None, {"input": array}))
+
+
 def load_webgpu(task: Task, array: Array) -> Loaded:
     import onnx
     import onnxruntime
@@ -243,6 +250,7 @@ RUNTIMES = {
     "anylane": Runtime("anylane", load_anylane),
     "anylane-resident": Runtime("anylane", load_anylane_resident, resident=True),
     "onnxruntime": Runtime("onnxruntime", load_onnxruntime),
+    "provider": Runtime("anylane.onnxruntime", load_provider),
     "openvino": Runtime("openvino", load_openvino),
     "opencv": Runtime("cv2", load_opencv),
     "ncnn": Runtime("ncnn", load_ncnn, convert=convert_for_ncnn),
