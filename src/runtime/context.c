@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-
-#include <stdlib.h>
+#include "base/system.h"
 
 enum { THREAD_LIMIT = 1024 };
 
@@ -13,15 +12,9 @@ const char *anl_version(void) {
 }
 
 static anl_status choose_cache_directory(anl_context *context, const char *requested) {
-    const char *base = requested ? requested : getenv("ANYLANE_CACHE"), *folder = "";
-    if (!base) {
-        const char *user_cache = getenv("XDG_CACHE_HOME");
-        bool has_user_cache = user_cache && *user_cache;
-        base = has_user_cache ? user_cache : getenv("HOME");
-        folder = has_user_cache ? "/anylane" : "/.cache/anylane";
-    }
-    if (!base || !*base) return ANL_OK;
-    context->cache_directory = memory_format("%s%s", base, folder);
+    if (!requested) return system_cache_folder(&context->cache_directory);
+    if (!*requested) return ANL_OK;
+    context->cache_directory = memory_format("%s", requested);
     return context->cache_directory ? ANL_OK : FAIL_OUT_OF_MEMORY();
 }
 

@@ -84,11 +84,17 @@ static anl_status fail_naming_devices(const DeviceList *list, const char *select
     return ANL_ERROR_NO_DEVICE;
 }
 
+static bool contains_ignoring_case(const char *text, const char *part) {
+    for (; *text; text++)
+        if (strncasecmp(text, part, strlen(part)) == 0) return true;
+    return false;
+}
+
 static anl_status open_named(anl_context *context, const DeviceList *list, const char *selector) {
     const anl_device_info *best = NULL;
     for (const anl_device_info *device = list->devices; device < list->devices + list->count; device++) {
         bool matches = strcasecmp(device->id, selector) == 0 || strcasecmp(device->uuid, selector) == 0 ||
-                       strcasestr(device->name, selector);
+                       contains_ignoring_case(device->name, selector);
         if (matches && is_better(device, best, ANL_DEVICE_DISCRETE_GPU)) best = device;
     }
     if (!best) return fail_naming_devices(list, selector);

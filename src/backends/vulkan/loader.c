@@ -2,11 +2,12 @@
 #include "backends/vulkan/loader.h"
 
 #include "base/error.h"
+#include "base/system.h"
 #include "base/thread.h"
 
-#include <dlfcn.h>
-
-#ifdef __APPLE__
+#if defined(_WIN32)
+#define LOADER_NAME "vulkan-1.dll"
+#elif defined(__APPLE__)
 #define LOADER_NAME "libvulkan.1.dylib"
 #else
 #define LOADER_NAME "libvulkan.so.1"
@@ -31,9 +32,8 @@ static VkResult create_instance(PFN_vkGetInstanceProcAddr find, VkInstance *inst
 }
 
 static void open_instance(void) {
-    void *library = dlopen(LOADER_NAME, RTLD_NOW | RTLD_LOCAL);
-    PFN_vkGetInstanceProcAddr find =
-        library ? (PFN_vkGetInstanceProcAddr)dlsym(library, "vkGetInstanceProcAddr") : NULL;
+    void *library = shared_library_open(LOADER_NAME);
+    PFN_vkGetInstanceProcAddr find = (PFN_vkGetInstanceProcAddr)shared_library_find(library, "vkGetInstanceProcAddr");
     if (!find) {
         instance_failure = "the Vulkan loader (" LOADER_NAME ") is not installed";
         return;
