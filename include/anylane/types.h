@@ -26,10 +26,17 @@ typedef enum anl_status {
     ANL_ERROR_NO_DEVICE,     /* no device answers to that name */
     ANL_ERROR_OUT_OF_MEMORY, /* on the host or on the device */
     ANL_ERROR_DEVICE,        /* the driver failed or the device was lost; make a new context */
+    ANL_ERROR_INTERRUPTED,   /* the thread's interrupt check asked to stop */
 } anl_status;
 
 /* The message of the calling thread's last failure: one line of UTF-8, valid until its next Anylane call. */
 ANL_API const char *anl_error_message(void);
+
+/* Lets this thread's later calls be stopped, as by Ctrl-C. They call `check` on this thread between steps of compiling
+ * and running, so it must be quick, and it must not call Anylane. While it gives true they fail with
+ * ANL_ERROR_INTERRUPTED, leaving outputs undefined and every object usable. NULL removes the check. */
+typedef bool anl_interrupt_check(void *argument);
+ANL_API void anl_set_interrupt_check(anl_interrupt_check *check, void *argument);
 
 /* Numbered as in ONNX. A boolean takes one byte, 0 or 1. */
 typedef enum anl_dtype {
