@@ -32,7 +32,7 @@ all:
 
 # Everything, the Python package and the C tests included, or just TARGET.
 develop:
-	@$(INSTALL) build test onnxruntime
+	@$(INSTALL) build test onnxruntime opencl
 	@$(call configure,$(DEVELOP_OPTIONS))
 	@$(compile) $(TARGET)
 
@@ -74,7 +74,7 @@ format:
 	$(call each,ruff format --quiet,$(PYTHON_FILES))
 
 lint:
-	@$(INSTALL) build test onnxruntime lint
+	@$(INSTALL) build test onnxruntime opencl lint
 	$(call each,clang-format --dry-run --Werror,$(C_FILES))
 	$(call each,ruff format --check,$(PYTHON_FILES))
 	$(call each,ruff check,$(PYTHON_FILES))
