@@ -7,6 +7,7 @@
 #include <string.h>
 
 typedef struct SharedBlock {
+    Pages pages;
     References references;
     alignas(MEMORY_ALIGNMENT) unsigned char bytes[];
 } SharedBlock;
@@ -24,8 +25,9 @@ Storage *storage_retain(Storage *storage) {
 
 void storage_release(Storage *storage) {
     if (!storage || !references_drop(&storage->references)) return;
-    for (int i = 0; i < storage->block_count; i++)
-        if (references_drop(&storage->blocks[i]->references)) memory_free_aligned(storage->blocks[i]);
+    for (int i = 0; i < storage->blocks.count; i++)
+        if (references_drop(&((SharedBlock *)storage->blocks.items[i])->references))
+            pages_free(storage->blocks.items[i]);
     region_free(&storage->region);
     memory_free(storage);
 }
@@ -98,11 +100,11 @@ void *storage_allocate_elements(Storage *storage, size_t bytes) {
         return memory ? memory + -(uintptr_t)memory % MEMORY_ALIGNMENT : NULL;
     }
     if (!storage_charge(storage, bytes)) return NULL;
-    SharedBlock *block = noting_failure(memory_allocate_aligned(sizeof *block + bytes));
+    SharedBlock *block = noting_failure(pages_allocate(sizeof *block + bytes));
     if (!block) return NULL;
     atomic_init(&block->references, 0);
-    if (APPEND(storage, storage->blocks, storage->block_count, block)) return block->bytes;
-    memory_free_aligned(block);
+    if (APPEND(storage, storage->blocks.items, storage->blocks.count, &block->pages)) return block->bytes;
+    pages_free(&block->pages);
     return NULL;
 }
 
@@ -113,7 +115,7 @@ const void *storage_share_elements(Storage *storage, const void *elements, size_
         return copy;
     }
     SharedBlock *block = (SharedBlock *)((const unsigned char *)elements - offsetof(SharedBlock, bytes));
-    if (!APPEND(storage, storage->blocks, storage->block_count, block)) return NULL;
+    if (!APPEND(storage, storage->blocks.items, storage->blocks.count, &block->pages)) return NULL;
     references_add(&block->references);
     return elements;
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/pages.h"
 #include "base/thread.h"
 
 // Tensors of this many bytes or more are shared between storages, and smaller ones are copied.
@@ -11,8 +12,7 @@ enum { SHARED_BYTES = 4096 };
 typedef struct Storage {
     References references;
     Region region;
-    struct SharedBlock **blocks;
-    int block_count;
+    PagesList blocks; // the tensors that can be shared
     size_t budget; // bytes that may still be taken
     bool over_budget;
 } Storage;

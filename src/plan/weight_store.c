@@ -32,3 +32,10 @@ void weight_store_release(WeightStore *store, Weights *weights) {
     store->bytes -= weights->bytes;
     weights->destroy(weights);
 }
+
+void weight_store_note_read(WeightStore *store, int64_t bytes) {
+    store->bytes_to_shed += bytes;
+    if (store->bytes_to_shed < RESIDENT_ORIGINAL_BYTES) return;
+    pages_shed(store->originals);
+    store->bytes_to_shed = 0;
+}

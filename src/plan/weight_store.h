@@ -1,6 +1,7 @@
 // A model's constants in the forms that kernels want: made once, and shared by every plan that uses them.
 #pragma once
 
+#include "base/pages.h"
 #include "base/thread.h"
 #include "plan/plan.h"
 
@@ -14,11 +15,13 @@ typedef struct Weights {
     struct Weights *next;
 } Weights;
 
-enum { WEIGHT_BUCKET_COUNT = 1024 };
+enum { WEIGHT_BUCKET_COUNT = 1024, RESIDENT_ORIGINAL_BYTES = 4 << 20 };
 
 typedef struct WeightStore {
     Lock lock;
     int64_t bytes;
+    PagesList originals;   // the constants as they were read, which are needed only to compile
+    int64_t bytes_to_shed; // of them, read since they were last shed
     Weights *buckets[WEIGHT_BUCKET_COUNT];
 } WeightStore;
 
@@ -30,3 +33,5 @@ Digest weight_key(const Plan *plan, const View *view, const void *form, size_t f
 Weights *weight_store_find(WeightStore *store, Digest key);
 void weight_store_add(WeightStore *store, Digest key, Weights *weights);
 void weight_store_release(WeightStore *store, Weights *weights);
+// Notes that so many bytes of constants have been packed, so that few are ever resident beside their packed forms.
+void weight_store_note_read(WeightStore *store, int64_t bytes);

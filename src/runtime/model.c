@@ -2,6 +2,7 @@
 #include "runtime/model.h"
 
 #include "base/error.h"
+#include "graph/graph.h"
 #include "runtime/context.h"
 
 #include <stdio.h>
@@ -63,6 +64,14 @@ static anl_status choose_context(anl_model *model, anl_context *offered) {
     return ANL_OK;
 }
 
+// New shapes may need the weights in new forms, and the model's file may change, so a private copy must stay. Weights
+// that never were on a disk are not put on one.
+static void set_originals_aside(anl_model *model, const anl_graph *graph) {
+    if (!graph->source || !model->context->cache_directory) return;
+    model->weights.originals = graph->storage->blocks;
+    pages_spill(model->weights.originals, model->context->cache_directory);
+}
+
 static anl_status model_initialize(anl_model *model, anl_context *context, const anl_graph *graph,
                                    const anl_model_options *options) {
     lock_initialize(&model->weights.lock);
@@ -74,7 +83,9 @@ static anl_status model_initialize(anl_model *model, anl_context *context, const
     }
     REQUIRE_ARGUMENTS(options->outputs || options->output_count == 0);
     TRY(network_link(graph, options->outputs, options->output_count, &model->network));
-    return choose_context(model, context);
+    TRY(choose_context(model, context));
+    set_originals_aside(model, graph);
+    return ANL_OK;
 }
 
 anl_status anl_model_create(anl_context *context, const anl_graph *graph, const anl_model_options *options,

@@ -74,9 +74,14 @@ static anl_status keep_constant(Job *job, int read) {
     Span span = view_span(view);
     int64_t size = element_bytes(job, view), lead = (view->offset - span.begin) * size;
     const char *source = (const char *)job->reads[read] - lead;
+    int64_t bytes = (span.end - span.begin) * size;
     void *fresh;
-    TRY(job_claim_weights(job, read, "copy", sizeof "copy", (span.end - span.begin) * size, &fresh));
-    if (fresh) memcpy(fresh, source, (size_t)((span.end - span.begin) * size));
+    TRY(job_claim_weights(job, read, "copy", sizeof "copy", bytes, &fresh));
+    for (int64_t done = 0; fresh && done < bytes; done += RESIDENT_ORIGINAL_BYTES) {
+        int64_t part = smaller(RESIDENT_ORIGINAL_BYTES, bytes - done);
+        memcpy((char *)fresh + done, source + done, (size_t)part);
+        weight_store_note_read(job->workspace->store, part);
+    }
     job->reads[read] = (const char *)job->reads[read] + lead;
     return ANL_OK;
 }

@@ -3,16 +3,31 @@
 
 #include <string.h>
 
+enum { MOST_ROUNDS = 8 };
+
 static void pack_piece(const Job *job, int64_t index, Worker *worker) {
     const Packing *packing = job->state;
-    packing->packer(job, index, packing->from, packing->to, worker->scratch);
+    packing->packer(job, packing->first_piece + index, packing->from, packing->to, worker->scratch);
 }
 
-static void pack_all(const Job *job, const void *from, void *to) {
+static void pack_pieces(const Job *job, const void *from, void *to, Span pieces) {
     Packing *packing = job->state;
     packing->from = from;
     packing->to = to;
-    job_run(job, packing->pieces, packing->floats / packing->pieces + 1, pack_piece);
+    packing->first_piece = pieces.begin;
+    job_run(job, pieces.end - pieces.begin, packing->floats / packing->pieces + 1, pack_piece);
+}
+
+// In rounds, so that a large original is never resident all at once. Few, since each may touch all its pages.
+static void pack_constant(const Job *job, const void *from, void *to) {
+    const Packing *packing = job->state;
+    Span span = view_span(&job->step->inputs[1]);
+    int64_t bytes = (span.end - span.begin) * (int64_t)sizeof(float);
+    int64_t rounds = smaller(smaller(MOST_ROUNDS, packing->pieces), divide_up(bytes, 4 * RESIDENT_ORIGINAL_BYTES));
+    for (int64_t i = 0; i < rounds; i++) {
+        pack_pieces(job, from, to, (Span){packing->pieces * i / rounds, packing->pieces * (i + 1) / rounds});
+        weight_store_note_read(job->workspace->store, bytes / rounds);
+    }
 }
 
 anl_status packing_prepare(Job *job, Digest form) {
@@ -30,13 +45,14 @@ anl_status packing_prepare(Job *job, Digest form) {
     void *fresh;
     TRY(job_reserve_scratch(job));
     TRY(job_claim_weights(job, 1, &form, sizeof form, bytes, &fresh));
-    if (fresh) pack_all(job, from, fresh);
+    if (fresh) pack_constant(job, from, fresh);
     packing->to = (float *)job->reads[1];
     return ANL_OK;
 }
 
 void packing_run(const Job *job) {
-    if (!job->weights[1]) pack_all(job, job->reads[1], job->workspace->shared);
+    const Packing *packing = job->state;
+    if (!job->weights[1]) pack_pieces(job, job->reads[1], job->workspace->shared, (Span){0, packing->pieces});
 }
 
 void filters_load(float *to, ptrdiff_t to_stride, const Step *step, const float *filters, int64_t block,

@@ -13,6 +13,7 @@ typedef struct Packing {
 
     const float *from;
     float *to;
+    int64_t first_piece;
 } Packing;
 
 // Comes last in a kernel's prepare. `form` tells apart the arrangements of one kernel.
