@@ -130,3 +130,20 @@ const Tensor *emit_sort(Compiler *compiler, const Tensor *x, int64_t count, bool
 const Tensor *emit_suppress(Compiler *compiler, const Tensor *boxes, const Tensor *candidates, float threshold,
                             int64_t limit);
 const Tensor *emit_compact(Compiler *compiler, const Tensor *mask, int64_t capacity);
+
+// ---- Small integers, computed with as FLOAT32 ----
+
+// Converts whole numbers within the range of an 8-bit type. The second call gives them back without converting.
+const Tensor *emit_floats_as_bytes(Compiler *compiler, const Tensor *floats, anl_dtype dtype);
+const Tensor *emit_integers_as_floats(Compiler *compiler, const Tensor *integers);
+
+typedef enum Arithmetic {
+    ARITHMETIC_USUAL,
+    ARITHMETIC_FLOAT32, // never half
+    ARITHMETIC_EXACT,   // and as plan.h's `exact`
+} Arithmetic;
+
+// Holds for convolve and matmul until the next call.
+void emit_products_with(Compiler *compiler, Arithmetic arithmetic);
+// Then the node being lowered may give its first output as FLOAT32, whatever its type should be.
+bool result_is_only_cast_to_float(Compiler *compiler);
