@@ -1,4 +1,4 @@
-/* Whole jobs: pixels in, results out, with resizing and normalising done on the device too.
+/* Whole jobs: pixels in, results out, with the work before and after the network done on the device too.
  * A job is made from a context and a graph (see anl_graph_read_file), both of which may be destroyed afterwards.
  * It serves one thread at a time, and owns its results until its next call. */
 #ifndef ANYLANE_VISION_H
@@ -28,8 +28,8 @@ typedef struct anl_image {
     size_t stride; /* bytes from one row to the next; 0 if there is no gap */
     anl_pixel_format format;
     anl_dtype dtype; /* ANL_UINT8 (the default), ANL_UINT16, or ANL_FLOAT32 with white at 1 */
-    /* For classifying and detecting, in place of `pixels`: a tensor of [rows, width, channels] from the job's context,
-     * which an application maps and fills for each frame. That spares a copy. */
+    /* In place of `pixels`: a tensor of [rows, width, channels] from the job's context, which an application maps and
+     * fills for each frame, or renders into. That spares a copy. */
     anl_tensor *tensor;
 } anl_image;
 
@@ -135,7 +135,7 @@ ANL_API anl_status anl_detect(anl_detector *detector, const anl_image *image, co
  * A picture that would take too much memory is done in tiles, with the same result as if it were done whole. */
 
 typedef struct anl_tiling {
-    uint64_t memory_bytes; /* for activations; by default a quarter of the device's memory, and 2 GiB at most */
+    uint64_t memory_bytes; /* for activations; by default a quarter of the device's, up to 2 GiB (discrete GPUs: 8) */
     int tile;              /* the side of a tile in input pixels, without its overlap; replaces the budget */
     /* Pixels of context around a tile; by default, as far as the graph can see. A graph that sees the whole picture is
      * tiled only when this is set, and may then show seams. */

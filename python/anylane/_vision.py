@@ -11,8 +11,9 @@ import numpy as np
 
 from . import _native
 from ._arguments import Array, Precision, Source, as_choice, as_source, as_strings
-from ._devices import Device, OverflowWatch, device_from_row, open_context
+from ._devices import Device, OverflowWatch, shared_context
 from ._images import PixelFormat, as_image, image_like, image_result, image_size
+from ._tensor import Tensor
 
 Preset: TypeAlias = Literal["imagenet", "unit", "signed"]
 Task: TypeAlias = Literal["boxes", "masks", "keypoints", "oriented"]
@@ -32,13 +33,12 @@ class _Job:
         if any(isinstance(option, int) and option < 0 for option in options):
             raise _native.Error("a count or a size cannot be negative")
         graph = _native.graph_read(*as_source(source))
-        context = open_context(device, threads)
-        row, reason = _native.context_device(context)
-        self.device: Device = device_from_row(row)
-        self.device_reason: str = reason
-        self._handle = create(context, graph, as_choice("precision", precision, Precision), *options)
+        self._context = context = shared_context(device, threads)
+        self.device: Device = context.device
+        self.device_reason: str = context.reason
+        self._handle = create(context.handle, graph, as_choice("precision", precision, Precision), *options)
         self._lock = threading.Lock()
-        self._overflow = OverflowWatch(context)
+        self._overflow = OverflowWatch(context.handle)
 
 
 @dataclass(frozen=True)
@@ -154,10 +154,12 @@ class Upscaler(_Job):
         super().__init__(_native.upscaler_create, source, device, precision, threads, *tiling)
         self.scale: int = _native.upscaler_scale(self._handle)
 
-    def __call__(self, image: object, pixel_format: PixelFormat | None = None) -> Array:
-        """A new picture with the same channels and type."""
+    def __call__(
+        self, image: object, pixel_format: PixelFormat | None = None, *, out: Array | Tensor | None = None
+    ) -> Array | Tensor:
+        """A picture with the same channels and type, in `out` or else new. That of a `Tensor` is a `Tensor`."""
         picture = as_image(image, pixel_format)
-        result = image_like(picture, self.scale)
+        result = image_like(picture, self.scale, out)
         with self._lock:
             _native.upscale(self._handle, picture, result)
         self._overflow.check()
@@ -183,12 +185,18 @@ class Denoiser(_Job):
         super().__init__(_native.denoiser_create, source, device, precision, threads, *tiling, low_range)
 
     def __call__(
-        self, colour: object, albedo: object = None, normal: object = None, pixel_format: PixelFormat | None = None
-    ) -> Array:
-        """A new picture with the colour's channels and type."""
+        self,
+        colour: object,
+        albedo: object = None,
+        normal: object = None,
+        pixel_format: PixelFormat | None = None,
+        *,
+        out: Array | Tensor | None = None,
+    ) -> Array | Tensor:
+        """A picture with the colour's channels and type, given as `Upscaler` gives it."""
         picture = as_image(colour, pixel_format)
         guides = [None if guide is None else as_image(guide, pixel_format) for guide in (albedo, normal)]
-        result = image_like(picture, 1)
+        result = image_like(picture, 1, out)
         with self._lock:
             _native.denoise(self._handle, picture, guides[0], guides[1], result)
         self._overflow.check()

@@ -1,4 +1,4 @@
-// The picture jobs. An image comes as (array, pixel format, dtype number), the array being [rows, width, channels].
+// The picture jobs. An image comes as (array or Tensor of [rows, width, channels], pixel format, dtype number).
 #include "native.h"
 
 #include <anylane/vision.h>
@@ -8,24 +8,23 @@ DEFINE_HANDLE(detector)
 DEFINE_HANDLE(upscaler)
 DEFINE_HANDLE(denoiser)
 
-// A converter for "O&", for which None leaves the image as it is. The pixels are borrowed from the array, which the
-// arguments keep alive.
-static int image_from_python(PyObject *tuple, void *image) {
+// A converter for "O&", for which None leaves the image as it is. The pixels or the tensor are borrowed from the
+// arguments.
+static int image_from_python(PyObject *tuple, void *result) {
+    anl_image *image = result;
     PyObject *array;
-    int format, dtype;
-    Py_buffer view;
     if (tuple == Py_None) return true;
-    if (!PyArg_ParseTuple(tuple, "Oii", &array, &format, &dtype) ||
-        PyObject_GetBuffer(array, &view, PyBUF_STRIDES) != 0)
-        return false;
-    int rows = (int)view.shape[0];
-    *(anl_image *)image = (anl_image){view.buf,
-                                      (int)view.shape[1],
-                                      format == ANL_PIXELS_NV12 ? rows / 3 * 2 : rows,
-                                      (size_t)view.strides[0],
-                                      (anl_pixel_format)format,
-                                      (anl_dtype)dtype};
-    PyBuffer_Release(&view);
+    if (!PyArg_ParseTuple(tuple, "Oii", &array, &image->format, &image->dtype)) return false;
+    anl_shape shape;
+    if (PyObject_CheckBuffer(array)) {
+        if (!array_locate(array, &shape, &image->pixels)) return false;
+    } else {
+        Operand operand;
+        if (!operand_open(array, image->dtype, &operand)) return false;
+        shape = *anl_tensor_shape(image->tensor = operand.tensor);
+    }
+    image->width = (int)shape.dims[1];
+    image->height = (int)(image->format == ANL_PIXELS_NV12 ? shape.dims[0] / 3 * 2 : shape.dims[0]);
     return true;
 }
 

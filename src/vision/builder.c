@@ -57,6 +57,14 @@ Value build_node(Builder *builder, const char *operator_name, const anl_attribut
     return output;
 }
 
+Value build_second_output(Builder *builder, const char *operator_name, const Value *inputs, size_t input_count,
+                          Value *first) {
+    Value outputs[] = { *first = next_name(builder), next_name(builder)};
+    anl_node node = {operator_name, *first, OPSET, inputs, input_count, outputs, 2};
+    if (builder->status == ANL_OK) builder->status = anl_graph_add_node(builder->graph, &node);
+    return outputs[1];
+}
+
 void build_join(Builder *builder, const anl_graph *network, Value input, Value *outputs, size_t count) {
     anl_connection connection = {input, anl_graph_input(network, 0)->name};
     if (builder->status == ANL_OK) builder->status = anl_graph_add_output(builder->graph, input);
@@ -88,6 +96,10 @@ Value build_clip(Builder *builder, Value x, float lowest, float highest) {
 
 Value build_slice(Builder *builder, Value x, int axis, int64_t start, int64_t end) {
     return NODE("Slice", x, INTEGERS(start), INTEGERS(end), INTEGERS(axis));
+}
+
+Value build_gather(Builder *builder, Value x, int axis, Value indices) {
+    return NODE_WITH("Gather", ATTRIBUTES(INTEGER("axis", axis)), x, indices);
 }
 
 Value build_linear(Builder *builder, Value x, float factor, float offset) {

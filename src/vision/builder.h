@@ -26,6 +26,9 @@ Value build_input(Builder *builder, anl_dtype dtype, anl_shape shape);
 Value build_constant(Builder *builder, anl_dtype dtype, anl_shape shape, const void *data);
 Value build_node(Builder *builder, const char *operator_name, const anl_attribute *attributes, size_t attribute_count,
                  const Value *inputs, size_t input_count);
+// For an operator of two outputs.
+Value build_second_output(Builder *builder, const char *operator_name, const Value *inputs, size_t input_count,
+                          Value *first);
 // Appends a network of one input. `outputs` gets the first `count` of its outputs.
 void build_join(Builder *builder, const anl_graph *network, Value input, Value *outputs, size_t count);
 
@@ -35,6 +38,7 @@ Value build_colour(Builder *builder, const float colour[3]);
 Value build_cast(Builder *builder, Value x, anl_dtype dtype);
 Value build_clip(Builder *builder, Value x, float lowest, float highest);
 Value build_slice(Builder *builder, Value x, int axis, int64_t start, int64_t end);
+Value build_gather(Builder *builder, Value x, int axis, Value indices);
 // x * factor + offset
 Value build_linear(Builder *builder, Value x, float factor, float offset);
 // Between NCHW and NHWC.
@@ -48,6 +52,7 @@ Value build_resize(Builder *builder, Value planes, Filter filter, anl_shape shap
 #define LIST_OF(Type, ...) (const Type[]){__VA_ARGS__}, COUNT_OF(((const Type[]){__VA_ARGS__}))
 #define ATTRIBUTES(...) LIST_OF(anl_attribute, __VA_ARGS__)
 #define INTEGER(key, value) {.name = (key), .type = ANL_ATTRIBUTE_INT, .integer = (value)}
+#define REAL(key, value) {.name = (key), .type = ANL_ATTRIBUTE_FLOAT, .real = (value)}
 
 // These use the variable `builder`. Integer constants are int64 vectors.
 #define NODE(operator_name, ...) build_node(builder, operator_name, NULL, 0, LIST_OF(Value, __VA_ARGS__))

@@ -6,10 +6,6 @@
 
 #include <math.h>
 
-Value build_canvas_input(Builder *builder) {
-    return build_input(builder, ANL_FLOAT32, SHAPE(1, 3, ANL_UNKNOWN, ANL_UNKNOWN));
-}
-
 // Between its two passes, OpenCV holds this many steps a level.
 enum { OPENCV_STEPS = 128 };
 
@@ -26,8 +22,7 @@ static Value build_opencv_rows(Builder *builder, Value narrowed, int from_height
             rows[y] = smaller(larger((int64_t)floorf(position) + below, 0), from_height - 1);
             weights[y] = rintf((below ? share : 1 - share) * WEIGHT_STEPS) / WEIGHT_STEPS * 4 / OPENCV_STEPS;
         }
-        Value term = NODE_WITH("Gather", ATTRIBUTES(INTEGER("axis", 2)), narrowed,
-                               build_integers(builder, rows, (size_t)height));
+        Value term = build_gather(builder, narrowed, 2, build_integers(builder, rows, (size_t)height));
         quarters[below] =
             NODE("Floor", NODE("Mul", term, build_constant(builder, ANL_FLOAT32, SHAPE(height, 1), weights)));
     }
@@ -63,11 +58,34 @@ static Value build_painting(Builder *builder, const Canvas *canvas, const Placem
     return NODE("Pad", rgb, margins, SCALAR(canvas->background / 255.0f));
 }
 
-static anl_status canvas_prepare(Canvas *canvas, const Placement *placement, Stage *network) {
-    const anl_image *image = placement->image;
-    anl_context *context = anl_model_context(network->model);
-    anl_shape shape = SHAPE(1, 3, placement->height, placement->width);
+// Without a placement, the graph takes the canvas as its input.
+static anl_status build_network_stage(Canvas *canvas, anl_context *context, const Placement *placement) {
+    Builder builder = builder_create();
+    Value outputs[STAGE_OUTPUT_LIMIT];
+    Value rgb = placement ? build_painting(&builder, canvas, placement)
+                          : build_input(&builder, ANL_FLOAT32, SHAPE(1, 3, ANL_UNKNOWN, ANL_UNKNOWN));
+    size_t count = canvas->build(&builder, canvas->job, rgb, outputs);
+    return stage_build(&canvas->network, context, canvas->precision, &builder, outputs, count);
+}
+
+anl_status canvas_initialize(Canvas *canvas, anl_context *context) {
     canvas->painted = (anl_image){0};
+    return build_network_stage(canvas, context, NULL);
+}
+
+anl_status canvas_rebuild(Canvas *canvas) {
+    return canvas_initialize(canvas, anl_model_context(canvas->network.model));
+}
+
+void canvas_destroy(Canvas *canvas) {
+    stage_destroy(&canvas->network);
+    stage_destroy(&canvas->painter);
+    anl_tensor_destroy(canvas->tensor);
+}
+
+static anl_status prepare_painter(Canvas *canvas, const Placement *placement) {
+    anl_context *context = anl_model_context(canvas->network.model);
+    anl_shape shape = SHAPE(1, 3, placement->height, placement->width);
     if (!canvas->tensor || !shape_equal(anl_tensor_shape(canvas->tensor), &shape)) {
         anl_tensor_destroy(canvas->tensor);
         canvas->tensor = NULL;
@@ -77,38 +95,24 @@ static anl_status canvas_prepare(Canvas *canvas, const Placement *placement, Sta
     Value painting = build_painting(&builder, canvas, placement);
     TRY(stage_build(&canvas->painter, context, ANL_PRECISION_FP32, &builder, &painting, 1));
     TRY(anl_session_bind_output(canvas->painter.session, 0, canvas->tensor));
-    TRY(anl_session_bind_input(network->session, 0, canvas->tensor));
-    canvas->painted = *image;
+    return anl_session_bind_input(canvas->network.session, 0, canvas->tensor);
+}
+
+static anl_status canvas_prepare(Canvas *canvas, const Placement *placement) {
+    if (canvas->painted.width && !canvas->is_split) {
+        TRY(canvas_rebuild(canvas));
+        canvas->is_split = true;
+    }
+    canvas->painted = (anl_image){0};
+    TRY(canvas->is_split ? prepare_painter(canvas, placement)
+                         : build_network_stage(canvas, anl_model_context(canvas->network.model), placement));
+    canvas->painted = *placement->image;
     return ANL_OK;
 }
 
-static anl_status canvas_paint(Canvas *canvas, const anl_image *image) {
-    if (image->tensor) {
-        TRY(anl_session_bind_input(canvas->painter.session, 0, image->tensor));
-        return anl_session_run(canvas->painter.session);
-    }
-    anl_shape shape = image_shape(image);
-    void *packed = NULL;
-    if (image->stride != (size_t)image->width * image_pixel_bytes(image)) {
-        packed = memory_allocate_aligned((size_t)shape_count(&shape) * anl_dtype_size(image->dtype));
-        if (!packed) return FAIL_OUT_OF_MEMORY();
-        for (int row = 0; row < shape.dims[0]; row++)
-            image_copy_row(image, (Rectangle){0, 0, image->width, image->height}, row, packed);
-    }
-    anl_status status = stage_bind_memory(&canvas->painter, 0, image->dtype, shape, packed ? packed : image->pixels);
-    if (status == ANL_OK) status = anl_session_run(canvas->painter.session);
-    memory_free_aligned(packed);
-    return status;
-}
-
-anl_status canvas_run(Canvas *canvas, const Placement *placement, Stage *network) {
-    const anl_image *image = placement->image;
-    if (!image_matches(&canvas->painted, image)) TRY(canvas_prepare(canvas, placement, network));
-    TRY(canvas_paint(canvas, image));
-    return stage_run_to_host(network);
-}
-
-void canvas_destroy(Canvas *canvas) {
-    stage_destroy(&canvas->painter);
-    anl_tensor_destroy(canvas->tensor);
+anl_status canvas_run(Canvas *canvas, const Placement *placement, size_t output_count) {
+    if (!image_matches(&canvas->painted, placement->image)) TRY(canvas_prepare(canvas, placement));
+    TRY(stage_bind_image(canvas->is_split ? &canvas->painter : &canvas->network, 0, placement->image));
+    if (canvas->is_split) TRY(anl_session_run(canvas->painter.session));
+    return stage_run_to_host(&canvas->network, output_count);
 }

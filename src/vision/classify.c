@@ -21,20 +21,20 @@ static const Preset presets[] = {
 };
 
 struct anl_classifier {
+    PictureNetwork network;
     Canvas canvas;
-    Stage network;
     Labels labels;
     int width, height;
-    float crop;
+    Preset preset;
     size_t top;
     anl_class *ranking;
 };
 
-static anl_status choose_preset(const PictureNetwork *network, const anl_classifier_options *options, Preset *preset) {
+static anl_status choose_preset(const PictureNetwork *network, const anl_graph *source,
+                                const anl_classifier_options *options, Preset *preset) {
     if ((size_t)options->preset >= COUNT_OF(presets))
         return FAIL(ANL_ERROR_ARGUMENT, "there is no preset %d", (int)options->preset);
-    bool takes_unit =
-        anl_graph_metadata(network->graph, "task") || network->dtype == ANL_UINT8 || network->channels == 1;
+    bool takes_unit = anl_graph_metadata(source, "task") || network->dtype == ANL_UINT8 || network->channels == 1;
     anl_classify_preset usual = takes_unit               ? ANL_PRESET_UNIT
                                 : network->channels_last ? ANL_PRESET_SIGNED
                                                          : ANL_PRESET_IMAGENET;
@@ -55,28 +55,25 @@ static anl_status choose_preset(const PictureNetwork *network, const anl_classif
     return ANL_OK;
 }
 
-static Value build_scores(Builder *builder, const PictureNetwork *network, const Preset *preset) {
-    Value centred = NODE("Sub", build_canvas_input(builder), build_colour(builder, preset->mean)), scores;
-    build_network_on_rgb(builder, network, NODE("Div", centred, build_colour(builder, preset->deviation)), &scores, 1);
-    return scores;
+static size_t build_scores(Builder *builder, const void *job, Value rgb, Value outputs[STAGE_OUTPUT_LIMIT]) {
+    const anl_classifier *classifier = job;
+    Value centred = NODE("Sub", rgb, build_colour(builder, classifier->preset.mean));
+    Value scaled = NODE("Div", centred, build_colour(builder, classifier->preset.deviation));
+    build_network_on_rgb(builder, &classifier->network, scaled, outputs, 1);
+    return 1;
 }
 
 static anl_status classifier_initialize(anl_classifier *classifier, anl_context *context, const anl_graph *graph,
                                         const anl_classifier_options *options) {
-    PictureNetwork network;
-    Preset preset;
-    TRY(picture_network_inspect(graph, &network));
-    TRY(choose_preset(&network, options, &preset));
+    const PictureNetwork *network = &classifier->network;
+    TRY(picture_network_initialize(&classifier->network, graph, 1));
+    TRY(choose_preset(network, graph, options, &classifier->preset));
     TRY(labels_load(&classifier->labels, options->labels, options->label_count, graph));
-    classifier->canvas.filter = FILTER_ANTIALIASED;
-    classifier->width = network.width == ANL_UNKNOWN ? DEFAULT_SIDE : network.width;
-    classifier->height = network.height == ANL_UNKNOWN ? DEFAULT_SIDE : network.height;
-    classifier->crop = preset.crop;
+    classifier->width = network->width == ANL_UNKNOWN ? DEFAULT_SIDE : network->width;
+    classifier->height = network->height == ANL_UNKNOWN ? DEFAULT_SIDE : network->height;
     classifier->top = options->top ? options->top : DEFAULT_TOP;
-
-    Builder builder = builder_create();
-    Value scores = build_scores(&builder, &network, &preset);
-    return stage_build(&classifier->network, context, options->precision, &builder, &scores, 1);
+    classifier->canvas = (Canvas){FILTER_ANTIALIASED, 0, options->precision, build_scores, classifier};
+    return canvas_initialize(&classifier->canvas, context);
 }
 
 anl_status anl_classifier_create(anl_context *context, const anl_graph *graph, const anl_classifier_options *options,
@@ -92,7 +89,7 @@ anl_status anl_classifier_create(anl_context *context, const anl_graph *graph, c
 void anl_classifier_destroy(anl_classifier *classifier) {
     if (!classifier) return;
     canvas_destroy(&classifier->canvas);
-    stage_destroy(&classifier->network);
+    picture_network_destroy(&classifier->network);
     labels_destroy(&classifier->labels);
     memory_free(classifier->ranking);
     memory_free(classifier);
@@ -103,8 +100,8 @@ static anl_status place_centre(const anl_classifier *classifier, const anl_image
     if (larger(image->width, image->height) / smaller(image->width, image->height) > ASPECT_LIMIT)
         return FAIL(ANL_ERROR_UNSUPPORTED, "a picture of %d by %d is too thin to classify", image->width,
                     image->height);
-    int64_t width = (int64_t)((float)classifier->width / classifier->crop);
-    int64_t height = (int64_t)((float)classifier->height / classifier->crop);
+    int64_t width = (int64_t)((float)classifier->width / classifier->preset.crop);
+    int64_t height = (int64_t)((float)classifier->height / classifier->preset.crop);
     if (width * image->height > height * image->width)
         height = width * image->height / image->width;
     else
@@ -150,9 +147,9 @@ anl_status anl_classify(anl_classifier *classifier, const anl_image *image, cons
     Placement placement;
     TRY(image_accept(image, &accepted));
     TRY(place_centre(classifier, &accepted, &placement));
-    TRY(canvas_run(&classifier->canvas, &placement, &classifier->network));
+    TRY(canvas_run(&classifier->canvas, &placement, 1));
 
-    const HostOutput *scores = &classifier->network.outputs[0];
+    const HostOutput *scores = &classifier->canvas.network.outputs[0];
     int64_t class_count = shape_count(&scores->shape);
     int long_axes = 0;
     for (int axis = 0; axis < scores->shape.rank; axis++) long_axes += scores->shape.dims[axis] != 1;

@@ -1,8 +1,8 @@
 // Denoising with Open Image Denoise's conventions: the network sees colour in 0 to 1, through a transfer curve.
 #include "base/error.h"
+#include "base/shape.h"
 #include "vision/tiler.h"
 
-#include <float.h>
 #include <math.h>
 
 #define BRIGHTEST 65504.0f
@@ -43,27 +43,56 @@ static Value build_inverse_curve(Builder *builder, const Curve *curve, Value x) 
                         build_linear(builder, growth, 1, -curve->b));
 }
 
-static Planes build_finite_planes(Builder *builder, const anl_image *image) {
-    Planes planes = build_unit_planes(builder, image);
-    if (image->dtype != ANL_FLOAT32) return planes;
-    planes.rgb = NODE("Where", NODE("Or", NODE("IsNaN", planes.rgb), NODE("IsInf", planes.rgb)), SCALAR(0), planes.rgb);
-    return planes;
+static Value build_finite(Builder *builder, const anl_image *image, Value rgb) {
+    if (image->dtype != ANL_FLOAT32) return rgb;
+    return NODE("Where", NODE("Less", NODE("Abs", rgb), SCALAR(INFINITY)), rgb, SCALAR(0));
 }
 
-static Value build_guide(Builder *builder, const anl_image *image, bool is_normal) {
-    Value guide = build_finite_planes(builder, image).rgb;
+static Value build_guide(Builder *builder, const anl_image *image, Value rgb, bool is_normal) {
+    Value guide = build_finite(builder, image, rgb);
     if (is_normal && image->dtype == ANL_FLOAT32) guide = build_linear(builder, guide, 0.5f, 0.5f);
     return build_clip(builder, guide, 0, 1);
 }
 
-// The work's parameter is the exposure, which only HDR has.
-static Planes build_denoising(Builder *builder, const Tiler *tiler, const TiledWork *tile) {
-    Planes colour = build_finite_planes(builder, &tile->inputs[0]);
+// The means of each SURVEY_BLOCK rows of [length, columns], the last of which may be fewer. The result is transposed.
+static Value build_block_means(Builder *builder, Value x, int length) {
+    int64_t blocks = divide_up(length, SURVEY_BLOCK);
+    float *shares = builder_allocate(builder, (size_t)blocks, sizeof *shares);
+    for (int64_t block = 0; shares && block < blocks; block++)
+        shares[block] = 1 / (float)smaller(SURVEY_BLOCK, length - block * SURVEY_BLOCK);
+    x = NODE("Pad", x, INTEGERS(0, 0, blocks * SURVEY_BLOCK - length, 0));
+    x = NODE_WITH("ReduceSum", ATTRIBUTES(INTEGER("keepdims", 0)),
+                  NODE("Reshape", x, INTEGERS(blocks, SURVEY_BLOCK, -1)), INTEGERS(1));
+    return NODE("Transpose", NODE("Mul", x, build_constant(builder, ANL_FLOAT32, SHAPE(blocks, 1), shares)));
+}
+
+// Of the blocks that are not black: the sum of their luminances' logarithms, and their number.
+static Value build_brightness(Builder *builder, const anl_image *image, Value rgb) {
+    const float black = 1e-8f, summable = 1e36f;
+    rgb = build_clip(builder, build_finite(builder, image, rgb), 0, summable);
+    Value means = NODE("Squeeze", build_grey(builder, rgb, (float[]){0.212671f, 0.71516f, 0.072169f}), INTEGERS(0, 1));
+    means = build_block_means(builder, build_block_means(builder, means, image->height), image->width);
+    means = NODE("Reshape", means, INTEGERS(-1));
+    return CONCAT(0, NODE("ReduceSum", build_choice(builder, means, black, SCALAR(0), NODE("Log", means))),
+                  NODE("ReduceSum", build_choice(builder, means, black, SCALAR(0), SCALAR(1))));
+}
+
+// Brings the geometric mean of the blocks' luminances to middle grey.
+static Value build_exposure(Builder *builder, Value brightness) {
+    Value log_sum = build_slice(builder, brightness, 0, 0, 1), count = build_slice(builder, brightness, 0, 1, 2);
+    return build_choice(builder, count, 0, SCALAR(1),
+                        NODE("Div", SCALAR(0.18f), NODE("Exp", NODE("Div", log_sum, count))));
+}
+
+// Only HDR has a survey.
+static Planes build_denoising(Builder *builder, const Tiler *tiler, const TiledWork *tile, const Planes *inputs,
+                              Value survey) {
+    Planes colour = {build_finite(builder, &tile->inputs[0], inputs[0].rgb), inputs[0].alpha};
     Value features[TILER_INPUT_LIMIT];
     for (size_t index = 1; index < tile->input_count; index++)
-        features[index] = build_guide(builder, &tile->inputs[index], index == 2);
+        features[index] = build_guide(builder, &tile->inputs[index], inputs[index].rgb, index == 2);
 
-    Value exposure = tile->parameter ? build_input(builder, ANL_FLOAT32, (anl_shape){0}) : NULL;
+    Value exposure = survey ? build_exposure(builder, survey) : NULL;
     const Curve *curve = exposure ? &perceptual_curve : tile->inputs[0].dtype == ANL_FLOAT32 ? &srgb_curve : NULL;
     float peak = exposure ? curve->a * logf(BRIGHTEST + curve->b) + curve->c : 1;
 
@@ -74,65 +103,6 @@ static Planes build_denoising(Builder *builder, const Tiler *tiler, const TiledW
     x = build_clip(builder, build_tiled_network(builder, tiler, x), 0, 1);
     if (curve) x = build_inverse_curve(builder, curve, build_linear(builder, x, peak, 0));
     return (Planes){exposure ? NODE("Div", x, exposure) : x, colour.alpha};
-}
-
-static float mean_luminance(const anl_image *image, Rectangle block) {
-    static const float weights[3] = {0.212671f, 0.71516f, 0.072169f};
-    const int *channels = image_colour_channels(image), step = anl_pixel_channels(image->format);
-    double sum = 0;
-    for (int y = block.top; y < block.top + block.height; y++) {
-        const float *row = (const float *)((const uint8_t *)image->pixels + (size_t)y * image->stride);
-        for (int x = block.left; x < block.left + block.width; x++) {
-            float luminance = 0;
-            for (int colour = 0; colour < 3; colour++) {
-                float sample = row[x * step + channels[colour]];
-                luminance += sample > 0 && sample <= FLT_MAX ? weights[colour] * sample : 0;
-            }
-            sum += luminance;
-        }
-    }
-    return (float)(sum / block.width / block.height);
-}
-
-enum { BLOCK = 16 };
-
-// For one row of blocks.
-typedef struct Brightness {
-    const anl_image *image;
-    double log_sum;
-    int count;
-} Brightness;
-
-static void measure_blocks(void *rows, size_t index, int worker) {
-    (void)worker;
-    Brightness *row = (Brightness *)rows + index;
-    const anl_image *image = row->image;
-    int top = (int)index * BLOCK, height = (int)smaller(BLOCK, image->height - top);
-    for (int left = 0; left < image->width; left += BLOCK) {
-        float luminance =
-            mean_luminance(image, (Rectangle){left, top, (int)smaller(BLOCK, image->width - left), height});
-        if (luminance <= 1e-8f) continue;
-        row->log_sum += logf(luminance);
-        row->count++;
-    }
-}
-
-// Brings the geometric mean of the blocks' luminances to middle grey. It needs the whole picture, so it comes before
-// the tiles, and on the host, where reading the picture costs no more than sending it.
-static anl_status measure_exposure(ThreadPool *threads, const anl_image *image, float *exposure) {
-    size_t row_count = (size_t)divide_up(image->height, BLOCK);
-    Brightness *rows = ALLOCATE(Brightness, row_count);
-    if (!rows) return FAIL_OUT_OF_MEMORY();
-    for (size_t index = 0; index < row_count; index++) rows[index].image = image;
-    thread_pool_run(threads, row_count, measure_blocks, rows);
-    double log_sum = 0, count = 0;
-    for (size_t index = 0; index < row_count; index++) {
-        log_sum += rows[index].log_sum;
-        count += rows[index].count;
-    }
-    memory_free(rows);
-    *exposure = count > 0 ? (float)(0.18 / exp(log_sum / count)) : 1;
-    return ANL_OK;
 }
 
 static anl_status denoiser_initialize(anl_denoiser *denoiser, anl_context *context, const anl_graph *graph,
@@ -169,11 +139,6 @@ anl_status anl_denoise(anl_denoiser *denoiser, const anl_image *colour, const an
     if (albedo) TRY(image_accept(albedo, &work.inputs[1]));
     if (normal) TRY(image_accept(normal, &work.inputs[2]));
     TRY(image_accept(output, &work.output));
-
-    float exposure;
-    if (work.inputs[0].dtype == ANL_FLOAT32 && !denoiser->low_range) {
-        TRY(measure_exposure(denoiser->tiler.threads, &work.inputs[0], &exposure));
-        work.parameter = &exposure;
-    }
+    if (work.inputs[0].dtype == ANL_FLOAT32 && !denoiser->low_range) work.build_survey = build_brightness;
     return tiler_run(&denoiser->tiler, &work);
 }

@@ -7,14 +7,17 @@
 
 #include <math.h>
 
-enum { LETTERBOX_GREY = 114 };
+enum { LETTERBOX_GREY = 114, FIRST_CAPACITY = 512 };
+enum { OUTPUT_ROWS, OUTPUT_PASSING, OUTPUT_PROTOTYPES };
 
 struct anl_detector {
+    PictureNetwork network;
     Canvas canvas;
-    Stage network;
+    Stage masks;
     Labels labels;
     YoloHead head;
     anl_detector_options options;
+    int64_t capacity; // for anchors over the threshold, which grows when a picture needs more
     Region results;
 };
 
@@ -27,24 +30,31 @@ static anl_status accept_options(const anl_detector_options *given, anl_detector
     return FAIL(ANL_ERROR_ARGUMENT, "the score and the IoU must be from 0 to 1");
 }
 
+static size_t build_detection(Builder *builder, const void *job, Value rgb, Value outputs[STAGE_OUTPUT_LIMIT]) {
+    const anl_detector *detector = job;
+    bool has_masks = detector->head.task == ANL_TASK_MASKS;
+    Value raw[2] = {0};
+    build_network_on_rgb(builder, &detector->network, rgb, raw, 1 + has_masks);
+    outputs[OUTPUT_ROWS] = build_selection(builder, &detector->head, &detector->options, detector->capacity, raw[0],
+                                           &outputs[OUTPUT_PASSING]);
+    outputs[OUTPUT_PROTOTYPES] = raw[1];
+    return OUTPUT_PROTOTYPES + has_masks;
+}
+
 static anl_status detector_initialize(anl_detector *detector, anl_context *context, const anl_graph *graph,
                                       const anl_detector_options *given) {
     const anl_detector_options *options = &detector->options;
     const YoloHead *head = &detector->head;
-    PictureNetwork network;
     TRY(accept_options(given, &detector->options));
-    TRY(picture_network_inspect(graph, &network));
-    TRY(yolo_head_recognise(&network, options, &detector->head));
+    TRY(picture_network_initialize(&detector->network, graph, 2));
+    TRY(yolo_head_recognise(&detector->network, graph, options, &detector->head));
     TRY(labels_load(&detector->labels, options->labels, options->label_count, graph));
     if (head->class_count) TRY(labels_check_count(&detector->labels, head->class_count));
-    detector->canvas = (Canvas){FILTER_BILINEAR, LETTERBOX_GREY};
-
-    Builder builder = builder_create();
-    Value outputs[2];
-    size_t count = head->task == ANL_TASK_MASKS ? 2 : 1;
-    build_network_on_rgb(&builder, &network, build_canvas_input(&builder), outputs, count);
-    outputs[0] = build_candidates(&builder, head, outputs[0]);
-    return stage_build(&detector->network, context, options->precision, &builder, outputs, count);
+    detector->capacity = FIRST_CAPACITY;
+    detector->canvas = (Canvas){FILTER_BILINEAR, LETTERBOX_GREY, options->precision, build_detection, detector};
+    TRY(canvas_initialize(&detector->canvas, context));
+    if (head->task != ANL_TASK_MASKS) return ANL_OK;
+    return mask_stage_build(&detector->masks, anl_model_context(detector->canvas.network.model));
 }
 
 anl_status anl_detector_create(anl_context *context, const anl_graph *graph, const anl_detector_options *options,
@@ -59,7 +69,8 @@ anl_status anl_detector_create(anl_context *context, const anl_graph *graph, con
 void anl_detector_destroy(anl_detector *detector) {
     if (!detector) return;
     canvas_destroy(&detector->canvas);
-    stage_destroy(&detector->network);
+    stage_destroy(&detector->masks);
+    picture_network_destroy(&detector->network);
     labels_destroy(&detector->labels);
     region_free(&detector->results);
     memory_free(detector);
@@ -105,36 +116,47 @@ static void place_box(const Placement *letterbox, const Choice *choice, anl_dete
     }
 }
 
-static anl_status place_keypoints(anl_detector *detector, const Placement *letterbox, const Candidates *candidates,
-                                  int64_t row, anl_detection *detection) {
-    int fields = detector->head.keypoint_fields, count = detector->head.extra_count / fields;
+static anl_status place_keypoints(anl_detector *detector, const Placement *letterbox, const float *fields,
+                                  anl_detection *detection) {
+    int step = detector->head.keypoint_fields, count = detector->head.extra_count / step;
     anl_keypoint *keypoints = region_allocate(&detector->results, (size_t)count, sizeof *keypoints);
     if (!keypoints) return FAIL_OUT_OF_MEMORY();
-    for (int index = 0, field = FIELD_EXTRA; index < count; index++, field += fields)
-        keypoints[index] = (anl_keypoint){
-            clamp(picture_x(letterbox, candidate_field(candidates, row, field)), letterbox->image->width),
-            clamp(picture_y(letterbox, candidate_field(candidates, row, field + 1)), letterbox->image->height),
-            fields == 3 ? candidate_field(candidates, row, field + 2) : 1,
-        };
+    for (int index = 0; index < count; index++, fields += step)
+        keypoints[index] =
+            (anl_keypoint){clamp(picture_x(letterbox, fields[0]), letterbox->image->width),
+                           clamp(picture_y(letterbox, fields[1]), letterbox->image->height), step == 3 ? fields[2] : 1};
     detection->keypoints = keypoints;
     detection->keypoint_count = (size_t)count;
     return ANL_OK;
 }
 
-static anl_status describe_choice(anl_detector *detector, const Placement *letterbox, const Candidates *candidates,
-                                  const Choice *choice, anl_detection *detection) {
-    anl_detect_task task = detector->head.task;
-    *detection = (anl_detection){.label = {choice->class, labels_name(&detector->labels, choice->class), choice->score},
-                                 .oriented = task == ANL_TASK_ORIENTED};
-    place_box(letterbox, choice, detection);
-    if (task == ANL_TASK_KEYPOINTS) return place_keypoints(detector, letterbox, candidates, choice->row, detection);
-    if (task != ANL_TASK_MASKS) return ANL_OK;
-
-    const HostOutput *prototypes = &detector->network.outputs[1];
-    const int64_t *dims = prototypes->shape.dims;
-    if (prototypes->shape.rank != 4 || dims[0] != 1 || dims[1] != detector->head.extra_count || dims[2] * dims[3] == 0)
+// As in ultralytics, a detection whose mask is empty is dropped.
+static anl_status add_masks(anl_detector *detector, const Placement *letterbox, const Choice *choices,
+                            anl_detection *detections, size_t *count) {
+    anl_tensor *prototypes = anl_session_output(detector->canvas.network.session, OUTPUT_PROTOTYPES);
+    const anl_shape *shape = anl_tensor_shape(prototypes);
+    if (shape->rank != 4 || shape->dims[0] != 1 || shape->dims[1] != detector->head.extra_count ||
+        !anl_tensor_bytes(prototypes) || shape->dims[2] > letterbox->height || shape->dims[3] > letterbox->width)
         return FAIL(ANL_ERROR_MODEL, "the mask prototypes do not have the shape that the model declares");
-    return mask_compute(prototypes, candidates, choice->row, letterbox, &detector->results, detection);
+    TRY(masks_compute(&detector->masks, prototypes, letterbox, choices, detections, *count, &detector->results));
+    size_t kept = 0;
+    for (size_t index = 0; index < *count; index++)
+        if (detections[index].mask.pixels) detections[kept++] = detections[index];
+    *count = kept;
+    return ANL_OK;
+}
+
+static anl_status run_with_room(anl_detector *detector, const Placement *letterbox) {
+    for (;;) {
+        TRY(canvas_run(&detector->canvas, letterbox, OUTPUT_PROTOTYPES));
+        int64_t passing = (int64_t)*(const float *)detector->canvas.network.outputs[OUTPUT_PASSING].data;
+        int64_t capacity = detector->capacity;
+        if (passing <= capacity) return ANL_OK;
+        while (detector->capacity < passing) detector->capacity *= 4;
+        anl_status status = canvas_rebuild(&detector->canvas);
+        if (status != ANL_OK) detector->capacity = capacity;
+        TRY(status);
+    }
 }
 
 anl_status anl_detect(anl_detector *detector, const anl_image *image, const anl_detection **detections, size_t *count) {
@@ -142,22 +164,21 @@ anl_status anl_detect(anl_detector *detector, const anl_image *image, const anl_
     anl_image accepted;
     TRY(image_accept(image, &accepted));
     Placement letterbox = place_letterbox(&detector->head, &accepted);
-    TRY(canvas_run(&detector->canvas, &letterbox, &detector->network));
+    TRY(run_with_room(detector, &letterbox));
 
-    Candidates candidates;
     Choice *choices;
-    size_t choice_count;
     region_free(&detector->results);
-    TRY(candidates_view(&detector->head, &detector->network.outputs[0], &candidates));
-    TRY(select_candidates(&detector->head, &candidates, &detector->options, &detector->results, &choices,
-                          &choice_count));
-    anl_detection *found = region_allocate(&detector->results, choice_count, sizeof *found);
-    if (!found) return FAIL_OUT_OF_MEMORY();
-    *detections = found;
-    *count = 0;
-    for (size_t index = 0; index < choice_count; index++) {
-        TRY(describe_choice(detector, &letterbox, &candidates, &choices[index], &found[*count]));
-        *count += detector->head.task != ANL_TASK_MASKS || found[*count].mask.pixels;
+    TRY(selection_read(&detector->head, &detector->options, &detector->canvas.network.outputs[OUTPUT_ROWS],
+                       &detector->results, &choices, count));
+    anl_detection *found = region_allocate(&detector->results, *count, sizeof *found);
+    if (!(*detections = found)) return FAIL_OUT_OF_MEMORY();
+    anl_detect_task task = detector->head.task;
+    for (size_t index = 0; index < *count; index++) {
+        const Choice *choice = &choices[index];
+        found[index].label = (anl_class){choice->class, labels_name(&detector->labels, choice->class), choice->score};
+        found[index].oriented = task == ANL_TASK_ORIENTED;
+        place_box(&letterbox, choice, &found[index]);
+        if (task == ANL_TASK_KEYPOINTS) TRY(place_keypoints(detector, &letterbox, choice->extras, &found[index]));
     }
-    return ANL_OK;
+    return task == ANL_TASK_MASKS && *count ? add_masks(detector, &letterbox, choices, found, count) : ANL_OK;
 }

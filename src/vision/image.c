@@ -36,17 +36,28 @@ float image_white(const anl_image *image) {
     return image->dtype == ANL_UINT8 ? UINT8_MAX : image->dtype == ANL_UINT16 ? UINT16_MAX : 1;
 }
 
-const int *image_colour_channels(const anl_image *image) {
-    return formats[image->format].rgb;
-}
-
 bool image_matches(const anl_image *a, const anl_image *b) {
     return a->width == b->width && a->height == b->height && a->format == b->format && a->dtype == b->dtype;
+}
+
+bool image_is_dense(const anl_image *image) {
+    return image->stride == (size_t)image->width * image_pixel_bytes(image);
 }
 
 anl_shape image_shape(const anl_image *image) {
     int rows = image->format == ANL_PIXELS_NV12 ? image->height / 2 * 3 : image->height;
     return SHAPE(rows, image->width, formats[image->format].channels);
+}
+
+size_t image_bytes(const anl_image *image) {
+    anl_shape shape = image_shape(image);
+    return (size_t)shape_count(&shape) * anl_dtype_size(image->dtype);
+}
+
+anl_image image_resized(anl_image image, int width, int height) {
+    image.width = width;
+    image.height = height;
+    return image;
 }
 
 anl_status image_accept(const anl_image *given, anl_image *image) {
@@ -63,8 +74,13 @@ anl_status image_accept(const anl_image *given, anl_image *image) {
     if (image->format == ANL_PIXELS_NV12 && (image->dtype != ANL_UINT8 || image->width % 2 || image->height % 2))
         return FAIL(ANL_ERROR_ARGUMENT, "an NV12 image must have 8-bit samples and an even width and height");
 
+    anl_shape shape = image_shape(image);
+    if (image->tensor &&
+        (anl_tensor_dtype(image->tensor) != image->dtype || !shape_equal(anl_tensor_shape(image->tensor), &shape)))
+        return FAIL(ANL_ERROR_ARGUMENT, "the image's tensor must be %s %s", anl_dtype_name(image->dtype),
+                    shape_text(&shape).text);
     size_t row_bytes = (size_t)image->width * image_pixel_bytes(image);
-    if (!image->stride) image->stride = row_bytes;
+    if (!image->stride || image->tensor) image->stride = row_bytes;
     if (image->stride < row_bytes)
         return FAIL(ANL_ERROR_ARGUMENT, "a stride of %zu bytes is less than a row of %zu", image->stride, row_bytes);
     if (((uintptr_t)image->pixels | image->stride) % anl_dtype_size(image->dtype))
@@ -139,11 +155,16 @@ Value build_pixels(Builder *builder, Planes planes, const anl_image *image) {
     if (format->alpha) samples = CONCAT(1, samples, planes.alpha);
     if (image->dtype != ANL_FLOAT32)
         samples = build_clip(builder, build_linear(builder, samples, image_white(image), 0.5f), 0, image_white(image));
-    return build_channels_last(builder, build_cast(builder, samples, image->dtype));
+    return NODE("Squeeze", build_channels_last(builder, build_cast(builder, samples, image->dtype)), INTEGERS(0));
+}
+
+Value build_grey(Builder *builder, Value rgb, const float weights[3]) {
+    Value terms[3];
+    for (int colour = 0; colour < 3; colour++)
+        terms[colour] = build_linear(builder, build_channel(builder, rgb, colour), weights[colour], 0);
+    return NODE("Sum", terms[0], terms[1], terms[2]);
 }
 
 Value build_luma(Builder *builder, Value rgb) {
-    return NODE("Sum", build_linear(builder, build_channel(builder, rgb, 0), 0.299f, 0),
-                build_linear(builder, build_channel(builder, rgb, 1), 0.587f, 0),
-                build_linear(builder, build_channel(builder, rgb, 2), 0.114f, 0));
+    return build_grey(builder, rgb, (float[]){0.299f, 0.587f, 0.114f});
 }

@@ -11,12 +11,14 @@ anl_status image_accept(const anl_image *given, anl_image *image);
 size_t image_pixel_bytes(const anl_image *image);
 // The value of a sample in a white pixel.
 float image_white(const anl_image *image);
-// Which channel holds red, which green and which blue.
-const int *image_colour_channels(const anl_image *image);
 // The sizes, format and type agree.
 bool image_matches(const anl_image *a, const anl_image *b);
+// There are no gaps between the rows.
+bool image_is_dense(const anl_image *image);
 // Of the pixels as a dense tensor: [rows, width, channels].
 anl_shape image_shape(const anl_image *image);
+size_t image_bytes(const anl_image *image);
+anl_image image_resized(anl_image image, int width, int height);
 
 typedef struct Rectangle {
     int left, top, width, height;
@@ -39,4 +41,5 @@ Value build_pixels(Builder *builder, Planes planes, const anl_image *image);
 // Divides by the image's white.
 Planes build_unit_planes(Builder *builder, const anl_image *image);
 // Of shape [1, 1, height, width].
+Value build_grey(Builder *builder, Value rgb, const float weights[3]);
 Value build_luma(Builder *builder, Value rgb);

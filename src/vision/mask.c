@@ -1,80 +1,207 @@
-// Masks as ultralytics makes them at full resolution, but computed only inside the box.
+// Masks as ultralytics makes them at full resolution, but only inside the boxes, which are covered with square patches.
+// A patch depends on a small window of the prototypes' cells, and is enlarged from it by two matrix products:
+//
+//     pixels [PATCH, PATCH] = row weights [PATCH, window] * sums [window, window] * column weights [window, PATCH] > 0
 #include "vision/mask.h"
 
 #include "base/error.h"
+#include "base/shape.h"
 
 #include <math.h>
+#include <string.h>
 
-// The two cells of the prototypes that a pixel lies between.
+// A run takes up to so many objects and patches. Sizes go in steps, so that few shapes are ever compiled.
+enum { PATCH = 64, RUN_OBJECTS = 16, FEWEST_PATCHES = 16, RUN_PATCHES = 1024, WINDOW_STEP = 8 };
+enum { PROTOTYPES, COEFFICIENTS, ROW_CELLS, ROW_WEIGHTS, COLUMN_CELLS, COLUMN_WEIGHTS };
+
+anl_status mask_stage_build(Stage *stage, anl_context *context) {
+    Builder own = builder_create(), *builder = &own;
+    const int64_t any = ANL_UNKNOWN;
+    Value prototypes = build_input(builder, ANL_FLOAT32, SHAPE(1, any, any, any));
+    Value coefficients = build_input(builder, ANL_FLOAT32, SHAPE(RUN_OBJECTS, any));
+    Value cells[2], weights[2];
+    for (int axis = 0; axis < 2; axis++) {
+        cells[axis] = build_input(builder, ANL_INT64, SHAPE(any, any));
+        weights[axis] = build_input(builder, ANL_FLOAT32, SHAPE(any, any, any));
+    }
+    Value sums = NODE("MatMul", coefficients, NODE_WITH("Flatten", ATTRIBUTES(INTEGER("axis", 2)), prototypes));
+    Value places = NODE("Add", NODE("Unsqueeze", cells[0], INTEGERS(2)), NODE("Unsqueeze", cells[1], INTEGERS(1)));
+    Value windows = NODE("Gather", NODE("Reshape", sums, INTEGERS(-1)), places);
+    Value pixels = NODE("Greater", NODE("MatMul", weights[0], NODE("MatMul", windows, weights[1])), SCALAR(0));
+    return stage_build(stage, context, ANL_PRECISION_FP32, builder, &pixels, 1);
+}
+
+// A pixel along one axis, as a sum of neighbouring cells.
+enum { TAP_CELLS = 3 };
 typedef struct Tap {
-    int before, after;
-    float share; // of `after`
+    int first;
+    float weights[TAP_CELLS];
 } Tap;
 
-// Where the picture lies on the prototypes along one axis, in cells.
 typedef struct Axis {
-    double start, end;
-    int pixel_count;
+    Tap *taps; // for each of the picture's pixels
+    int pixel_count, cell_count, window;
+    int64_t *cells; // of a run: [patch][window]
+    float *weights; // [patch][PATCH][window] for rows, and [patch][window][PATCH] for columns
 } Axis;
 
-static Axis axis_of(int64_t cells, int canvas, int start, int length, int pixel_count) {
-    return (Axis){(double)(start * cells) / canvas, (double)((start + length) * cells) / canvas, pixel_count};
+// Where sample `index` of `count` falls, when they span as much as `span` others do.
+static double bilinear_position(int index, int count, int span) {
+    return fmin(fmax((index + 0.5) * span / count - 0.5, 0), span - 1);
 }
 
-static Tap tap_at(const Axis *axis, int pixel) {
-    double first = floor(axis->start), last = ceil(axis->end) - 1;
-    double centre = axis->start + (pixel + 0.5) * (axis->end - axis->start) / axis->pixel_count;
-    double position = fmin(fmax(centre - 0.5, first), last), before = floor(position);
-    return (Tap){(int)before, (int)fmin(before + 1, last), (float)(position - before)};
-}
-
-static float blend(const float *cells, Tap tap) {
-    return cells[tap.before] + (cells[tap.after] - cells[tap.before]) * tap.share;
-}
-
-// Sums the prototypes over rows `top` to `bottom` and columns `left` to `right`, into rows of their full width.
-static void sum_prototypes(const HostOutput *prototypes, const Candidates *candidates, int64_t row, int left, int top,
-                           int right, int bottom, float *restrict sums) {
-    const int64_t *dims = prototypes->shape.dims;
-    for (int channel = 0; channel < dims[1]; channel++) {
-        float weight = candidate_field(candidates, row, FIELD_EXTRA + channel);
-        for (int y = top; y <= bottom; y++) {
-            const float *cells = prototypes->data + (channel * dims[2] + y) * dims[3];
-            for (int x = left; x <= right; x++) sums[(y - top) * dims[3] + x] += weight * cells[x];
-        }
+// The cells are enlarged `fineness` times, the picture's part is cut out of that, and it is resized again.
+static Tap tap_at(const Axis *axis, int pixel, int fineness, int start, int length) {
+    double fine = start + bilinear_position(pixel, axis->pixel_count, length);
+    Tap tap = {0};
+    for (int side = 0; side < 2; side++) {
+        double share = 1 - fabs(floor(fine) + side - fine);
+        double cell = bilinear_position((int)fine + side, axis->cell_count * fineness, axis->cell_count);
+        if (side == 0) tap.first = (int)cell;
+        for (int index = 0; index < TAP_CELLS; index++)
+            tap.weights[index] += (float)(share * fmax(1 - fabs(tap.first + index - cell), 0));
     }
+    return tap;
 }
 
-anl_status mask_compute(const HostOutput *prototypes, const Candidates *candidates, int64_t row,
-                        const Placement *letterbox, Region *region, anl_detection *detection) {
-    const float *box = detection->box;
-    anl_mask mask = {(int)ceilf(box[0]), (int)ceilf(box[1])};
-    mask.width = (int)ceilf(box[2]) - mask.left;
-    mask.height = (int)ceilf(box[3]) - mask.top;
-    if (mask.width < 1 || mask.height < 1) return ANL_OK;
-
-    int64_t cell_rows = prototypes->shape.dims[2], cell_columns = prototypes->shape.dims[3];
+// The least enlargement of the cells that puts the picture's edges between them.
+static int choose_fineness(const Placement *letterbox, const anl_shape *prototypes) {
     const Rectangle *picture = &letterbox->picture;
-    Axis across = axis_of(cell_columns, letterbox->width, picture->left, picture->width, letterbox->image->width);
-    Axis down = axis_of(cell_rows, letterbox->height, picture->top, picture->height, letterbox->image->height);
-    int top = tap_at(&down, mask.top).before, bottom = tap_at(&down, mask.top + mask.height - 1).after;
+    int edges = picture->left | picture->top | picture->width | picture->height, fineness = 1;
+    for (int64_t cell = letterbox->width / prototypes->dims[3]; cell > 1 && edges & (cell - 1); cell /= 2)
+        fineness *= 2;
+    return fineness;
+}
 
-    Tap *taps = region_allocate(region, (size_t)mask.width, sizeof *taps);
-    float *sums = region_allocate(region, (size_t)((bottom - top + 1) * cell_columns), sizeof *sums);
-    uint8_t *pixels = region_allocate(region, (size_t)mask.height, (size_t)mask.width), *next = pixels;
-    if (!taps || !sums || !pixels) return FAIL_OUT_OF_MEMORY();
-    for (int x = 0; x < mask.width; x++) taps[x] = tap_at(&across, mask.left + x);
-    sum_prototypes(prototypes, candidates, row, taps[0].before, top, taps[mask.width - 1].after, bottom, sums);
-
-    bool any = false;
-    for (int y = 0; y < mask.height; y++) {
-        Tap rows = tap_at(&down, mask.top + y);
-        const float *above = sums + (rows.before - top) * cell_columns,
-                    *below = sums + (rows.after - top) * cell_columns;
-        for (int x = 0; x < mask.width; x++)
-            any |= *next++ = blend(above, taps[x]) * (1 - rows.share) + blend(below, taps[x]) * rows.share > 0;
+// `start` and `length` place the picture on the canvas.
+static anl_status axis_prepare(Axis *axis, int fineness, int canvas, int start, int length, Region *region) {
+    double scale = (double)axis->cell_count * fineness / canvas;
+    int first = (int)lrint(start * scale), span = (int)larger(lrint((start + length) * scale) - first, 1);
+    if (!(axis->taps = region_allocate(region, (size_t)axis->pixel_count, sizeof(Tap)))) return FAIL_OUT_OF_MEMORY();
+    for (int pixel = 0; pixel < axis->pixel_count; pixel++) {
+        axis->taps[pixel] = tap_at(axis, pixel, fineness, first, span);
+        int reach = axis->taps[pixel].first + TAP_CELLS - axis->taps[larger(pixel - PATCH + 1, 0)].first;
+        axis->window = (int)round_up(larger(axis->window, reach), WINDOW_STEP);
     }
-    mask.pixels = pixels;
-    if (any) detection->mask = mask;
+    return ANL_OK;
+}
+
+// Fills in the tables of a patch that starts at `pixel`. Its cells are `origin` and then `stride` apart.
+static void axis_place_patch(const Axis *axis, size_t patch, int pixel, int64_t origin, int64_t stride, bool is_rows) {
+    int first = axis->taps[pixel].first;
+    for (int cell = 0; cell < axis->window; cell++)
+        axis->cells[patch * axis->window + cell] = origin + stride * smaller(first + cell, axis->cell_count - 1);
+    float *weights = axis->weights + patch * PATCH * axis->window;
+    for (int offset = 0; offset < smaller(PATCH, axis->pixel_count - pixel); offset++) {
+        const Tap *tap = &axis->taps[pixel + offset];
+        for (int index = 0, cell = tap->first - first; index < TAP_CELLS; index++, cell++)
+            weights[is_rows ? offset * axis->window + cell : cell * PATCH + offset] = tap->weights[index];
+    }
+}
+
+typedef struct Patch {
+    size_t object;
+    int x, y; // within its mask
+} Patch;
+
+typedef struct Masking {
+    Stage *stage;
+    int64_t channels;
+    Axis down, across;
+    const Choice *choices;
+    anl_detection *detections;
+} Masking;
+
+static anl_status bind_axis(Stage *stage, Axis *axis, int64_t patch_count, bool is_rows, Region *scratch) {
+    axis->cells = region_allocate(scratch, (size_t)(patch_count * axis->window), sizeof *axis->cells);
+    axis->weights = region_allocate(scratch, (size_t)(patch_count * axis->window), PATCH * sizeof *axis->weights);
+    if (!axis->cells || !axis->weights) return FAIL_OUT_OF_MEMORY();
+    anl_shape shape = is_rows ? SHAPE(patch_count, PATCH, axis->window) : SHAPE(patch_count, axis->window, PATCH);
+    TRY(stage_bind_memory(stage, is_rows ? ROW_WEIGHTS : COLUMN_WEIGHTS, ANL_FLOAT32, shape, axis->weights));
+    return stage_bind_memory(stage, is_rows ? ROW_CELLS : COLUMN_CELLS, ANL_INT64, SHAPE(patch_count, axis->window),
+                             axis->cells);
+}
+
+static anl_status run_patches(Masking *masking, const Patch *patches, size_t count, Region *scratch) {
+    int64_t capacity = FEWEST_PATCHES, channels = masking->channels, row_cells = masking->across.cell_count;
+    while (capacity < (int64_t)count) capacity *= 2;
+    float *coefficients = region_allocate(scratch, RUN_OBJECTS * (size_t)channels, sizeof *coefficients);
+    if (!coefficients) return FAIL_OUT_OF_MEMORY();
+    TRY(stage_bind_memory(masking->stage, COEFFICIENTS, ANL_FLOAT32, SHAPE(RUN_OBJECTS, channels), coefficients));
+    TRY(bind_axis(masking->stage, &masking->down, capacity, true, scratch));
+    TRY(bind_axis(masking->stage, &masking->across, capacity, false, scratch));
+    for (size_t index = 0; index < count; index++) {
+        const Patch *patch = &patches[index];
+        const anl_mask *mask = &masking->detections[patch->object].mask;
+        int64_t slot = (int64_t)(patch->object - patches->object);
+        memcpy(coefficients + slot * channels, masking->choices[patch->object].extras, channels * sizeof(float));
+        axis_place_patch(&masking->down, index, mask->top + patch->y, slot * masking->down.cell_count * row_cells,
+                         row_cells, true);
+        axis_place_patch(&masking->across, index, mask->left + patch->x, 0, 1, false);
+    }
+    TRY(stage_run_to_host(masking->stage, 1));
+
+    const uint8_t *pixels = masking->stage->outputs[0].data;
+    for (const Patch *patch = patches; patch < patches + count; patch++, pixels += PATCH * PATCH) {
+        const anl_mask *mask = &masking->detections[patch->object].mask;
+        for (int y = 0; y < smaller(PATCH, mask->height - patch->y); y++)
+            memcpy((uint8_t *)mask->pixels + (size_t)(patch->y + y) * mask->width + patch->x, pixels + y * PATCH,
+                   (size_t)smaller(PATCH, mask->width - patch->x));
+    }
+    return ANL_OK;
+}
+
+// Gives each mask its place and its memory.
+static anl_status list_patches(anl_detection *detections, size_t count, Region *region, Patch **patches,
+                               size_t *patch_count) {
+    for (size_t object = 0; object < count; object++) {
+        const float *box = detections[object].box;
+        anl_mask *mask = &detections[object].mask;
+        *mask = (anl_mask){(int)ceilf(box[0]), (int)ceilf(box[1])};
+        mask->width = (int)ceilf(box[2]) - mask->left;
+        mask->height = (int)ceilf(box[3]) - mask->top;
+        mask->pixels = region_allocate(region, (size_t)mask->height, (size_t)mask->width);
+        if (!mask->pixels) return FAIL_OUT_OF_MEMORY();
+        for (int y = 0; y < mask->height; y += PATCH)
+            for (int x = 0; x < mask->width; x += PATCH) {
+                if (!(*patches = region_grow(region, *patches, *patch_count, sizeof(Patch))))
+                    return FAIL_OUT_OF_MEMORY();
+                (*patches)[(*patch_count)++] = (Patch){object, x, y};
+            }
+    }
+    return ANL_OK;
+}
+
+anl_status masks_compute(Stage *stage, anl_tensor *prototypes, const Placement *letterbox, const Choice *choices,
+                         anl_detection *detections, size_t count, Region *region) {
+    const anl_shape *shape = anl_tensor_shape(prototypes);
+    const Rectangle *picture = &letterbox->picture;
+    Masking masking = {stage,
+                       shape->dims[1],
+                       {NULL, letterbox->image->height, (int)shape->dims[2]},
+                       {NULL, letterbox->image->width, (int)shape->dims[3]},
+                       choices,
+                       detections};
+    int fineness = choose_fineness(letterbox, shape);
+    TRY(axis_prepare(&masking.down, fineness, letterbox->height, picture->top, picture->height, region));
+    TRY(axis_prepare(&masking.across, fineness, letterbox->width, picture->left, picture->width, region));
+    TRY(anl_session_bind_input(stage->session, PROTOTYPES, prototypes));
+
+    Patch *patches = NULL;
+    size_t patch_count = 0;
+    TRY(list_patches(detections, count, region, &patches, &patch_count));
+    for (size_t first = 0, end = 0; first < patch_count; first = end) {
+        while (end < patch_count && end - first < RUN_PATCHES &&
+               patches[end].object - patches[first].object < RUN_OBJECTS)
+            end++;
+        Region scratch = {0};
+        anl_status status = run_patches(&masking, patches + first, end - first, &scratch);
+        region_free(&scratch);
+        TRY(status);
+    }
+    for (size_t object = 0; object < count; object++) {
+        anl_mask *mask = &detections[object].mask;
+        if (!memchr(mask->pixels, 1, (size_t)mask->width * (size_t)mask->height)) *mask = (anl_mask){0};
+    }
     return ANL_OK;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "vision/canvas.h"
-#include "vision/yolo_head.h"
+#include "vision/selection.h"
 
-// Fills in the mask of a detection whose box is set, with pixels allocated in `region`. They stay NULL if none is set.
-anl_status mask_compute(const HostOutput *prototypes, const Candidates *candidates, int64_t row,
-                        const Placement *letterbox, Region *region, anl_detection *detection);
+anl_status mask_stage_build(Stage *stage, anl_context *context);
+
+// Fills in the masks of detections whose boxes are set, with pixels allocated in `region`. An empty mask has none.
+anl_status masks_compute(Stage *stage, anl_tensor *prototypes, const Placement *letterbox, const Choice *choices,
+                         anl_detection *detections, size_t count, Region *region);

@@ -5,8 +5,9 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "vision/image.h"
+#include "vision/stage.h"
 
-enum { CHANNEL_LIMIT = 9, SIDE_LIMIT = 1 << 15 };
+enum { BATCH_LIMIT = 1024, CHANNEL_LIMIT = 9, SIDE_LIMIT = 1 << 15 };
 
 static bool may_be_channels(int64_t size) {
     return size >= 1 && size <= CHANNEL_LIMIT;
@@ -33,7 +34,17 @@ static anl_status try_layouts(const anl_shape *declared, bool last_first, Pictur
     return FAIL_WITHIN(status, "the model accepts no layout of a colour or grey picture");
 }
 
-anl_status picture_network_inspect(const anl_graph *graph, PictureNetwork *network) {
+static anl_status copy_graph(PictureNetwork *network, const anl_graph *graph, size_t output_limit) {
+    const char *outputs[STAGE_OUTPUT_LIMIT];
+    size_t count = 0;
+    for (; count < output_limit && anl_graph_output(graph, count); count++)
+        outputs[count] = anl_graph_output(graph, count)->name;
+    TRY(anl_graph_create(&network->graph));
+    TRY(anl_graph_join(network->graph, graph, NULL, 0));
+    return count < anl_graph_output_count(graph) ? anl_graph_cut(network->graph, NULL, 0, outputs, count) : ANL_OK;
+}
+
+anl_status picture_network_initialize(PictureNetwork *network, const anl_graph *graph, size_t output_limit) {
     if (anl_graph_input_count(graph) != 1 || anl_graph_output_count(graph) == 0)
         return FAIL(ANL_ERROR_UNSUPPORTED, "a model for pictures needs one input and an output; this has %zu and %zu",
                     anl_graph_input_count(graph), anl_graph_output_count(graph));
@@ -44,19 +55,27 @@ anl_status picture_network_inspect(const anl_graph *graph, PictureNetwork *netwo
     const int64_t *dims = shape.dims;
     bool last = may_be_channels(dims[3]) && !(may_be_channels(dims[1]) && dims[1] <= dims[3]);
     int64_t channels = dims[last ? 3 : 1], height = dims[last ? 1 : 2], width = dims[last ? 2 : 3];
-    if (shape.rank != 4 || dims[0] > 1 || channels == 0 || channels > CHANNEL_LIMIT || !may_be_side(height) ||
+    if (shape.rank != 4 || dims[0] > BATCH_LIMIT || channels == 0 || channels > CHANNEL_LIMIT || !may_be_side(height) ||
         !may_be_side(width) || !(dtype_is_float(input->dtype) || input->dtype == ANL_UINT8))
-        return FAIL(ANL_ERROR_UNSUPPORTED, "input \"%s\" of shape %s is not one picture of floats or bytes",
-                    input->name, shape_text(&input->shape).text);
-    *network = (PictureNetwork){graph, input->dtype, (int)channels, (int)width, (int)height, last};
+        return FAIL(ANL_ERROR_UNSUPPORTED, "input \"%s\" of shape %s is not a picture of floats or bytes", input->name,
+                    shape_text(&input->shape).text);
+    *network =
+        (PictureNetwork){NULL, input->dtype, (int)channels, (int)width, (int)height, last, (int)larger(dims[0], 1)};
+    TRY(copy_graph(network, graph, output_limit));
     return channels == ANL_UNKNOWN ? try_layouts(&shape, is_undeclared, network) : ANL_OK;
 }
 
-static anl_status probe_session(anl_session *session, size_t count, anl_shape *shapes, uint64_t *working_bytes) {
+void picture_network_destroy(PictureNetwork *network) {
+    anl_graph_destroy(network->graph);
+}
+
+static anl_status probe_session(anl_session *session, int batch, size_t count, anl_shape *shapes,
+                                uint64_t *working_bytes) {
     for (size_t index = 0; index < count; index++) {
         anl_tensor_info output;
         TRY(anl_session_output_info(session, index, &output));
         shapes[index] = output.shape;
+        if (output.shape.rank > 0 && output.shape.dims[0] == batch) shapes[index].dims[0] = 1;
     }
     if (!working_bytes) return ANL_OK;
     anl_session_info info;
@@ -67,8 +86,8 @@ static anl_status probe_session(anl_session *session, size_t count, anl_shape *s
 
 anl_status picture_network_probe(const PictureNetwork *network, int width, int height, const char *const *names,
                                  size_t count, anl_shape *shapes, uint64_t *working_bytes) {
-    anl_shape input = network->channels_last ? SHAPE(1, height, width, network->channels)
-                                             : SHAPE(1, network->channels, height, width);
+    anl_shape input = network->channels_last ? SHAPE(network->batch, height, width, network->channels)
+                                             : SHAPE(network->batch, network->channels, height, width);
     anl_model_options options = {.outputs = names, .output_count = names ? count : 0};
     anl_context *context = NULL;
     anl_model *model = NULL;
@@ -78,7 +97,7 @@ anl_status picture_network_probe(const PictureNetwork *network, int width, int h
     if (status == ANL_OK) status = anl_session_create(model, &session);
     // Tensors that do not depend on the picture leave the model without an input.
     if (status == ANL_OK && anl_model_input_count(model)) status = anl_session_set_shape(session, 0, &input);
-    if (status == ANL_OK) status = probe_session(session, count, shapes, working_bytes);
+    if (status == ANL_OK) status = probe_session(session, network->batch, count, shapes, working_bytes);
     anl_session_destroy(session);
     anl_model_destroy(model);
     anl_context_destroy(context);
@@ -88,8 +107,12 @@ anl_status picture_network_probe(const PictureNetwork *network, int width, int h
 void build_network(Builder *builder, const PictureNetwork *network, Value planes, Value *outputs, size_t count) {
     if (network->dtype == ANL_UINT8) planes = NODE("Round", build_linear(builder, planes, 255, 0));
     if (network->channels_last) planes = build_channels_last(builder, planes);
+    if (network->batch > 1) planes = NODE("Expand", planes, INTEGERS(network->batch, 1, 1, 1));
     build_join(builder, network->graph, build_cast(builder, planes, network->dtype), outputs, count);
-    for (size_t index = 0; index < count; index++) outputs[index] = build_cast(builder, outputs[index], ANL_FLOAT32);
+    for (size_t index = 0; index < count; index++) {
+        if (network->batch > 1) outputs[index] = build_slice(builder, outputs[index], 0, 0, 1);
+        outputs[index] = build_cast(builder, outputs[index], ANL_FLOAT32);
+    }
 }
 
 void build_network_on_rgb(Builder *builder, const PictureNetwork *network, Value rgb, Value *outputs, size_t count) {

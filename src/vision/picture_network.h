@@ -6,14 +6,17 @@
 #include <anylane/anylane.h>
 
 typedef struct PictureNetwork {
-    const anl_graph *graph;
+    anl_graph *graph; // a copy, since each new size builds a graph around it
     anl_dtype dtype;
     int channels;
     int width, height; // ANL_UNKNOWN where any will do
     bool channels_last;
+    int batch; // a model with a fixed batch is given the picture so many times
 } PictureNetwork;
 
-anl_status picture_network_inspect(const anl_graph *graph, PictureNetwork *network);
+// Starts from a zeroed PictureNetwork, which must be destroyed whatever happens. It keeps the first outputs alone.
+anl_status picture_network_initialize(PictureNetwork *network, const anl_graph *graph, size_t output_limit);
+void picture_network_destroy(PictureNetwork *network);
 
 // Compiles it on the CPU for a picture of this size, to learn what no declaration can be trusted for: the shapes of the
 // named tensors, or of its first outputs if `names` is NULL. `working_bytes` may be NULL.

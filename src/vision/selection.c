@@ -1,5 +1,4 @@
-// Non-maximum suppression. It is on the host because few candidates pass the threshold, each decision depends on the
-// one before, and oriented boxes have no operator.
+// The graph that brings every family's output to the form of an end-to-end head, and the reading of that form.
 #include "vision/selection.h"
 
 #include "base/error.h"
@@ -9,37 +8,90 @@
 
 enum { CANDIDATE_LIMIT = 30000 };
 
-// False for a candidate that holds NaN or infinity, or a class that cannot be one.
-static bool read_choice(const YoloHead *head, const Candidates *candidates, int64_t row, Choice *choice) {
-    bool oriented = head->task == ANL_TASK_ORIENTED;
-    float fields[FIELD_EXTRA + 1] = {0};
+static Value build_compact(Builder *builder, Value mask, int64_t capacity) {
+    return NODE_WITH("anylane.Compact", ATTRIBUTES(INTEGER("capacity", capacity)), mask);
+}
+
+// The scores at positions from build_compact, and 0 where there is none.
+static Value build_scores_at(Builder *builder, Value scores, Value positions) {
+    return NODE("Where", NODE("Less", positions, INTEGERS(0)), SCALAR(0), NODE("Gather", scores, positions));
+}
+
+// Each class has its own cell of a grid, far from the others, so that boxes suppress only those of their class.
+// A grid keeps the coordinates smaller than a row would, and so more exact.
+static Value build_separated(Builder *builder, const YoloHead *head, Value corners, Value classes) {
+    float columns = ceilf(sqrtf((float)head->class_count)), cell = 4 * (float)larger(head->width, head->height);
+    Value row = NODE("Floor", build_linear(builder, classes, 1 / columns, 0.5f / columns));
+    Value column = NODE("Sub", classes, build_linear(builder, row, columns, 0));
+    Value across = build_constant(builder, ANL_FLOAT32, (anl_shape){1, {4}}, (float[]){cell, 0, cell, 0});
+    Value down = build_constant(builder, ANL_FLOAT32, (anl_shape){1, {4}}, (float[]){0, cell, 0, cell});
+    return NODE("Sum", corners, NODE("Mul", column, across), NODE("Mul", row, down));
+}
+
+static Value build_corners(Builder *builder, Value rows) {
+    Value centre = build_slice(builder, rows, 1, 0, 2);
+    Value half = build_linear(builder, build_slice(builder, rows, 1, 2, 4), 0.5f, 0);
+    return CONCAT(1, NODE("Sub", centre, half), NODE("Add", centre, half));
+}
+
+static Value build_is_finite(Builder *builder, Value boxes) {
+    Value pairs = NODE("Add", build_slice(builder, boxes, 1, 0, 2), build_slice(builder, boxes, 1, 2, 4));
+    Value sum = NODE("Add", build_slice(builder, pairs, 1, 0, 1), build_slice(builder, pairs, 1, 1, 2));
+    return NODE("Less", NODE("Abs", NODE("Squeeze", sum, INTEGERS(1))), SCALAR(INFINITY));
+}
+
+// The anchors that pass are few, so they are picked out first, and only they are sorted and given a class.
+Value build_selection(Builder *builder, const YoloHead *head, const anl_detector_options *options, int64_t capacity,
+                      Value output, Value *passing) {
+    *passing = NODE("Identity", SCALAR(0));
+    if (head->layout == ANL_HEAD_END_TO_END) return output;
+    Value anchors = NODE("Squeeze", output, INTEGERS(0)), threshold = SCALAR(options->score);
+    if (yolo_field_axis(head) == 1) anchors = NODE("Transpose", anchors);
+    int first = yolo_first_class_field(head), end = first + head->class_count;
+    Value scores = NODE("ReduceMax", build_slice(builder, anchors, 1, first, end), INTEGERS(1));
+    if (head->layout == ANL_HEAD_V5) scores = NODE("Mul", scores, build_slice(builder, anchors, 1, 4, 5));
+    scores = NODE("Reshape", scores, INTEGERS(-1));
+    Value passes = NODE("Greater", scores, threshold), picked = build_compact(builder, passes, capacity);
+    *passing = NODE("ReduceSum", build_cast(builder, passes, ANL_FLOAT32));
+
+    int64_t ranked_count = smaller(capacity, CANDIDATE_LIMIT),
+            limit = options->limit < CANDIDATE_LIMIT ? (int64_t)options->limit : CANDIDATE_LIMIT;
+    Value order = build_second_output(
+        builder, "TopK", LIST_OF(Value, build_scores_at(builder, scores, picked), INTEGERS(ranked_count)), &scores);
+    Value rows = NODE("Gather", anchors, NODE("Gather", picked, order));
+    Value classes = NODE_WITH("ArgMax", ATTRIBUTES(INTEGER("axis", 1)), build_slice(builder, rows, 1, first, end));
+    classes = build_cast(builder, classes, ANL_FLOAT32);
+    Value extras = build_slice(builder, rows, 1, end, end + head->extra_count),
+          boxes = build_slice(builder, rows, 1, 0, 4);
+    if (head->task != ANL_TASK_ORIENTED) {
+        Value candidates = NODE("And", NODE("Greater", scores, threshold), build_is_finite(builder, boxes));
+        boxes = build_corners(builder, rows);
+        Value kept =
+            NODE_WITH("anylane.Suppress", ATTRIBUTES(REAL("iou_threshold", options->iou), INTEGER("limit", limit)),
+                      build_separated(builder, head, boxes, classes), candidates);
+        scores = NODE("Where", kept, scores, SCALAR(0));
+    }
+    return NODE("Unsqueeze", CONCAT(1, boxes, NODE("Unsqueeze", scores, INTEGERS(1)), classes, extras), INTEGERS(0));
+}
+
+// False for a row that holds NaN or infinity, or a class that cannot be one.
+static bool read_choice(const float *fields, bool oriented, Choice *choice) {
     for (int field = 0; field < FIELD_EXTRA + oriented; field++)
-        if (!isfinite(fields[field] = candidate_field(candidates, row, field))) return false;
+        if (!isfinite(fields[field])) return false;
     if (fields[FIELD_CLASS] < 0 || fields[FIELD_CLASS] >= 0x1p31f) return false;
 
-    float *box = fields + FIELD_BOX;
-    if (head->layout == ANL_HEAD_END_TO_END && !oriented)
-        for (int axis = 0; axis < 2; axis++) {
-            box[axis + 2] -= box[axis];
-            box[axis] += box[axis + 2] / 2;
-        }
-    *choice = (Choice){row,    fields[FIELD_SCORE], (int)fields[FIELD_CLASS], box[0], box[1], box[2],
-                       box[3], fields[FIELD_EXTRA]};
+    const float *box = fields + FIELD_BOX, *extras = fields + FIELD_EXTRA;
+    float score = fields[FIELD_SCORE], width = box[2] - box[0], height = box[3] - box[1];
+    int class = (int)fields[FIELD_CLASS];
+    *choice = oriented ? (Choice){score, class, box[0], box[1], box[2], box[3], extras[0], extras}
+                       : (Choice){score, class, box[0] + width / 2, box[1] + height / 2, width, height, 0, extras};
     return true;
 }
 
 static int compare_choices(const void *first, const void *second) {
     const Choice *a = first, *b = second;
-    return a->score != b->score ? (a->score < b->score) - (a->score > b->score) : (a->row > b->row) - (a->row < b->row);
-}
-
-static float shared_length(float centre_a, float length_a, float centre_b, float length_b) {
-    return fmaxf(0, fminf((length_a + length_b) / 2 - fabsf(centre_a - centre_b), fminf(length_a, length_b)));
-}
-
-static float upright_overlap(const Choice *a, const Choice *b) {
-    float shared = shared_length(a->x, a->width, b->x, b->width) * shared_length(a->y, a->height, b->y, b->height);
-    return shared / (a->width * a->height + b->width * b->height - shared);
+    if (a->score != b->score) return a->score < b->score ? 1 : -1;
+    return (a->extras > b->extras) - (a->extras < b->extras);
 }
 
 typedef struct Covariance {
@@ -68,35 +120,37 @@ static float oriented_overlap(const Choice *a, const Choice *b) {
     return 1 - sqrtf(1 - expf(-fmaxf(apart + unlike, 0)));
 }
 
-static bool is_duplicate(const Choice *choice, const Choice *rivals, size_t count, bool oriented, float iou) {
-    for (const Choice *rival = rivals; rival < rivals + count; rival++)
-        if (rival->class == choice->class && (oriented ? oriented_overlap : upright_overlap)(rival, choice) > iou)
-            return true;
-    return false;
+// Oriented boxes are suppressed here, since the devices' kernels know only upright ones. As in ultralytics, one yields
+// to any better one, and not only to one that was kept.
+static size_t drop_oriented_duplicates(Choice *ranked, size_t count, float iou) {
+    for (size_t index = count; index-- > 0;)
+        for (size_t rival = 0; rival < index && ranked[index].score != 0; rival++)
+            if (ranked[rival].class == ranked[index].class && oriented_overlap(&ranked[rival], &ranked[index]) > iou)
+                ranked[index].score = 0;
+    size_t kept = 0;
+    for (size_t index = 0; index < count; index++)
+        if (ranked[index].score != 0) ranked[kept++] = ranked[index];
+    return kept;
 }
 
-anl_status select_candidates(const YoloHead *head, const Candidates *candidates, const anl_detector_options *options,
-                             Region *region, Choice **choices, size_t *count) {
-    Choice *ranked = NULL;
-    size_t ranked_count = 0;
-    for (int64_t row = 0; row < candidates->count; row++) {
-        Choice choice;
-        if (!(candidate_field(candidates, row, FIELD_SCORE) > options->score)) continue;
-        if (!read_choice(head, candidates, row, &choice)) continue;
-        if (!(ranked = region_grow(region, ranked, ranked_count, sizeof choice))) return FAIL_OUT_OF_MEMORY();
-        ranked[ranked_count++] = choice;
-    }
-    if (ranked) qsort(ranked, ranked_count, sizeof *ranked, compare_choices);
-    if (ranked_count > CANDIDATE_LIMIT) ranked_count = CANDIDATE_LIMIT;
-
-    Choice *kept = *choices = region_allocate(region, ranked_count, sizeof *kept);
-    if (!kept) return FAIL_OUT_OF_MEMORY();
+anl_status selection_read(const YoloHead *head, const anl_detector_options *options, const HostOutput *rows,
+                          Region *region, Choice **choices, size_t *count) {
+    const int64_t *dims = rows->shape.dims;
+    if (rows->shape.rank != 3 || dims[0] != 1 || dims[2] != FIELD_EXTRA + head->extra_count)
+        return FAIL(ANL_ERROR_MODEL, "the model's output does not have the shape that it declares");
     bool oriented = head->task == ANL_TASK_ORIENTED;
+    *choices = NULL;
     *count = 0;
-    // As in ultralytics, an oriented box yields to any better one, and an upright box only to one that was kept.
-    for (size_t index = 0; index < ranked_count && *count < options->limit; index++)
-        if (head->layout == ANL_HEAD_END_TO_END ||
-            !is_duplicate(&ranked[index], oriented ? ranked : kept, oriented ? index : *count, oriented, options->iou))
-            kept[(*count)++] = ranked[index];
+    for (int64_t row = 0; row < dims[1]; row++) {
+        const float *fields = (const float *)rows->data + row * dims[2];
+        Choice choice;
+        if (!(fields[FIELD_SCORE] > options->score) || !read_choice(fields, oriented, &choice)) continue;
+        if (!(*choices = region_grow(region, *choices, *count, sizeof choice))) return FAIL_OUT_OF_MEMORY();
+        (*choices)[(*count)++] = choice;
+    }
+    if (head->layout == ANL_HEAD_END_TO_END && *count) qsort(*choices, *count, sizeof **choices, compare_choices);
+    if (head->layout != ANL_HEAD_END_TO_END && oriented)
+        *count = drop_oriented_duplicates(*choices, *count, options->iou);
+    if (*count > options->limit) *count = options->limit;
     return ANL_OK;
 }

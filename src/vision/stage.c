@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "vision/image.h"
 
 #include <string.h>
 
@@ -24,20 +25,44 @@ void stage_destroy(Stage *stage) {
     anl_session_destroy(stage->session);
     anl_model_destroy(stage->model);
     for (size_t index = 0; index < STAGE_OUTPUT_LIMIT; index++) memory_free_aligned(stage->outputs[index].data);
+    for (size_t index = 0; index < STAGE_IMAGE_LIMIT; index++) memory_free_aligned(stage->packed[index]);
     *stage = (Stage){0};
 }
 
-anl_status stage_bind_memory(Stage *stage, size_t input, anl_dtype dtype, anl_shape shape, void *data) {
+typedef anl_status Binder(anl_session *session, size_t index, anl_tensor *tensor);
+
+static anl_status bind_memory(Stage *stage, Binder *bind, size_t index, anl_dtype dtype, anl_shape shape, void *data) {
     anl_tensor *tensor;
     TRY(anl_tensor_wrap(dtype, &shape, data, &tensor));
-    anl_status status = anl_session_bind_input(stage->session, input, tensor);
+    anl_status status = bind(stage->session, index, tensor);
     anl_tensor_destroy(tensor);
     return status;
 }
 
-static anl_status host_output_resize(HostOutput *output, const anl_shape *shape) {
+anl_status stage_bind_memory(Stage *stage, size_t input, anl_dtype dtype, anl_shape shape, void *data) {
+    return bind_memory(stage, anl_session_bind_input, input, dtype, shape, data);
+}
+
+anl_status stage_bind_output_memory(Stage *stage, size_t output, anl_dtype dtype, anl_shape shape, void *data) {
+    return bind_memory(stage, anl_session_bind_output, output, dtype, shape, data);
+}
+
+anl_status stage_bind_image(Stage *stage, size_t input, const anl_image *image) {
+    if (image->tensor) return anl_session_bind_input(stage->session, input, image->tensor);
+    anl_shape shape = image_shape(image);
+    if (image_is_dense(image)) return stage_bind_memory(stage, input, image->dtype, shape, image->pixels);
+
+    void **packed = &stage->packed[input];
+    if (!*packed) *packed = memory_allocate_aligned(image_bytes(image));
+    if (!*packed) return FAIL_OUT_OF_MEMORY();
+    for (int row = 0; row < shape.dims[0]; row++)
+        image_copy_row(image, (Rectangle){0, 0, image->width, image->height}, row, *packed);
+    return stage_bind_memory(stage, input, image->dtype, shape, *packed);
+}
+
+static anl_status host_output_resize(HostOutput *output, anl_dtype dtype, const anl_shape *shape) {
     memory_free_aligned(output->data);
-    *output = (HostOutput){*shape, memory_allocate_aligned((size_t)shape_count(shape) * sizeof(float))};
+    *output = (HostOutput){*shape, memory_allocate_aligned((size_t)shape_count(shape) * anl_dtype_size(dtype))};
     return output->data ? ANL_OK : FAIL_OUT_OF_MEMORY();
 }
 
@@ -51,25 +76,21 @@ static anl_status bind_host_output(Stage *stage, size_t index) {
     output->is_bound = false;
     if (info.shape.rank == ANL_UNKNOWN) return ANL_OK;
 
-    anl_tensor *tensor;
-    TRY(host_output_resize(output, &info.shape));
-    TRY(anl_tensor_wrap(ANL_FLOAT32, &info.shape, output->data, &tensor));
-    anl_status status = anl_session_bind_output(stage->session, index, tensor);
-    anl_tensor_destroy(tensor);
-    output->is_bound = status == ANL_OK;
-    return status;
+    TRY(host_output_resize(output, info.dtype, &info.shape));
+    TRY(stage_bind_output_memory(stage, index, info.dtype, info.shape, output->data));
+    output->is_bound = true;
+    return ANL_OK;
 }
 
 static anl_status download_output(HostOutput *output, anl_tensor *tensor) {
     void *elements;
-    TRY(host_output_resize(output, anl_tensor_shape(tensor)));
+    TRY(host_output_resize(output, anl_tensor_dtype(tensor), anl_tensor_shape(tensor)));
     TRY(anl_tensor_map(tensor, ANL_READ, &elements));
     if (anl_tensor_bytes(tensor)) memcpy(output->data, elements, anl_tensor_bytes(tensor));
     return anl_tensor_unmap(tensor);
 }
 
-anl_status stage_run_to_host(Stage *stage) {
-    size_t count = anl_model_output_count(stage->model);
+anl_status stage_run_to_host(Stage *stage, size_t count) {
     for (size_t index = 0; index < count; index++) TRY(bind_host_output(stage, index));
     TRY(anl_session_run(stage->session));
     for (size_t index = 0; index < count; index++)

@@ -1,15 +1,15 @@
-// A built graph that is ready to run: its model, its session, and host memory for its outputs.
+// A built graph that is ready to run: its model, its session, and host memory for its inputs and outputs.
 #pragma once
 
 #include "vision/builder.h"
 
-#include <anylane/anylane.h>
+#include <anylane/vision.h>
 
-enum { STAGE_OUTPUT_LIMIT = 2 };
+enum { STAGE_OUTPUT_LIMIT = 3, STAGE_IMAGE_LIMIT = 3 };
 
 typedef struct HostOutput {
     anl_shape shape;
-    float *data;
+    void *data;
     bool is_bound;
 } HostOutput;
 
@@ -17,6 +17,7 @@ typedef struct HostOutput {
 typedef struct Stage {
     anl_model *model;
     anl_session *session;
+    void *packed[STAGE_IMAGE_LIMIT]; // images without the gaps between their rows
     HostOutput outputs[STAGE_OUTPUT_LIMIT];
 } Stage;
 
@@ -31,5 +32,8 @@ void stage_destroy(Stage *stage);
 
 // The memory must outlive the runs that use it.
 anl_status stage_bind_memory(Stage *stage, size_t input, anl_dtype dtype, anl_shape shape, void *data);
-// Runs, and leaves the results, which must be floats, in `outputs`.
-anl_status stage_run_to_host(Stage *stage);
+anl_status stage_bind_output_memory(Stage *stage, size_t output, anl_dtype dtype, anl_shape shape, void *data);
+// For the next run. Every image that an input is given must have one size.
+anl_status stage_bind_image(Stage *stage, size_t input, const anl_image *image);
+// Runs, and leaves the first `count` results in `outputs`. The others stay on the device.
+anl_status stage_run_to_host(Stage *stage, size_t count);

@@ -6,24 +6,39 @@
 #include "vision/reach.h"
 #include "vision/stage.h"
 
-enum { TILER_INPUT_LIMIT = 3 };
+enum { TILER_INPUT_LIMIT = STAGE_IMAGE_LIMIT, SURVEY_BLOCK = 16, SURVEY_SUMS = 2 };
 
 typedef struct Tiler Tiler;
 typedef struct TiledWork TiledWork;
 
-// Adds a graph input for each image, then one for the parameter if there is one, and gives the output's planes.
-// In `tile`, the images have the size of a tile.
-typedef Planes TileBuilder(Builder *builder, const Tiler *tiler, const TiledWork *tile);
+// Gives the output's planes from those of the inputs, all in 0 to 1. In `tile`, the images have the size of a tile.
+// `survey` is NULL if the work has none.
+typedef Planes TileBuilder(Builder *builder, const Tiler *tiler, const TiledWork *tile, const Planes *inputs,
+                           Value survey);
+// What must be known of the whole first input before any tile is done: [SURVEY_SUMS] sums, which add up over strips
+// that start at multiples of SURVEY_BLOCK rows.
+typedef Value SurveyBuilder(Builder *builder, const anl_image *image, Value rgb);
 
 struct TiledWork {
     TileBuilder *build;
+    SurveyBuilder *build_survey;                 // or NULL
     anl_image inputs[TILER_INPUT_LIMIT], output; // accepted
     size_t input_count;
-    float *parameter; // a scalar that may change from run to run, or NULL
 };
 
+// How one side of the picture is cut.
+typedef struct Cut {
+    int length; // of the picture
+    int padded; // to the alignment, and to a tile at least
+    int tile, overlap, alignment;
+} Cut;
+
+// The pixels that go to the device for a tile. A side that is in one piece is padded there.
+static inline int cut_piece(const Cut *cut) {
+    return (int)smaller(cut->tile, cut->length);
+}
+
 struct Tiler {
-    anl_graph *graph;
     PictureNetwork network;
     Reach reach;
     int scale, output_channels;
@@ -35,8 +50,9 @@ struct Tiler {
 
     Stage stage;
     TiledWork built; // what the stage was built for
-    int tile_width, tile_height;
+    Cut across, down;
     anl_tensor *tile_inputs[TILER_INPUT_LIMIT];
+    Stage surveys[2]; // for a picture in tiles: of its whole strips, and of a shorter last one
 };
 
 // Starts from a zeroed Tiler, which must be destroyed whatever happens.
@@ -47,3 +63,10 @@ void tiler_destroy(Tiler *tiler);
 // The network's output for these planes, channels first.
 Value build_tiled_network(Builder *builder, const Tiler *tiler, Value planes);
 anl_status tiler_run(Tiler *tiler, const TiledWork *work);
+
+static inline bool tiler_is_whole(const Tiler *tiler) {
+    return tiler->across.tile >= tiler->across.length && tiler->down.tile >= tiler->down.length;
+}
+
+// The second half of tiler_run, once the stage is built.
+anl_status tiler_stitch(Tiler *tiler, const TiledWork *work);

@@ -38,8 +38,10 @@ static Value build_enlarged(Builder *builder, Value planes, int channels, const 
     return build_resize(builder, planes, FILTER_BICUBIC, SHAPE(1, channels, output->height, output->width));
 }
 
-static Planes build_upscaling(Builder *builder, const Tiler *tiler, const TiledWork *tile) {
-    Planes input = build_unit_planes(builder, &tile->inputs[0]);
+static Planes build_upscaling(Builder *builder, const Tiler *tiler, const TiledWork *tile, const Planes *inputs,
+                              Value survey) {
+    (void)survey;
+    Planes input = inputs[0];
     Value alpha = input.alpha ? build_enlarged(builder, input.alpha, 1, &tile->output) : NULL;
     if (tiler->network.channels == 3) return (Planes){build_tiled_network(builder, tiler, input.rgb), alpha};
 

@@ -25,11 +25,11 @@ static void metadata_numbers(const anl_graph *graph, const char *key, int *numbe
     }
 }
 
-static anl_status choose_canvas(const PictureNetwork *network, int size, YoloHead *head) {
+static anl_status choose_canvas(const PictureNetwork *network, const anl_graph *source, int size, YoloHead *head) {
     if (size < 0 || size > SIZE_LIMIT) return FAIL(ANL_ERROR_ARGUMENT, "the size must be from 1 to %d", SIZE_LIMIT);
     int sides[2] = {size ? size : DEFAULT_SIZE, size ? size : DEFAULT_SIZE}, stride = DEFAULT_STRIDE;
-    if (!size) metadata_numbers(network->graph, "imgsz", sides, 2);
-    metadata_numbers(network->graph, "stride", &stride, 1);
+    if (!size) metadata_numbers(source, "imgsz", sides, 2);
+    metadata_numbers(source, "stride", &stride, 1);
     head->height = network->height == ANL_UNKNOWN ? (int)round_up(sides[0], stride) : network->height;
     head->width = network->width == ANL_UNKNOWN ? (int)round_up(sides[1], stride) : network->width;
     head->stride = network->width == ANL_UNKNOWN && network->height == ANL_UNKNOWN ? stride : 0;
@@ -97,47 +97,19 @@ static anl_status choose_task(const anl_graph *graph, anl_detect_task wanted, co
     return ANL_OK;
 }
 
-static int field_axis(const YoloHead *head) {
-    return head->layout == ANL_HEAD_V8 ? 1 : 2;
-}
-
-static int first_class_field(const YoloHead *head) {
-    return head->layout == ANL_HEAD_V5 ? 5 : 4;
-}
-
-anl_status yolo_head_recognise(const PictureNetwork *network, const anl_detector_options *options, YoloHead *head) {
+anl_status yolo_head_recognise(const PictureNetwork *network, const anl_graph *source,
+                               const anl_detector_options *options, YoloHead *head) {
     if ((unsigned)options->task > ANL_TASK_ORIENTED || (unsigned)options->head > ANL_HEAD_END_TO_END)
         return FAIL(ANL_ERROR_ARGUMENT, "there is no such task or head");
     anl_shape shapes[2] = {0};
-    TRY(choose_canvas(network, options->size, head));
+    TRY(choose_canvas(network, source, options->size, head));
     TRY(find_shapes(network, head, shapes));
-    TRY(choose_task(network->graph, options->task, &shapes[1], head));
-    head->layout = options->head ? options->head : guess_layout(network->graph, head, shapes);
+    TRY(choose_task(source, options->task, &shapes[1], head));
+    head->layout = options->head ? options->head : guess_layout(source, head, shapes);
 
-    int fields = (int)shapes[0].dims[field_axis(head)] - head->extra_count;
-    head->class_count = head->layout == ANL_HEAD_END_TO_END ? 0 : fields - first_class_field(head);
+    int fields = (int)shapes[0].dims[yolo_field_axis(head)] - head->extra_count;
+    head->class_count = head->layout == ANL_HEAD_END_TO_END ? 0 : fields - yolo_first_class_field(head);
     if (head->layout == ANL_HEAD_END_TO_END ? fields == FIELD_EXTRA : head->class_count > 0) return ANL_OK;
     return FAIL(ANL_ERROR_UNSUPPORTED, "cannot tell what the output of shape %s holds; name its task and its head",
                 shape_text(shapes).text);
-}
-
-Value build_candidates(Builder *builder, const YoloHead *head, Value output) {
-    if (head->layout == ANL_HEAD_END_TO_END) return output;
-    int axis = field_axis(head), first = first_class_field(head), end = first + head->class_count;
-    Value scores = build_slice(builder, output, axis, first, end);
-    Value score = NODE("ReduceMax", scores, INTEGERS(axis));
-    if (head->layout == ANL_HEAD_V5) score = NODE("Mul", score, build_slice(builder, output, axis, 4, 5));
-    Value class = build_cast(builder, NODE_WITH("ArgMax", ATTRIBUTES(INTEGER("axis", axis)), scores), ANL_FLOAT32);
-    Value box = build_slice(builder, output, axis, 0, 4);
-    if (!head->extra_count) return CONCAT(axis, box, score, class);
-    return CONCAT(axis, box, score, class, build_slice(builder, output, axis, end, end + head->extra_count));
-}
-
-anl_status candidates_view(const YoloHead *head, const HostOutput *output, Candidates *candidates) {
-    const int64_t *dims = output->shape.dims;
-    if (output->shape.rank != 3 || dims[0] != 1 || dims[field_axis(head)] != FIELD_EXTRA + head->extra_count)
-        return FAIL(ANL_ERROR_MODEL, "the model's output does not have the shape that it declares");
-    *candidates = field_axis(head) == 1 ? (Candidates){output->data, dims[2], 1, dims[2]}
-                                        : (Candidates){output->data, dims[1], dims[2], 1};
-    return ANL_OK;
 }

@@ -1,4 +1,4 @@
-// What a YOLO export's outputs mean, and the graph that brings every family's to one form.
+// What a YOLO export's outputs mean.
 #pragma once
 
 #include "vision/picture_network.h"
@@ -16,21 +16,17 @@ typedef struct YoloHead {
     int keypoint_fields;
 } YoloHead;
 
-anl_status yolo_head_recognise(const PictureNetwork *network, const anl_detector_options *options, YoloHead *head);
+// `source` is the graph as it was given, with its metadata.
+anl_status yolo_head_recognise(const PictureNetwork *network, const anl_graph *source,
+                               const anl_detector_options *options, YoloHead *head);
 
-// Keeps each anchor's best class alone, so that a tenth of the output or less has to come down.
-Value build_candidates(Builder *builder, const YoloHead *head, Value output);
-
-// The fields of a candidate. The box is its corners in an upright end-to-end head, and else its centre and size.
+// The fields of a row of an end-to-end head. The box is its corners, but for an oriented one its centre and size.
 enum { FIELD_BOX = 0, FIELD_SCORE = 4, FIELD_CLASS, FIELD_EXTRA };
 
-typedef struct Candidates {
-    const float *data;
-    int64_t count, row_step, field_step;
-} Candidates;
+static inline int yolo_field_axis(const YoloHead *head) {
+    return head->layout == ANL_HEAD_V8 ? 1 : 2;
+}
 
-anl_status candidates_view(const YoloHead *head, const HostOutput *output, Candidates *candidates);
-
-static inline float candidate_field(const Candidates *candidates, int64_t row, int field) {
-    return candidates->data[row * candidates->row_step + field * candidates->field_step];
+static inline int yolo_first_class_field(const YoloHead *head) {
+    return head->layout == ANL_HEAD_V5 ? 5 : 4;
 }

@@ -94,7 +94,7 @@ def test_probabilities_are_not_softened_again():
     ("content", "options", "image", "message"),
     [
         (CONVOLUTION, {}, photograph(8, 8), "not a score for each"),
-        (model("(float[5] x) => (float[5] y) { y = Neg(x) }"), {}, None, "not one picture"),
+        (model("(float[5] x) => (float[5] y) { y = Neg(x) }"), {}, None, "not a picture"),
         (MEAN_COLOUR, {"mean": (1, 1, 1)}, None, "deviations"),
         (MEAN_COLOUR, {"crop": 2}, None, "crop"),
         (MEAN_COLOUR, {"top": -1}, None, "negative"),
