@@ -1,9 +1,6 @@
 // The order of the passes.
 #include "compiler/compiler.h"
 
-// Past this, besides what the constants themselves earn, constant steps are left for the run.
-#define FOLDING_BUDGET_BYTES ((int64_t)256 << 20)
-
 static void run_passes(Compiler *compiler) {
     // clang-format off
     static void (*const passes[])(Compiler *) = {
@@ -47,7 +44,7 @@ anl_status segment_compile(const Target *target, const SegmentRequest *request, 
         .request = request,
         .segment = segment,
         .region = &segment->constants,
-        .folding_budget = FOLDING_BUDGET_BYTES,
+        .budget = budget_start(),
     };
     anl_status status = compile(&compiler);
     if (status != ANL_OK) segment_free(segment);

@@ -34,6 +34,7 @@ void *allocated(Compiler *compiler, void *memory) {
 }
 
 void *scratch(Compiler *compiler, int64_t count, size_t size) {
+    budget_spend_memory(compiler, count, size);
     return allocated(compiler, region_allocate(compiler->region, (size_t)count, size));
 }
 

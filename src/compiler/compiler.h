@@ -37,6 +37,12 @@ typedef struct Storage {
 // Elements that a fold may make beyond those that it reads.
 enum { FOLDED_GROWTH = 1 << 20 };
 
+// What is left to spend. Work is in multiply-adds, or elements visited.
+typedef struct Budget {
+    int64_t bytes, folded_bytes;
+    double folding_work, run_work;
+} Budget;
+
 typedef enum Jump { JUMP_NONE, JUMP_FAILED, JUMP_PAUSED } Jump;
 
 struct Compiler {
@@ -50,7 +56,7 @@ struct Compiler {
     Storage **storages;
     int storage_count;
     OperationList operations;
-    int64_t folding_budget; // bytes
+    Budget budget;
 
     const Node *node;       // being lowered
     const char *origin;     // what new steps give as their nodes
@@ -64,6 +70,19 @@ _Noreturn void abandon(Compiler *compiler, anl_status status);
 // The argument, unless it is NULL from a failed allocation.
 void *allocated(Compiler *compiler, void *memory);
 #define SCRATCH(compiler, Type, count) ((Type *)scratch(compiler, count, sizeof(Type)))
+
+// ---- The budget ----
+
+Budget budget_start(void);
+void budget_grant_node(Budget *budget);
+void budget_grant_constant(Budget *budget, int64_t bytes);
+// These two refuse the model when the budget runs out.
+void budget_spend_memory(Compiler *compiler, int64_t count, size_t size);
+void budget_spend_on_running(Compiler *compiler, const Step *step);
+// False if the steps, whose result has so many bytes, must be left for the run.
+bool budget_spend_on_folding(Budget *budget, int64_t bytes, const Step *steps, int count);
+// Never overflows, unlike step_operations, and counts the primitives that do no arithmetic too.
+double step_work(const Step *step);
 
 // ---- Buffers ----
 

@@ -3,11 +3,8 @@
 
 #include <inttypes.h>
 
-enum {
-    FOLDED_COPIES = 8,     // each byte of constants earns this many bytes of folded ones
-    KNOWN_LIMIT = 1 << 24, // elements that a lowering may ask to know
-};
-#define FOLDED_OPERATION_LIMIT ((uint64_t)1 << 31)
+// Elements that a lowering may ask to know.
+enum { KNOWN_LIMIT = 1 << 24 };
 
 Fact constant_fact(const Value *value) {
     // A network's constants never move, so the address stands for the content and saves hashing it.
@@ -22,9 +19,7 @@ Digest content_identity(anl_dtype dtype, const void *data, int64_t count) {
 const Tensor *emit_raw_constant(Compiler *compiler, anl_dtype dtype, anl_shape shape, const void *data) {
     if (!anl_dtype_size(dtype)) refuse(compiler, "element type %d is not supported", (int)dtype);
     int index = storage_add(compiler, BUFFER_CONSTANT, dtype, &shape);
-    Buffer *buffer = &compiler->storages[index]->buffer;
-    buffer->data = data;
-    compiler->folding_budget += FOLDED_COPIES * buffer_bytes(buffer);
+    compiler->storages[index]->buffer.data = data;
     View view = view_dense(index, &shape);
     return tensor_from_view(compiler, dtype, &view);
 }
@@ -110,17 +105,17 @@ static void evaluate(Compiler *compiler, Step step, const Buffer *output) {
     if (faults & FAULT_INDEX) reject(compiler, "an index is out of range");
 }
 
-static bool worth_folding(const Compiler *compiler, const Buffer *output, const Step *steps, int count) {
+static bool worth_folding(Compiler *compiler, const Buffer *output, const Step *steps, int count) {
     int64_t elements_read = 0;
     for (int i = 0; i < count; i++) {
-        if (step_operations(&steps[i]) > FOLDED_OPERATION_LIMIT) return false;
         for (int j = 0; j < step_read_count(&steps[i]); j++) {
             const Buffer *read = &storage_of(compiler, step_read(&steps[i], j))->buffer;
             if (read->kind != BUFFER_CONSTANT) return false;
             elements_read += read->count;
         }
     }
-    return output->count <= elements_read + FOLDED_GROWTH && buffer_bytes(output) <= compiler->folding_budget;
+    return output->count <= elements_read + FOLDED_GROWTH &&
+           budget_spend_on_folding(&compiler->budget, buffer_bytes(output), steps, count);
 }
 
 static void require_device_types(Compiler *compiler, const Step *step) {
@@ -133,6 +128,7 @@ static void require_device_types(Compiler *compiler, const Step *step) {
 
 void emit_step(Compiler *compiler, const Step *step) {
     require_device_types(compiler, step);
+    budget_spend_on_running(compiler, step);
     operation_add(compiler, step);
 }
 
@@ -142,7 +138,6 @@ int emit_steps(Compiler *compiler, anl_dtype dtype, const anl_shape *shape, Step
     if (worth_folding(compiler, buffer, steps, count)) {
         buffer->kind = BUFFER_CONSTANT;
         buffer->data = scratch(compiler, buffer->count, anl_dtype_size(buffer->dtype));
-        compiler->folding_budget -= buffer_bytes(buffer);
     }
     for (int i = 0; i < count; i++) {
         steps[i].output.buffer = index;
@@ -156,6 +151,7 @@ int emit_steps(Compiler *compiler, anl_dtype dtype, const anl_shape *shape, Step
 
 void *constant_elements(Compiler *compiler, const Tensor *tensor, Region *region) {
     Buffer dense = {.dtype = tensor->dtype, .count = shape_count(&tensor->shape)};
+    budget_spend_memory(compiler, dense.count, anl_dtype_size(dense.dtype));
     void *elements = allocated(compiler, region_allocate(region, (size_t)dense.count, anl_dtype_size(dense.dtype)));
     dense.data = elements;
     View source = tensor_view(tensor), destination = view_dense(0, &tensor->shape);

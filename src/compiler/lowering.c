@@ -26,6 +26,7 @@ static View bind_port(Compiler *compiler, Port *port) {
 }
 
 static const Tensor *enter_constant(Compiler *compiler, const Fact *fact) {
+    budget_grant_constant(&compiler->budget, fact_bytes(fact));
     const Tensor *constant = emit_constant(compiler, fact->dtype, fact->shape, fact->data);
     Storage *storage = compiler->storages[constant->buffer];
     storage->buffer.identity = fact->identity;
@@ -61,6 +62,7 @@ static const Tensor *scope_tensor(Compiler *compiler, const Scope *scope, int in
 static void lower_node(Compiler *compiler, const Scope *scope, const Node *node) {
     compiler->node = node;
     compiler->origin = node->name;
+    budget_grant_node(&compiler->budget);
     const Tensor **inputs = SCRATCH(compiler, const Tensor *, node->input_count + node->capture_count);
     const Tensor **outputs = SCRATCH(compiler, const Tensor *, node->output_count);
     for (int i = 0; i < node->input_count; i++) inputs[i] = scope_tensor(compiler, scope, node->inputs[i]);

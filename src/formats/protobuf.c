@@ -1,7 +1,7 @@
 // Runs protobuf-c on untrusted bytes: it sets no limit on nesting or on memory by itself.
 #include "formats/protobuf.h"
 
-#include <sys/mman.h>
+#include <string.h>
 
 // protobuf-c keeps lengths in 32 bits, and the format itself ends at 2 GiB.
 #define MESSAGE_SIZE_LIMIT ((size_t)INT32_MAX)
@@ -48,14 +48,17 @@ bool wire_next(Bytes *bytes, WireField *field) {
 static void check_structure(Reader *reader, Bytes bytes, const ProtobufCMessageDescriptor *descriptor, int depth) {
     protobuf_check_depth(reader, depth);
     while (bytes.next < bytes.end) {
-        size_t position = (size_t)(bytes.next - reader->bytes);
+        const uint8_t *start = bytes.next;
         WireField field;
         if (!wire_next(&bytes, &field))
             DAMAGED(reader, "the file is %s: the field at byte %zu of %zu cannot be read",
-                    depth ? "damaged" : "truncated or damaged", position, reader->size);
+                    depth ? "damaged" : "truncated or damaged", (size_t)(start - reader->bytes), reader->size);
         const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(descriptor, field.number);
-        if (known && known->type == PROTOBUF_C_TYPE_MESSAGE && field.type == WIRE_BYTES)
-            check_structure(reader, field.content, known->descriptor, depth + 1);
+        if (!known || known->type != PROTOBUF_C_TYPE_MESSAGE || field.type != WIRE_BYTES) continue;
+        // Both schemas call them "node", and TensorFlow's functions "node_def".
+        if (strncmp(known->name, "node", strlen("node")) == 0 && ++reader->node_count > NODE_LIMIT)
+            reader_fail(reader, ANL_ERROR_UNSUPPORTED, "it has over %d nodes", NODE_LIMIT);
+        check_structure(reader, field.content, known->descriptor, depth + 1);
     }
 }
 
@@ -70,8 +73,8 @@ typedef struct Decoding {
 static void *allocate(void *context, size_t bytes) {
     Decoding *decoding = context;
     Reader *reader = decoding->reader;
-    if (reader->file.size && decoding->copied_bytes > RESIDENT_FILE_BYTES) {
-        (void)madvise((void *)reader->file.bytes, reader->file.size, MADV_DONTNEED);
+    if (decoding->copied_bytes > RESIDENT_FILE_BYTES) {
+        file_release_pages(&reader->file);
         decoding->copied_bytes = 0;
     }
     decoding->copied_bytes += bytes;
@@ -90,7 +93,7 @@ void *protobuf_decode(Reader *reader, const ProtobufCMessageDescriptor *descript
     if (reader->is_text) bytes = protobuf_encode_text(reader, descriptor);
     size_t size = (size_t)(bytes.end - bytes.next);
     if (size > MESSAGE_SIZE_LIMIT) DAMAGED(reader, "it is over the format's limit of 2 GiB");
-    if (!reader->is_text) check_structure(reader, bytes, descriptor, 0);
+    check_structure(reader, bytes, descriptor, 0);
     Decoding decoding = {reader};
     ProtobufCAllocator allocator = {allocate, keep, &decoding};
     void *message = protobuf_c_message_unpack(descriptor, &allocator, size, bytes.next);

@@ -1,8 +1,9 @@
 // Turns protobuf's text form into its binary form, for any schema.
 #include "formats/protobuf.h"
 
+#include "base/system.h"
+
 #include <errno.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -182,13 +183,10 @@ static uint64_t parse_enum(const Text *text, Field field, const char *word) {
     return (uint64_t)(known ? known->value : -1);
 }
 
-// The application's locale may have a decimal comma.
 static void encode_real(Text *text, Field field, const char *word) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) reader_fail(text->reader, ANL_ERROR_OUT_OF_MEMORY, "out of memory");
     char *end;
-    double wide = strtod_l(word, &end, plain);
-    freelocale(plain);
+    double wide;
+    if (!text_to_double(word, &end, &wide)) reader_fail(text->reader, ANL_ERROR_OUT_OF_MEMORY, "out of memory");
     if (end == word || (*end && !(is_one_of(*end, "fF") && !end[1])))
         expected(text, reader_format(text->reader, "a number for \"%s\", not %s", field->name, word));
     float narrow = (float)wide;

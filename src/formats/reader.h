@@ -21,6 +21,7 @@ typedef struct Reader {
     NameTable data_files;    // those seen so far
     const char *part, *name; // what is being read, for messages: "node", "conv1"
     int nesting, call_count; // of bodies and inlined functions
+    int node_count;          // in the file
     anl_status status;
     jmp_buf failure;
 } Reader;

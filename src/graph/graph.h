@@ -9,7 +9,7 @@
 
 #include <anylane/graph.h>
 
-enum { BODY_DEPTH_LIMIT = 32, ATTRIBUTE_LIMIT = 64 };
+enum { BODY_DEPTH_LIMIT = 32, ATTRIBUTE_LIMIT = 64, NODE_LIMIT = 500000 };
 
 typedef enum Role {
     ROLE_INPUT,

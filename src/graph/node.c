@@ -132,6 +132,7 @@ static anl_status copy_node(anl_graph *graph, anl_node node, const Renaming *ren
     if (node.opset > OPSET_NEWEST)
         return FAIL(ANL_ERROR_UNSUPPORTED, "opset %d is newer than %d, the last that Anylane knows", node.opset,
                     OPSET_NEWEST);
+    if (graph->node_count == NODE_LIMIT) return FAIL(ANL_ERROR_UNSUPPORTED, "the graph has over %d nodes", NODE_LIMIT);
     if (node.input_count > MANY || node.output_count > MANY)
         return FAIL(ANL_ERROR_UNSUPPORTED, "it has more than %d inputs or outputs", MANY);
     if (!(node.name = storage_string(storage, name_for(&node)))) return storage_failure(storage);

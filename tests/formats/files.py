@@ -40,6 +40,13 @@ def call(name, inputs, outputs, **attributes):
     return helper.make_node(name, inputs, outputs, domain="local", **attributes)
 
 
+def field(number, content):
+    length, size = b"", len(content)
+    while size >= 0x80:
+        length, size = length + bytes([size & 0x7F | 0x80]), size >> 7
+    return bytes([number << 3 | 2]) + length + bytes([size]) + content
+
+
 def load(source, device="cpu", **options):
     if isinstance(source, str):
         source = source.encode()
@@ -82,8 +89,9 @@ def node(name, operation, *inputs, **attributes):
     return f'node {{ name: "{name}" op: "{operation}" input: {list(inputs)}{entries} }}\n'
 
 
-def placeholder(name="x", dtype="float32"):
-    return node(name, "Placeholder", dtype=TENSORFLOW_TYPES[dtype])
+def placeholder(name="x", dtype="float32", shape=None):
+    declared = {} if shape is None else {"shape": f"shape {{ {_dimensions(shape)} }}"}
+    return node(name, "Placeholder", dtype=TENSORFLOW_TYPES[dtype], **declared)
 
 
 def constant(name, values):

@@ -15,6 +15,7 @@ from formats.files import (
     assert_refused,
     call,
     constant,
+    field,
     function,
     library,
     load,
@@ -29,13 +30,6 @@ from onnx.helper import make_node
 
 PICTURE = np.ones((1, 4, 4, 4), np.float32)
 SAME = {"padding": "SAME", "strides": [1, 1, 1, 1]}
-
-
-def field(number, content):
-    length, size = b"", len(content)
-    while size >= 0x80:
-        length, size = length + bytes([size & 0x7F | 0x80]), size >> 7
-    return bytes([number << 3 | 2]) + length + bytes([size]) + content
 
 
 FOREIGN_FILES = {

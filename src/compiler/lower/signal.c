@@ -69,8 +69,8 @@ static double exact_cosine(int64_t quarters, int64_t length) {
 static const Tensor *transform_matrix(Compiler *compiler, Transform transform, anl_dtype dtype, anl_shape shape) {
     int64_t length = transform.length;
     int64_t rows = shape.dims[0] * shape.dims[1], columns = shape.dims[2] * shape.dims[3];
-    double *matrix = host_table(compiler, checked_product(compiler, rows, columns), sizeof *matrix);
-    double *cosines = host_table(compiler, 4 * length, sizeof *cosines), *entry = matrix;
+    void *matrix = host_table(compiler, checked_product(compiler, rows, columns), anl_dtype_size(dtype));
+    double *cosines = host_table(compiler, 4 * length, sizeof *cosines);
     for (int64_t i = 0; i < 4 * length; i++) cosines[i] = exact_cosine(i, length);
     for (int64_t row = 0; row < rows; row++) {
         int64_t input = row / shape.dims[1];
@@ -81,11 +81,11 @@ static const Tensor *transform_matrix(Compiler *compiler, Transform transform, a
             int64_t turn = 4 * (input * (column / shape.dims[3]) % length);
             // An imaginary input is a right angle ahead, and an imaginary output is read a right angle back.
             int64_t parts = row % shape.dims[1] - column % shape.dims[3];
-            *entry++ =
-                gain * cosines[(8 * length + (transform.inverse ? turn : -turn) + parts * length) % (4 * length)];
+            double cosine = cosines[(8 * length + (transform.inverse ? turn : -turn) + parts * length) % (4 * length)];
+            element_set_real(matrix, dtype, row * columns + column, gain * cosine);
         }
     }
-    return real_table(compiler, dtype, shape, matrix);
+    return emit_constant(compiler, dtype, shape, matrix);
 }
 
 // Along the second last axis. The last holds the real part, and perhaps the imaginary.

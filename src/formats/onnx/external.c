@@ -1,8 +1,6 @@
 // Reads tensors that an ONNX model keeps in other files, and keeps it from reading any file that is not its own.
 #include "formats/onnx/tensor.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,22 +18,24 @@ static size_t entry_number(Reader *reader, const Onnx__Tensor *tensor, const cha
     return strtoull(text, NULL, 10);
 }
 
-// With its last slash.
+// With its last separator.
 static const char *folder_of(Reader *reader, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? reader_format(reader, "%.*s", (int)(slash - path) + 1, path) : "./";
+    size_t length = strlen(path);
+    while (length && !strchr(PATH_SEPARATORS, path[length - 1])) length--;
+    return length ? reader_format(reader, "%.*s", (int)length, path) : "./";
 }
 
 static const char *real_path(Reader *reader, const char *path) {
-    char resolved[PATH_MAX];
-    if (!realpath(path, resolved))
-        reader_fail(reader, ANL_ERROR_FILE, "external data \"%s\": %s", path, strerror(errno));
+    char resolved[PATH_CAPACITY];
+    anl_status status = file_resolve(path, resolved);
+    if (status != ANL_OK) reader_check(reader, FAIL_WITHIN(status, "external data \"%s\"", path));
     return reader_format(reader, "%s", resolved);
 }
 
 static bool is_within(const char *path, const char *folder) {
-    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/';
+    size_t length = strlen(folder);
+    if (strchr(PATH_SEPARATORS, folder[length - 1])) length--; // a root
+    return strncmp(path, folder, length) == 0 && strspn(path + length, PATH_SEPARATORS) > 0;
 }
 
 // With links followed, the data must be under the model's folder, or beside the model itself: in a Hugging Face cache
