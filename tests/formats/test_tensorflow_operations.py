@@ -46,6 +46,17 @@ CASES = [
     case("Square", [X], X * X),
     case("Log1p", [abs(X)], np.log1p(abs(X))),
     case("Expm1", [X], np.expm1(X)),
+    case("FakeQuantWithMinMaxVars", [X, 0.0, 0.0], [0, 0, 0, 0]),
+    case("Range", [np.float32(0), 0.3, 0.1], [0, 0.1, 0.2]),
+    case("Reshape", [BLOCK[:0], [0, -1]], np.zeros((0, 20))),
+    strided(np.s_[-9::-1], [-9], [0], [-1], end_mask=1),
+    case(
+        "Conv2DBackpropInput",
+        [np.int32([2, 3]), np.ones((2, 3, 1, 1), "f"), [[[[5.0]]]]],
+        np.full((1, 2, 3, 1), 5),
+        strides=UNIT,
+        padding="VALID",
+    ),
     case("IsFinite", [np.float32([1, np.inf, np.nan])], [True, False, False]),
     case("NotEqual", [X, 3.0], X != 3),
     case("SquaredDifference", [X, 2.0], (X - 2) ** 2),
@@ -170,6 +181,19 @@ def test_operation(operation, inputs, attributes, expected, device):
     actual = outputs[0] if len(outputs) == 1 else np.stack(outputs)
     assert actual.shape == np.shape(expected)
     np.testing.assert_allclose(actual.astype(float), np.array(expected, float), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(("operation", "function"), [("Log1p", np.log1p), ("Expm1", np.expm1)])
+def test_small_numbers_keep_their_digits(operation, function, device):
+    x = np.float32([1e-9, -1e-6, 0.4, -0.9, 30])
+    np.testing.assert_allclose(run(placeholder() + node("y", operation, "x"), x, device=device), function(x), rtol=1e-5)
+
+
+def test_variants_that_would_give_other_numbers_are_refused():
+    assert_refused(placeholder() + node("y", "Cast", "x", DstT="DT_HALF", Truncate=True), "Cast with Truncate")
+    grouped = constant("shape", [2, 7, 6, 8]) + constant("w", random(1, 1, 4, 4))
+    grouped += node("y", "Conv2DBackpropInput", "shape", "w", "x", strides=UNIT, padding="SAME")
+    assert_refused(placeholder() + grouped, "cannot reshape", PICTURE)
 
 
 def test_space_to_batch_around_a_convolution_is_one_dilated_convolution(device):

@@ -31,7 +31,7 @@ class Outcome(enum.StrEnum):
 
 def shared_contexts():
     """A patch under which the models of one device share a context. Opening one takes far longer than a case."""
-    return mock.patch("anylane._model.open_context", functools.cache(anylane._devices.open_context))
+    return mock.patch("anylane._model.shared_context", functools.cache(anylane._devices.shared_context))
 
 
 def start_worker():

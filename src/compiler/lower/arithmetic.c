@@ -71,6 +71,15 @@ static const Tensor *integer_to_float_power(Compiler *compiler, const Tensor *ba
     return emit_select(compiler, is_whole, exact, emit_convert(compiler, real, base->dtype));
 }
 
+// A 16-bit float would round the exponent.
+static const Tensor *power_in_type_of_base(Compiler *compiler, const Tensor *base, const Tensor *exponent) {
+    anl_dtype dtype =
+        dtype_is_float(base->dtype) && base->dtype != exponent->dtype ? wide_float_type(base) : base->dtype;
+    const Tensor *result =
+        emit_binary(compiler, OP_POWER, emit_convert(compiler, base, dtype), emit_convert(compiler, exponent, dtype));
+    return emit_convert(compiler, result, base->dtype);
+}
+
 void lower_pow(const Call *call) {
     Compiler *compiler = call->compiler;
     const Tensor *base = call->inputs[0], *exponent = second_operand(call);
@@ -80,7 +89,7 @@ void lower_pow(const Call *call) {
     else if (!dtype_is_float(base->dtype) && dtype_is_float(exponent->dtype))
         call->outputs[0] = integer_to_float_power(compiler, base, exponent);
     else
-        call->outputs[0] = emit_binary(compiler, OP_POWER, base, emit_convert(compiler, exponent, base->dtype));
+        call->outputs[0] = power_in_type_of_base(compiler, base, exponent);
 }
 
 void lower_mod(const Call *call) {

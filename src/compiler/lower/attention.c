@@ -66,7 +66,8 @@ static const Tensor *attention_bias(const Call *call, const Tensor *scores) {
     if (bias) {
         bias = bias->dtype == ANL_BOOL ? bias_allowing(compiler, bias, scores)
                                        : emit_convert(compiler, bias, scores->dtype);
-        if (bias->shape.rank > 0)
+        // Opset 24 pads a short mask, where opset 23 broadcast it.
+        if (bias->shape.rank > 0 && (call->node->opset >= 24 || last_size(bias) != 1))
             bias = pad_axis(compiler, bias, -1, 0, larger(last_size(scores) - last_size(bias), 0), -INFINITY);
     }
     if (attribute_flag(call, "is_causal", false))

@@ -7,7 +7,10 @@ void lower_unary(const Call *call) {
         [OPERATOR_Sqrt] = OP_SQRT, [OPERATOR_Exp] = OP_EXP,    [OPERATOR_Log] = OP_LOG,     [OPERATOR_Erf] = OP_ERF,
         [OPERATOR_Sin] = OP_SIN,   [OPERATOR_Cos] = OP_COS,    [OPERATOR_Atan] = OP_ATAN,
     };
-    call->outputs[0] = emit_unary(call->compiler, opcodes[operator_of(call)], call->inputs[0]);
+    const Tensor *x = call->inputs[0];
+    if (operator_of(call) == OPERATOR_Erf) x = as_float(call->compiler, x); // it is defined for integers too
+    call->outputs[0] =
+        emit_convert(call->compiler, emit_unary(call->compiler, opcodes[operator_of(call)], x), call->inputs[0]->dtype);
 }
 
 // Zeros and NaN stay as they are.

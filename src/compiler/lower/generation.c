@@ -22,6 +22,14 @@ static double integer_range_length(int64_t start, int64_t limit, int64_t delta) 
     return (double)length;
 }
 
+// The rounding decides whether 0.3 is among the multiples of 0.1 below it. These are ONNX Runtime's and TensorFlow's.
+static double real_range_length(const Call *call) {
+    double start = input_real(call, 0, 0), limit = input_real(call, 1, 0), delta = input_real(call, 2, 0);
+    if (call->inputs[0]->dtype == ANL_FLOAT64) return ceil((limit - start) / delta);
+    double length = (float)(limit - start) / delta;
+    return ceil(attribute_flag(call, "tensorflow_rounding", false) ? (float)length : length);
+}
+
 void lower_range(const Call *call) {
     Compiler *compiler = call->compiler;
     anl_dtype dtype = call->inputs[0]->dtype;
@@ -30,7 +38,7 @@ void lower_range(const Call *call) {
     if (input_real(call, 2, 0) == 0) reject(compiler, "delta is 0");
     bool real = dtype_is_float(dtype);
     double length =
-        real ? ceil((input_real(call, 1, 0) - input_real(call, 0, 0)) / input_real(call, 2, 0))
+        real ? real_range_length(call)
              : integer_range_length(input_integer(call, 0, 0), input_integer(call, 1, 0), input_integer(call, 2, 0));
     if (!(length <= (double)ELEMENT_LIMIT)) reject(compiler, "a range of %g numbers is not possible", length);
 

@@ -45,9 +45,9 @@ void lower_reshape(const Call *call) {
     }
     anl_shape shape = checked_shape(compiler, (Integers){given.count, dims});
     if (inferred >= 0) {
-        // Empty axes that were copied cancel out.
+        // Empty axes cancel out.
         int64_t total = 1, rest = 1;
-        bool cancel = zero_copies && shape_count(&shape) == 0;
+        bool cancel = shape_count(&shape) == 0;
         for (int axis = 0; axis < x->shape.rank; axis++) total *= larger(x->shape.dims[axis], cancel);
         for (int axis = 0; axis < shape.rank; axis++) rest *= larger(shape.dims[axis], 1);
         shape.dims[inferred] = total / rest;

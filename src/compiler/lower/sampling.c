@@ -29,6 +29,9 @@ static const Tensor *mirrored(Compiler *compiler, const Tensor *place, double lo
 // For coordinates [batch, points], in pixels along an axis of this size.
 static Stencil axis_stencil(Compiler *compiler, const Tensor *coordinate, int64_t size, Interpolation interpolation,
                             Border border) {
+    double last = (double)size - 1;
+    // Far from the image a float cannot tell a pixel from the next, and both would get the whole weight.
+    if (border == BORDER_CLAMP) coordinate = clamp(compiler, coordinate, -2, last + 2);
     coordinate = insert_axis(compiler, coordinate, 1);
     const Tensor *place = emit_unary(compiler, OP_ROUND, coordinate);
     const Tensor *weight = filled(compiler, place->dtype, place->shape, 1);
@@ -40,7 +43,6 @@ static Stencil axis_stencil(Compiler *compiler, const Tensor *coordinate, int64_
         const Tensor *distance = emit_unary(compiler, OP_ABS, subtract(compiler, coordinate, place));
         weight = cubic ? cubic_weight(compiler, distance) : number_with(compiler, OP_SUBTRACT, 1, distance);
     }
-    double last = (double)size - 1;
     if (border == BORDER_ZEROS) weight = keep_where(compiler, is_within(compiler, place, 0, last), weight, 0);
     if (border == BORDER_MIRROR_EDGES) place = mirrored(compiler, place, -0.5, last + 0.5);
     if (border == BORDER_MIRROR_CENTERS) place = mirrored(compiler, place, 0, last);

@@ -1,4 +1,5 @@
 // Reads an ONNX model into a graph, inlining its functions.
+#include "formats/onnx/scan.h"
 #include "formats/onnx/tensor.h"
 #include "formats/protobuf.h"
 
@@ -173,12 +174,19 @@ static const char *admit_packed_inputs(OnnxReader *onnx, const char *operator_na
     return NULL;
 }
 
+// Before opset 14, listing the statistics as outputs meant training. Unused outputs are lost in linking, so it is said
+// here.
+static bool is_training_normalization(const Onnx__Node *source, const anl_node *node) {
+    return node->opset < 14 && node->output_count > 1 && *source->output[1] &&
+           strcmp(source->op_type, "BatchNormalization") == 0;
+}
+
 static void add_standard_node(OnnxReader *onnx, const Frame *frame, const Onnx__Node *source, anl_node node,
                               anl_graph *graph) {
     Reader *reader = onnx->reader;
     if (!node.opset) DAMAGED(reader, "the model imports no opset");
     bool is_constant = strcmp(source->op_type, "Constant") == 0 && source->n_output == 1 && source->n_attribute == 1;
-    anl_attribute *attributes = reader_allocate(reader, source->n_attribute + 1, sizeof *attributes);
+    anl_attribute *attributes = reader_allocate(reader, source->n_attribute + 2, sizeof *attributes);
     const char *foreign_type = NULL;
     for (size_t i = 0; i < source->n_attribute && !foreign_type; i++) {
         const Frame *origin = frame;
@@ -196,13 +204,18 @@ static void add_standard_node(OnnxReader *onnx, const Frame *frame, const Onnx__
             *attribute = read_attribute(onnx, origin, attribute->name, value, graph);
         reader_enter(reader, "node", node.name);
     }
+    if (is_training_normalization(source, &node))
+        attributes[node.attribute_count++] = (anl_attribute){"training_mode", ANL_ATTRIBUTE_INT, .integer = 1};
     node.attributes = attributes;
     if (!foreign_type) foreign_type = admit_packed_inputs(onnx, source->op_type, &node, attributes);
     if (foreign_type) {
         node.operator_name = reader_format(reader, "%s on type %s", node.operator_name, foreign_type);
         node.attribute_count = 0;
     }
-    reader_add_node(reader, graph, &node);
+    if (node.opset == 8 && strcmp(node.operator_name, "Scan") == 0)
+        onnx_add_batched_scan(reader, graph, node, attributes);
+    else
+        reader_add_node(reader, graph, &node);
 }
 
 static void inline_call(OnnxReader *onnx, const Frame *caller, const Onnx__Node *call, const anl_node *node,

@@ -15,11 +15,9 @@ FORMULA(square, NODE("Mul", x, x))
 FORMULA(reciprocal_root, NODE("Reciprocal", NODE("Sqrt", x)))
 FORMULA(relu6, NODE("Clip", x, LIKE(x, 0), LIKE(x, 6)))
 FORMULA(leaky_relu, NODE_WITH("LeakyRelu", WITH(A_REAL("alpha", operation_real(operation, "alpha", 0.2f))), x))
-FORMULA(log1p, NODE("Log", NODE("Add", x, LIKE(x, 1))))
-FORMULA(expm1, NODE("Sub", NODE("Exp", x), LIKE(x, 1)))
+FORMULA(expm1, NODE("Mul", NODE("Tanh", NODE("Mul", x, LIKE(x, 0.5f))), NODE("Add", NODE("Exp", x), LIKE(x, 1))))
 FORMULA(erfc, NODE("Sub", LIKE(x, 1), NODE("Erf", x)))
 FORMULA(is_finite, NODE("Not", NODE("Or", NODE("IsNaN", x), NODE("IsInf", x))))
-FORMULA(cast, CAST(x, operation_dtype(operation, "DstT", ANL_DTYPE_NONE)))
 FORMULA(not_equal, NODE("Not", NODE("Equal", x, y)))
 FORMULA(truncated_remainder, NODE_WITH("Mod", WITH(AN_INTEGER("fmod", 1)), x, y))
 FORMULA(divide_or_zero, NODE("Where", NODE("Equal", y, LIKE(y, 0)), LIKE(x, 0), NODE("Div", x, y)))
@@ -29,6 +27,21 @@ FORMULA(select_rows, NODE("Where", aligned_with(emitter, x, y, 0), operation->in
 
 static bool is_on_floats(Operation *operation) {
     return dtype_is_float(operation_dtype(operation, "T", ANL_DTYPE_NONE));
+}
+
+static Name translate_cast(Emitter *emitter, Operation *operation) {
+    anl_dtype dtype = operation_dtype(operation, "DstT", ANL_DTYPE_NONE);
+    if (dtype_is_float(dtype) && operation_flag(operation, "Truncate", false))
+        operation_refuse(operation, "with Truncate");
+    return CAST(operation->inputs[0], dtype);
+}
+
+// Adding 1 would lose the digits of a small number.
+static Name translate_log1p(Emitter *emitter, Operation *operation) {
+    Name x = operation->inputs[0], two = LIKE(x, 2);
+    Name if_small = NODE("Mul", NODE("Atanh", NODE("Div", x, NODE("Add", x, two))), two);
+    return NODE("Where", NODE("Less", NODE("Abs", x), LIKE(x, 0.5f)), if_small,
+                NODE("Log", NODE("Add", x, LIKE(x, 1))));
 }
 
 static Name translate_squared_difference(Emitter *emitter, Operation *operation) {
@@ -70,7 +83,8 @@ static Name translate_fake_quantize(Emitter *emitter, Operation *operation) {
         NODE("Floor", NODE("Add", NODE("Clip", NODE("Div", NODE("Neg", low), step), REAL(0), steps), half));
     Name lowest = NODE("Mul", NODE("Neg", zero_level), step);
     Name level = NODE("Floor", NODE("Add", NODE("Div", NODE("Sub", operation->inputs[0], lowest), step), half));
-    return NODE("Add", NODE("Mul", NODE("Clip", level, REAL(0), steps), step), lowest);
+    Name rounded = NODE("Add", NODE("Mul", NODE("Clip", level, REAL(0), steps), step), lowest);
+    return NODE("Where", NODE("Equal", step, REAL(0)), REAL(0), rounded); // a range that training never opened
 }
 
 // Frozen graphs are shrunk by storing weights as bytes and a range.

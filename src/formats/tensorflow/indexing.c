@@ -56,8 +56,11 @@ static Name slice_entries(Emitter *emitter, Operation *operation, Name x, const 
     Name ends = where_masked(emitter, entries, operation_integer(operation, "end_mask", 0),
                              NODE("Where", forwards, back, front), bounds[1]);
     Name after_start = NODE("Where", NODE("Equal", bounds[0], INTEGER(-1)), back, NODE("Add", bounds[0], INTEGER(1)));
-    return NODE("Slice", x, starts, where_masked(emitter, entries, single_mask, after_start, ends),
-                list_constant(emitter, axes), where_masked(emitter, entries, single_mask, INTEGER(1), bounds[2]));
+    // A walk backwards from before the front is empty, where ONNX would start it at the first element.
+    Name listed_axes = list_constant(emitter, axes), sizes = NODE("Gather", NODE("Shape", x), listed_axes);
+    ends = NODE("Where", NODE("Or", forwards, NODE("GreaterOrEqual", starts, NODE("Neg", sizes))), ends, back);
+    return NODE("Slice", x, starts, where_masked(emitter, entries, single_mask, after_start, ends), listed_axes,
+                where_masked(emitter, entries, single_mask, INTEGER(1), bounds[2]));
 }
 
 // Once the new axes are in, each entry is one axis: counted from the front before the ellipsis, and from the back

@@ -21,6 +21,10 @@ static Name translate_rank(Emitter *emitter, Operation *operation) {
     return CAST(rank_of(emitter, operation->inputs[0]), ANL_INT32);
 }
 
+static Name translate_range(Emitter *emitter, Operation *operation) {
+    return *emitter_node(emitter, "Range", 1, WITH(AN_INTEGER("tensorflow_rounding", 1)), operation->inputs, 3);
+}
+
 static Name translate_fill(Emitter *emitter, Operation *operation) {
     return NODE("Expand", operation->inputs[1], as_vector(emitter, operation->inputs[0]));
 }
@@ -194,7 +198,7 @@ const Translation layout_translations[] = {
     {"ShapeN", ANY_INPUTS, translate_measure, "Shape"},
     {"Size", 1, translate_measure, "Size"},
     {"Rank", 1, translate_rank},
-    {"Range", 3, translate_directly},
+    {"Range", 3, translate_range},
     {"Fill", 2, translate_fill},
     {"OnesLike", 1, translate_fill_like},
     {"ZerosLike", 1, translate_fill_like},

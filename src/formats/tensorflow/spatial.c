@@ -126,6 +126,14 @@ Name translate_dilated_convolution(Emitter *emitter, Operation *operation) {
     return from_planes(emitter, picture_layout, y);
 }
 
+// A shape may list the space alone. It then gets zeros for the batch and the channels, which Reshape leaves as they
+// are.
+static Name whole_shape(Emitter *emitter, Layout layout, Name sizes) {
+    Name is_short = CAST(NODE("Equal", NODE("Size", sizes), INTEGER(layout.rank)), ANL_INT64);
+    int first = first_spatial_axis(layout);
+    return NODE("Pad", sizes, NODE("Mul", is_short, INTEGERS(first, 2 - first)));
+}
+
 // The inputs are the result's shape, the filter and the picture. The result is cut from the unpadded one, or grown with
 // zeros where the forward convolution would have left its last rows unread.
 static Name translate_transposed_convolution(Emitter *emitter, Operation *operation) {
@@ -136,14 +144,14 @@ static Name translate_transposed_convolution(Emitter *emitter, Operation *operat
         WITH(spatial_attribute(operation, layout, "strides"), spatial_attribute(operation, layout, "dilations")),
         to_planes(emitter, layout, operation->inputs[2]), read_filter(emitter, operation, layout));
     int first = first_spatial_axis(layout);
-    Name wanted =
-        NODE("Slice", as_vector(emitter, operation->inputs[0]), INTEGERS(first), INTEGERS(first + layout.rank));
+    Name shape = whole_shape(emitter, layout, as_vector(emitter, operation->inputs[0]));
+    Name wanted = NODE("Slice", shape, INTEGERS(first), INTEGERS(first + layout.rank));
     Name surplus = NODE("Sub", sizes_of(emitter, whole, 2, ANL_MAX_RANK), wanted);
     Name before = padding.type == ANL_ATTRIBUTE_INTS ? emitter_integers(emitter, padding.integers, (size_t)layout.rank)
                                                      : NODE("Div", NODE("Max", surplus, INTEGER(0)), INTEGER(2));
     Name axes = emitter_integers(emitter, (int64_t[SPATIAL_LIMIT]){2, 3, 4}, (size_t)layout.rank);
-    return from_planes(emitter, layout,
-                       NODE("Pad", whole, CONCAT(0, NODE("Neg", before), NODE("Sub", before, surplus)), "", axes));
+    Name cut = NODE("Pad", whole, CONCAT(0, NODE("Neg", before), NODE("Sub", before, surplus)), "", axes);
+    return NODE("Reshape", from_planes(emitter, layout, cut), shape); // fails for groups, which give more channels
 }
 
 static Name translate_pool(Emitter *emitter, Operation *operation) {
