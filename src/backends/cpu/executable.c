@@ -2,6 +2,7 @@
 #include "backends/cpu/executable.h"
 
 #include "backends/cpu/job.h"
+#include "base/interrupt.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -122,6 +123,7 @@ static anl_status build(CpuExecutable *self, const Processor *processor) {
     int64_t shared_bytes = 0;
     for (int i = 0; i < plan->step_count; i++) {
         self->jobs[i] = (Job){.processor = processor, .plan = plan, .step = &plan->steps[i], .workspace = workspace};
+        TRY(interrupt_poll());
         TRY(prepare_job(&self->jobs[i]));
         shared_bytes = larger(shared_bytes, self->jobs[i].shared_bytes);
     }
@@ -180,7 +182,10 @@ static void bind(CpuExecutable *self, const Binding *bindings) {
 anl_status cpu_submit(Executable *executable, const Binding *bindings) {
     CpuExecutable *self = (CpuExecutable *)executable;
     bind(self, bindings);
-    for (const Job *job = self->jobs; job < self->jobs + self->plan->step_count; job++) job->kernel->run(job);
+    for (const Job *job = self->jobs; job < self->jobs + self->plan->step_count; job++) {
+        TRY(interrupt_poll());
+        job->kernel->run(job);
+    }
     return ANL_OK;
 }
 
@@ -195,6 +200,7 @@ anl_status cpu_profile(Executable *executable, const Binding *bindings, StepTimi
     double origin = clock_milliseconds();
     for (int i = 0; i < self->plan->step_count; i++) {
         const Job *job = &self->jobs[i];
+        TRY(interrupt_poll());
         timings[i].kernel = name_kernel(*job, job->kernel);
         timings[i].start_ms = clock_milliseconds() - origin;
         job->kernel->run(job);
