@@ -30,6 +30,8 @@ typedef struct Storage {
     View layout;       // where each element of that shape really lies
     bool has_identity; // a constant that came with one, and need not be hashed
     int depth;         // the longest chain of operations that leads to it
+    // For bytes, perhaps a FLOAT32 tensor whose buffer has the same numbers in the same places.
+    const Tensor *as_floats;
     // Once each. Removed operations may linger, so go through storage_writers and storage_readers.
     OperationList writers, readers;
 } Storage;
@@ -63,6 +65,8 @@ struct Compiler {
     const Tensor **tensors; // for each value of the network, once it has been used or made
     const Tensor *question;
     int answers_used;
+    Arithmetic arithmetic;
+    const bool *uncast_values; // those with a use other than a cast to FLOAT32, once that has been asked
 };
 
 // Ends the compilation with a status whose message has been set.

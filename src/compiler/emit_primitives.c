@@ -132,7 +132,7 @@ const Tensor *emit_product(Compiler *compiler, Primitive primitive, const Parame
     Step step = step_reading(primitive,
                              (const Tensor *[]){emit_convert(compiler, a, dtype), emit_convert(compiler, b, dtype)}, 2);
     step.parameters = *parameters;
-    step.half_arithmetic = uses_half(compiler, dtype);
+    step.half_arithmetic = compiler->arithmetic == ARITHMETIC_USUAL && uses_half(compiler, dtype);
     return emit_convert(compiler, emit_result(compiler, &step, dtype, shape), a->dtype);
 }
 

@@ -1,4 +1,5 @@
 // Walks a network's nodes through their lowerings, and connects the segment to what lies before and after it.
+#include "base/interrupt.h"
 #include "compiler/compiler.h"
 #include "compiler/lower/lower.h"
 
@@ -62,6 +63,7 @@ static const Tensor *scope_tensor(Compiler *compiler, const Scope *scope, int in
 static void lower_node(Compiler *compiler, const Scope *scope, const Node *node) {
     compiler->node = node;
     compiler->origin = node->name;
+    if (interrupt_poll() != ANL_OK) abandon(compiler, ANL_ERROR_INTERRUPTED);
     budget_grant_node(&compiler->budget);
     const Tensor **inputs = SCRATCH(compiler, const Tensor *, node->input_count + node->capture_count);
     const Tensor **outputs = SCRATCH(compiler, const Tensor *, node->output_count);

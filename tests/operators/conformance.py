@@ -12,7 +12,6 @@ import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from unittest import mock
 
 import anylane
 import numpy as np
@@ -27,15 +26,6 @@ class Outcome(enum.StrEnum):
     PASSED = "passed"
     REFUSED = "refused"
     WRONG = "wrong"
-
-
-def shared_contexts():
-    """A patch under which the models of one device share a context. Opening one takes far longer than a case."""
-    return mock.patch("anylane._model.shared_context", functools.cache(anylane._devices.shared_context))
-
-
-def start_worker():
-    shared_contexts().start()
 
 
 def cases_in(folder):
@@ -91,7 +81,7 @@ def main():
     options = parser.parse_args()
     cases = [case for case in cases_in(options.folder) if re.search(options.only, case.name)]
     counts = collections.Counter()
-    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"), start_worker) as pool:
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
         results = pool.map(functools.partial(run_case, device=options.device), cases, chunksize=8)
         for case, (outcome, message) in zip(cases, results, strict=True):
             counts[outcome] += 1

@@ -1,13 +1,20 @@
 """Fixtures for the operator tests."""
 
 import pytest
-from operators.conformance import shared_contexts
+from anylane._devices import shared_context
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="module")
 def contexts():
-    with shared_contexts():
-        yield
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def keep_context(request, contexts):
+    """Opening a device takes far longer than a case, so it stays open between them."""
+    if "device" in request.fixturenames:
+        device = request.getfixturevalue("device")
+        contexts[device] = shared_context(device, 1)
 
 
 def pytest_collection_modifyitems(config, items):
