@@ -115,7 +115,8 @@ ANL_API anl_dtype anl_tensor_dtype(const anl_tensor *tensor);
 ANL_API const anl_shape *anl_tensor_shape(const anl_tensor *tensor);
 ANL_API size_t anl_tensor_bytes(const anl_tensor *tensor);
 
-/* Gives the host the elements until anl_tensor_unmap. Not between a submit that uses the tensor and its wait. */
+/* Gives the host the elements until anl_tensor_unmap. Not between a submit that uses the tensor and its wait.
+ * Unless the tensor is OpenCL's, the pointer stays readable until the tensor is destroyed. */
 ANL_API anl_status anl_tensor_map(anl_tensor *tensor, anl_access access, void **data);
 ANL_API anl_status anl_tensor_unmap(anl_tensor *tensor);
 
@@ -148,7 +149,7 @@ ANL_API anl_status anl_session_wait(anl_session *session);
  * NULL before a run. Do not destroy it. */
 ANL_API anl_tensor *anl_session_output(const anl_session *session, size_t index);
 
-/* Sets carried state back to zeros. */
+/* Sets carried state back to zeros. Not while one of its anl_run objects (sharing.h) is executing. */
 ANL_API anl_status anl_session_reset(anl_session *session);
 
 /* Figures for the current shapes. */

@@ -21,11 +21,18 @@ typedef struct Device {
     const Backend *backend;
     anl_device_info info;
     Abilities abilities;
+    int64_t memory_budget; // in bytes; 0 for none
+    _Atomic int64_t memory_bytes, peak_memory_bytes;
 } Device;
+
+// A backend charges what it allocates for tensors, weights and work. That fails where it would pass the budget.
+anl_status device_charge(Device *device, int64_t bytes);
+void device_refund(Device *device, int64_t bytes);
 
 typedef struct Memory {
     Device *device;
-    int64_t bytes;
+    int64_t bytes;    // in use: the runtime may lower this, and raise it again up to what was created
+    uint64_t address; // on a device whose memories can overlap; otherwise 0
 } Memory;
 
 typedef struct Executable {
@@ -35,7 +42,8 @@ typedef struct Executable {
 typedef struct DeviceOptions {
     size_t index; // in the backend's own list
     int threads;
-    const char *cache_directory; // NULL for none
+    const char *cache_directory;              // NULL for none
+    const struct anl_vulkan_device *borrowed; // the application's own device, in place of the index
 } DeviceOptions;
 
 // A bound buffer is in the device's memory or, where that is NULL, on the host, aligned only to its elements.

@@ -17,9 +17,14 @@ struct anl_context {
     int threads;
     char *cache_directory; // NULL for none
     TuningTable tuning;
+    struct OpenclQueue *opencl; // or NULL
 };
 
+// `borrowed` is NULL, or the application's own Vulkan device.
+anl_status context_create(const anl_context_options *options, const struct anl_vulkan_device *borrowed,
+                          anl_context **context);
 anl_context *context_retain(anl_context *context);
 
-// Opens the device that the selector names, and fills in the context's `device`, `automatic` and `reason`.
-anl_status context_open_device(anl_context *context, const char *selector);
+// Opens the device that the options name, and fills in the context's `device`, `automatic` and `reason`.
+anl_status context_open_device(anl_context *context, const anl_context_options *options,
+                               const struct anl_vulkan_device *borrowed);

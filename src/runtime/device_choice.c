@@ -1,4 +1,5 @@
 // Listing devices, and turning what a user typed into one of them.
+#include "backends/vulkan/sharing.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "runtime/context.h"
@@ -34,12 +35,19 @@ anl_status anl_list_devices(anl_device_info devices[ANL_MAX_DEVICES], size_t *co
     return ANL_OK;
 }
 
-static anl_status open_device(anl_context *context, const Backend *backend, size_t index, const char *reason) {
+// The options say only which device it is.
+static anl_status open_with(anl_context *context, const Backend *backend, DeviceOptions options, const char *reason) {
     (void)snprintf(context->reason, sizeof context->reason, "%s", reason);
+    options.threads = context->threads;
+    options.cache_directory = context->cache_directory;
     Device *device;
-    TRY(backend->open(&(DeviceOptions){index, context->threads, context->cache_directory}, &device));
+    TRY(backend->open(&options, &device));
     context->device = device;
     return ANL_OK;
+}
+
+static anl_status open_device(anl_context *context, const Backend *backend, size_t index, const char *reason) {
+    return open_with(context, backend, (DeviceOptions){index}, reason);
 }
 
 static bool is_real_gpu(const anl_device_info *device) {
@@ -102,7 +110,7 @@ static anl_status open_named(anl_context *context, const DeviceList *list, const
     return open_device(context, &vulkan_backend, (size_t)(best - list->devices), "it was asked for");
 }
 
-anl_status context_open_device(anl_context *context, const char *selector) {
+static anl_status open_selected(anl_context *context, const char *selector) {
     // Starting Vulkan takes a good part of a second with some drivers.
     if (strcasecmp(selector, "cpu") == 0) return open_device(context, &cpu_backend, 0, "it was asked for");
     const Preference *preference = NULL;
@@ -111,4 +119,15 @@ anl_status context_open_device(anl_context *context, const char *selector) {
     DeviceList list;
     TRY(anl_list_devices(list.devices, &list.count));
     return preference ? open_preferred(context, &list, preference) : open_named(context, &list, selector);
+}
+
+anl_status context_open_device(anl_context *context, const anl_context_options *options,
+                               const anl_vulkan_device *borrowed) {
+    if (borrowed)
+        return open_with(context, &vulkan_backend, (DeviceOptions){.borrowed = borrowed}, "it is the application's");
+    if (!options->uuid && !options->luid)
+        return open_selected(context, options->device && *options->device ? options->device : "auto");
+    size_t index;
+    TRY(gpu_find(options->uuid, options->luid, &index));
+    return open_device(context, &vulkan_backend, index, "it is the GPU that the application uses");
 }

@@ -11,6 +11,7 @@ anl_status engine_prepare(Engine *engine, const Plan *plan, Executable **executa
     lock_acquire(&engine->weights->lock);
     anl_status status = engine->device->backend->prepare(engine->device, plan, engine->weights, executable);
     lock_release(&engine->weights->lock);
+    pages_shed(engine->weights->originals);
     if (status != ANL_OK) *executable = NULL;
     return status;
 }
@@ -71,7 +72,7 @@ static bool evict(PlanCache *cache, int fewest, int most) {
     int64_t bytes = 0;
     for (Prepared **link = &cache->entries; *link;) {
         Prepared *entry = *link;
-        bool in_use = entry->last_run == cache->run;
+        bool in_use = entry->last_run == cache->run || entry->holders > 0;
         idle += !in_use;
         bytes += in_use ? 0 : entry->working_bytes;
         if (in_use || idle <= fewest || (idle <= most && bytes <= IDLE_BYTE_LIMIT)) {

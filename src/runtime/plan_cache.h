@@ -25,6 +25,7 @@ typedef struct Prepared {
     Binding *bindings; // those of exits and of the question are its own; the others are set for each run
     int64_t working_bytes;
     uint64_t last_run;
+    int holders; // unattended runs, which keep it from being evicted
     struct Prepared *next;
 } Prepared;
 

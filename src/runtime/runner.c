@@ -1,7 +1,8 @@
 // Runs one network, segment by segment.
 //
-// A segment's key in the plan cache sums up all that led to it: the inputs' shapes, the replies to earlier segments'
-// questions, and the shapes that control nodes made. So the cache holds a tree of segments, and a run takes one path.
+// A segment's key in the plan cache sums up all that led to it: the precision, the inputs' shapes, the replies to
+// earlier segments' questions, and the shapes that control nodes made. So the cache holds a tree of segments, and a run
+// takes one path.
 #include "runtime/runner.h"
 
 #include "base/error.h"
@@ -37,6 +38,12 @@ void runner_destroy(Runner *runner) {
     }
 }
 
+void runner_forget(Runner *runner) {
+    runner_destroy(runner->bodies);
+    runner->bodies = NULL;
+    plan_cache_clear(&runner->cache);
+}
+
 static Digest key_with_fact(Digest key, const Fact *fact) {
     int64_t words[4 + ANL_MAX_RANK] = {fact->dtype, fact->shape.rank, (int64_t)fact->identity.low,
                                        (int64_t)fact->identity.high};
@@ -45,7 +52,7 @@ static Digest key_with_fact(Digest key, const Fact *fact) {
 }
 
 static Digest take_inputs(Runner *runner, const Argument *inputs) {
-    Digest key = {0};
+    Digest key = {runner->cache.engine->target.half_policy};
     for (int i = 0; i < runner->network->input_count; i++) {
         runner->facts[runner->network->inputs[i]] = inputs[i].fact;
         runner->places[runner->network->inputs[i]] = inputs[i].binding;
@@ -79,6 +86,19 @@ static anl_status connect_ports(Runner *runner, Prepared *prepared, OutputPlacer
     return ANL_OK;
 }
 
+anl_status runner_connect(Runner *runner, const Argument *inputs, OutputPlacer *place, void *context, Prepared **only) {
+    TRY(runner_prepare(runner, inputs, only));
+    if ((*only)->segment.next_node == runner->network->node_count) return connect_ports(runner, *only, place, context);
+    const Node *node = &runner->network->nodes[(*only)->segment.next_node];
+    return FAIL(ANL_ERROR_UNSUPPORTED, "node \"%s\" (%s) needs the host midway, so only anl_session_run can run it",
+                node->name, node->operator->name);
+}
+
+anl_status faults_explain(unsigned faults) {
+    if (faults & FAULT_OVERFLOW) return FAIL(ANL_ERROR_UNSUPPORTED, "a value is too large for FP16");
+    return faults & FAULT_INDEX ? FAIL(ANL_ERROR_ARGUMENT, "an index of a gather or scatter is out of range") : ANL_OK;
+}
+
 static anl_status start_segment(Runner *runner, Prepared *prepared) {
     Engine *engine = runner->cache.engine;
     if (prepared->segment.plan.step_count == 0) return ANL_OK;
@@ -95,11 +115,8 @@ anl_status runner_wait(Runner *runner) {
     runner->in_flight = NULL;
     unsigned faults = 0;
     TRY(engine->device->backend->wait(prepared->executable, &faults));
-    if (faults & FAULT_OVERFLOW) {
-        engine->overflowed = true;
-        return FAIL(ANL_ERROR_UNSUPPORTED, "a value is too large for FP16");
-    }
-    return faults & FAULT_INDEX ? FAIL(ANL_ERROR_ARGUMENT, "an index of a gather or scatter is out of range") : ANL_OK;
+    if (faults & FAULT_OVERFLOW) engine->overflowed = true;
+    return faults_explain(faults);
 }
 
 // The question is the segment's last port.

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "runtime/context.h"
+#include "runtime/opencl.h"
 #include "runtime/tensor.h"
 
 static const anl_tensor_info *declared_input(const anl_session *session, size_t index) {
@@ -60,9 +61,29 @@ anl_status anl_session_create(anl_model *model, anl_session **session) {
     return model_blame(model, status);
 }
 
+// The caller's inputs and then its outputs, as one list. NULL where nothing is bound.
+static anl_tensor *bound_tensor(const anl_session *session, size_t index) {
+    size_t input_count = anl_model_input_count(session->model);
+    return index < input_count ? session->inputs[index] : session->outputs[index - input_count].bound;
+}
+
+// Tensors that came from OpenCL are ours only during a run.
+static anl_status borrow_tensors(anl_session *session) {
+    size_t input_count = anl_model_input_count(session->model), *index = &session->borrowed_count;
+    for (; *index < input_count + anl_model_output_count(session->model); ++*index)
+        TRY(opencl_borrow(bound_tensor(session, *index), *index < input_count ? ANL_READ : ANL_WRITE));
+    return ANL_OK;
+}
+
+static anl_status give_back_tensors(anl_session *session, anl_status status) {
+    while (session->borrowed_count > 0)
+        status = opencl_give_back(bound_tensor(session, --session->borrowed_count), status);
+    return status;
+}
+
 void anl_session_destroy(anl_session *session) {
-    if (!session) return;
-    if (session->submitted) (void)runner_wait(session->runner);
+    if (!session || !references_drop(&session->references)) return;
+    if (session->submitted) (void)give_back_tensors(session, runner_wait(session->runner));
     runner_destroy(session->runner);
     const Network *network = session->model->network;
     for (int i = 0; session->inputs && i < network->input_count; i++) anl_tensor_destroy(session->inputs[i]);
@@ -151,10 +172,15 @@ anl_status anl_session_prepare(anl_session *session) {
     return session_prepare(session, &first);
 }
 
+static bool ranges_overlap(uint64_t first, uint64_t second, const anl_tensor *a, const anl_tensor *b) {
+    return first && second && first < second + anl_tensor_bytes(b) && second < first + anl_tensor_bytes(a);
+}
+
 static bool tensors_overlap(const anl_tensor *a, const anl_tensor *b) {
-    if (!a || !b || !a->binding.host || !b->binding.host) return a == b;
-    uintptr_t first = (uintptr_t)a->binding.host, second = (uintptr_t)b->binding.host;
-    return first < second + anl_tensor_bytes(b) && second < first + anl_tensor_bytes(a);
+    if (!a || !b || a == b) return a == b;
+    if (a->binding.memory && b->binding.memory)
+        return ranges_overlap(a->binding.memory->address, b->binding.memory->address, a, b);
+    return ranges_overlap((uintptr_t)a->binding.host, (uintptr_t)b->binding.host, a, b);
 }
 
 // A run reads its inputs after it has begun to write its outputs.
@@ -168,6 +194,25 @@ static bool is_otherwise_used(const anl_session *session, const anl_tensor *tens
 
 static bool tensor_fits(const anl_tensor *tensor, const Fact *fact) {
     return tensor && tensor->dtype == fact->dtype && shape_equal(&tensor->shape, &fact->shape);
+}
+
+// Shapes that alternate take turns in the same memory, so neither an allocation nor the commands are made again.
+static anl_status fit_own_tensor(anl_session *session, int index, const Fact *fact) {
+    SessionOutput *output = &session->outputs[index];
+    anl_tensor *own = output->own;
+    // The caller may have fed the session's own tensor back in as an input.
+    bool is_free = own && !own->mapped && !is_otherwise_used(session, own, index);
+    if (is_free && tensor_fits(own, fact)) return ANL_OK;
+    int64_t bytes = fact_bytes(fact);
+    if (is_free && own->references == 0 && bytes > 0 && bytes <= output->own_capacity) {
+        own->dtype = fact->dtype;
+        own->shape = fact->shape;
+        own->binding.memory->bytes = bytes;
+        return ANL_OK;
+    }
+    replace_tensor(&output->own, NULL);
+    output->own_capacity = bytes;
+    return anl_tensor_create(session->model->context, fact->dtype, &fact->shape, &output->own);
 }
 
 static anl_status place_output(void *context, int index, const Fact *fact, Binding *binding) {
@@ -184,12 +229,7 @@ static anl_status place_output(void *context, int index, const Fact *fact, Bindi
                     shape_text(&required->shape).text);
     if (output->bound && (output->bound->mapped || is_otherwise_used(session, output->bound, index)))
         return FAIL(ANL_ERROR_ARGUMENT, "the tensor of output \"%s\" is still mapped, or is bound twice", name);
-    // The caller may have fed the session's own tensor back in as an input.
-    if (!output->bound &&
-        (!tensor_fits(output->own, fact) || output->own->mapped || is_otherwise_used(session, output->own, index))) {
-        replace_tensor(&output->own, NULL);
-        TRY(anl_tensor_create(session->model->context, fact->dtype, &fact->shape, &output->own));
-    }
+    if (!output->bound) TRY(fit_own_tensor(session, index, fact));
     output->written = output->bound ? output->bound : output->own;
     *binding = output->written->binding;
     return ANL_OK;
@@ -199,7 +239,7 @@ static void forget_outputs(anl_session *session) {
     for (int i = 0; i < session->model->network->output_count; i++) session->outputs[i].written = NULL;
 }
 
-static anl_status start_run(anl_session *session) {
+static anl_status take_arguments(anl_session *session) {
     forget_outputs(session);
     for (size_t i = 0; i < (size_t)session->model->network->input_count; i++) {
         const anl_tensor *tensor = session->inputs[i];
@@ -210,41 +250,66 @@ static anl_status start_run(anl_session *session) {
             return FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" was given a new shape, but no tensor of that shape", name);
         session->arguments[i].binding = tensor->binding;
     }
+    return ANL_OK;
+}
+
+anl_status session_connect(anl_session *session, Prepared **only) {
+    anl_status status = take_arguments(session);
+    if (status == ANL_OK) status = runner_connect(session->runner, session->arguments, place_output, session, only);
+    if (status != ANL_OK) forget_outputs(session);
+    return status;
+}
+
+static anl_status start_run(anl_session *session) {
+    TRY(take_arguments(session));
     session->engine.iterations = 0;
     return runner_submit(session->runner, session->arguments, place_output, session);
 }
 
-// After an overflow the session leaves FP16 for good, and does the whole run again.
+void session_leave_half(anl_session *session) {
+    if (session->overflowed) return;
+    runner_forget(session->runner);
+    session->engine.target.half_policy = HALF_NOWHERE;
+    session->overflowed = true;
+    session->model->context->overflowed = true;
+}
+
+// After an overflow, the whole run is done again.
 static anl_status settle(anl_session *session, anl_status status) {
     if (session->engine.overflowed && !session->overflowed) {
-        Runner *runner;
         session->engine.overflowed = false;
-        status = runner_create(&session->engine, session->model->network, &runner);
-        if (status == ANL_OK) {
-            runner_destroy(session->runner);
-            session->runner = runner;
-            session->engine.target.half_policy = HALF_NOWHERE;
-            session->overflowed = true;
-            session->model->context->overflowed = true;
-            status = start_run(session);
-        }
+        session_leave_half(session);
+        status = start_run(session);
         if (status == ANL_OK) status = runner_wait(session->runner);
     }
+    return status;
+}
+
+anl_status session_conclude(anl_session *session, anl_status status) {
+    status = give_back_tensors(session, status);
     if (status != ANL_OK) forget_outputs(session);
     return model_blame(session->model, status);
 }
 
 anl_status anl_session_submit(anl_session *session) {
     TRY(session_require_idle(session));
-    TRY(settle(session, start_run(session)));
+    if (session->unattended_count > 0)
+        return FAIL(ANL_ERROR_ARGUMENT, "the session has runs that were enqueued or recorded; destroy them first");
+    anl_status status = borrow_tensors(session);
+    if (status == ANL_OK) status = settle(session, start_run(session));
+    if (status != ANL_OK) return session_conclude(session, status);
     session->submitted = true;
     return ANL_OK;
 }
 
-anl_status session_rehearse(anl_session *session) {
-    TRY(session_require_idle(session));
-    TRY(settle(session, start_run(session)));
+anl_status session_await(anl_session *session) {
+    session->submitted = false;
     return settle(session, runner_wait(session->runner));
+}
+
+anl_status session_rehearse(anl_session *session) {
+    TRY(anl_session_submit(session));
+    return session_conclude(session, session_await(session));
 }
 
 void session_commit_state(anl_session *session) {
@@ -259,8 +324,7 @@ void session_commit_state(anl_session *session) {
 anl_status anl_session_wait(anl_session *session) {
     REQUIRE_ARGUMENTS(session);
     if (!session->submitted) return FAIL(ANL_ERROR_ARGUMENT, "no run was submitted");
-    session->submitted = false;
-    TRY(settle(session, runner_wait(session->runner)));
+    TRY(session_conclude(session, session_await(session)));
     session_commit_state(session);
     return ANL_OK;
 }

@@ -7,11 +7,13 @@
 
 typedef struct SessionOutput {
     anl_tensor *bound, *own;
-    anl_tensor *written; // one of the two, once a run has chosen
+    int64_t own_capacity; // in bytes: its memory serves smaller shapes too
+    anl_tensor *written;  // one of the two, once a run has chosen
 } SessionOutput;
 
 // Inputs and outputs are numbered as the network's, so carried state comes last.
 struct anl_session {
+    References references;
     anl_model *model;
     Engine engine;
     Runner *runner;
@@ -19,6 +21,8 @@ struct anl_session {
     anl_tensor **inputs;
     SessionOutput *outputs;
     bool submitted, overflowed;
+    int unattended_count;  // of its anl_run objects
+    size_t borrowed_count; // of the bound tensors, inputs first
     Profile profile;
 };
 
@@ -28,3 +32,12 @@ anl_status session_prepare(anl_session *session, Prepared **first);
 // A whole run that leaves the carried state as it was, until session_commit_state.
 anl_status session_rehearse(anl_session *session);
 void session_commit_state(anl_session *session);
+
+// The two halves of waiting for a submitted run. Between them its bindings still hold.
+anl_status session_await(anl_session *session);
+anl_status session_conclude(anl_session *session, anl_status status);
+
+// Checks the bindings and places the outputs, for a run that the caller will start. See runner_connect.
+anl_status session_connect(anl_session *session, Prepared **only);
+// After an overflow the session leaves FP16 for good.
+void session_leave_half(anl_session *session);

@@ -65,10 +65,11 @@ anl_status anl_session_tune(anl_session *session, size_t *improved) {
     if (!improved) improved = &ignored;
     *improved = 0;
     Prepared *first;
-    TRY(session_rehearse(session)); // leaves real inputs in the first segment's bindings
-    TRY(session_prepare(session, &first));
+    TRY(anl_session_submit(session)); // leaves real inputs in the first segment's bindings, and keeps them borrowed
+    anl_status status = session_await(session);
+    if (status == ANL_OK) status = runner_prepare(session->runner, session->arguments, &first);
     SegmentRequest request = {.network = session->runner->network, .facts = session->runner->facts};
-    anl_status status = tune_segment(&session->engine, &request, first->bindings, improved);
+    if (status == ANL_OK) status = tune_segment(&session->engine, &request, first->bindings, improved);
     plan_cache_clear(&session->runner->cache);
-    return model_blame(session->model, status);
+    return session_conclude(session, status);
 }

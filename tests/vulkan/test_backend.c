@@ -267,7 +267,7 @@ static void many_tensors_take_few_allocations_and_give_them_back(void **state) {
     for (size_t i = 0; i < COUNT_OF(tensors); i++) assert_ok(backend->memory_create(device, (int64_t)i, &tensors[i]));
     assert_int_in_range(rig.allocations, 1, 5);
     for (size_t i = 0; i < COUNT_OF(tensors); i++) backend->memory_destroy(tensors[i]);
-    assert_int_equal(((Gpu *)device)->heap.block_count, 1);
+    assert_int_equal(((Gpu *)device)->backing_count, 1);
     assert_int_equal(backend->memory_create(device, (int64_t)1 << 40, tensors), ANL_ERROR_OUT_OF_MEMORY);
     backend->close(device);
 }

@@ -1,4 +1,4 @@
-// Asks each physical device what it offers, and creates a logical device with the part that is used.
+// Asks each physical device what it offers, and settles the part that is used.
 #include "backends/vulkan/adapter.h"
 
 #include "base/arithmetic.h"
@@ -8,25 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const extension_names[EXTENSION_COUNT] = {
-    [EXTENSION_PORTABILITY] = "VK_KHR_portability_subset",
-    [EXTENSION_SUBGROUP_SIZE] = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
-    [EXTENSION_MATRIX] = VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME,
-    [EXTENSION_BFLOAT16] = VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME,
-    [EXTENSION_NVIDIA_CORES] = VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME,
-    [EXTENSION_AMD_CORES] = VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME,
-    [EXTENSION_DOT_PRODUCT] = VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
-};
-
-typedef struct Features {
-    VkPhysicalDeviceFeatures2 core;
-    VkPhysicalDeviceVulkan11Features core11;
-    VkPhysicalDeviceVulkan12Features core12;
-    VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_size;
-    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
-    VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
-} Features;
-
 static void chain(void *head, void *link, VkStructureType type, bool is_wanted) {
     if (!is_wanted) return;
     VkBaseOutStructure *first = head, header = {type, first->pNext};
@@ -34,39 +15,10 @@ static void chain(void *head, void *link, VkStructureType type, bool is_wanted) 
     first->pNext = link;
 }
 
-static void chain_features(Features *features, const bool *extensions) {
-    VkBaseOutStructure head = {0};
-    chain(&head, &features->core11, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, true);
-    chain(&head, &features->core12, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, true);
-    chain(&head, &features->subgroup_size, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
-          extensions[EXTENSION_SUBGROUP_SIZE]);
-    chain(&head, &features->matrix, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
-          extensions[EXTENSION_MATRIX]);
-    chain(&head, &features->bfloat16, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR,
-          extensions[EXTENSION_BFLOAT16]);
-    features->core.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2;
-    features->core.pNext = head.pNext;
-}
-
-static anl_status query_extensions(Adapter *adapter) {
-    uint32_t count = 0;
-    PFN_vkEnumerateDeviceExtensionProperties enumerate = adapter->instance->EnumerateDeviceExtensionProperties;
-    TRY(vulkan_check(enumerate(adapter->handle, NULL, &count, NULL), "list extensions"));
-    VkExtensionProperties *found = ALLOCATE(VkExtensionProperties, count);
-    if (!found) return FAIL_OUT_OF_MEMORY();
-    VkResult result = enumerate(adapter->handle, NULL, &count, found);
-    for (uint32_t i = 0; i < count; i++)
-        for (int known = 0; known < EXTENSION_COUNT; known++)
-            adapter->extensions[known] |= strcmp(found[i].extensionName, extension_names[known]) == 0;
-    memory_free(found);
-    return vulkan_check(result, "list extensions");
-}
-
-static void query_properties(Adapter *adapter) {
+static void query_properties(Adapter *adapter, const bool *has) {
     VkPhysicalDeviceSubgroupSizeControlProperties sizes = {0};
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {0};
     VkPhysicalDeviceShaderCorePropertiesAMD amd = {0};
-    const bool *has = adapter->extensions;
     VkBaseOutStructure head = {0};
     chain(&head, &adapter->properties11, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, true);
     chain(&head, &adapter->properties12, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, true);
@@ -77,6 +29,8 @@ static void query_properties(Adapter *adapter) {
     chain(&head, &nvidia, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV,
           has[EXTENSION_NVIDIA_CORES]);
     chain(&head, &amd, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD, has[EXTENSION_AMD_CORES]);
+    chain(&head, &adapter->host_import, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT,
+          has[EXTENSION_MEMORY_HOST]);
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, head.pNext};
     adapter->instance->GetPhysicalDeviceProperties2(adapter->handle, &all);
     adapter->instance->GetPhysicalDeviceMemoryProperties(adapter->handle, &adapter->memory);
@@ -91,13 +45,13 @@ static void query_properties(Adapter *adapter) {
 }
 
 // One that only computes leaves the desktop responsive, and on an H100 a run comes back 4 microseconds sooner.
-static bool find_queue_family(Adapter *adapter) {
-    VkQueueFamilyProperties families[16];
+bool adapter_choose_family(Adapter *adapter, uint32_t allowed) {
+    VkQueueFamilyProperties families[QUEUE_FAMILY_CAPACITY];
     uint32_t count = COUNT_OF(families), chosen = UINT32_MAX;
     adapter->instance->GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
     VkQueueFlags unwanted = adapter_avoids(adapter, "compute-queue") ? 0 : VK_QUEUE_GRAPHICS_BIT;
     for (uint32_t i = 0; i < count; i++) {
-        if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
+        if (!(allowed >> i & 1) || !(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
         if (chosen == UINT32_MAX || (families[chosen].queueFlags & unwanted && !(families[i].queueFlags & unwanted)))
             chosen = i;
     }
@@ -138,12 +92,14 @@ static bool has_matrix(const VkCooperativeMatrixPropertiesKHR *shapes, uint32_t 
 }
 
 // The kernels take square matrices.
-static void choose_matrices(Adapter *adapter, const Features *features) {
+static void choose_matrices(Adapter *adapter) {
     GpuTraits *traits = &adapter->traits;
-    if (!features->matrix.cooperativeMatrix || !features->core12.vulkanMemoryModel ||
-        !features->core.features.shaderInt64 || !traits->half_arithmetic || !traits->subgroup_size_control ||
-        !traits->subgroup_shuffle || traits->subgroup_size > COUNT_OF(traits->matrix_layout[0]) ||
-        adapter_avoids(adapter, "cooperative-matrix"))
+    const bool *has = adapter->usable.features;
+    // A loader that is older than the extension may not know its function.
+    if (!has[FEATURE_MATRIX] || !adapter->instance->GetPhysicalDeviceCooperativeMatrixPropertiesKHR ||
+        !has[FEATURE_MEMORY_MODEL] || !has[FEATURE_DEVICE_SCOPE] || !has[FEATURE_INT64] || !traits->half_arithmetic ||
+        !traits->subgroup_size_control || !traits->subgroup_shuffle ||
+        traits->subgroup_size > COUNT_OF(traits->matrix_layout[0]) || adapter_avoids(adapter, "cooperative-matrix"))
         return;
     VkCooperativeMatrixPropertiesKHR shapes[128];
     uint32_t count = COUNT_OF(shapes);
@@ -154,27 +110,27 @@ static void choose_matrices(Adapter *adapter, const Features *features) {
     for (uint32_t side = 8; side <= 16; side *= 2) {
         if (!has_matrix(shapes, count, side, VK_COMPONENT_TYPE_FLOAT16_KHR)) continue;
         traits->matrix_m = traits->matrix_n = traits->matrix_k = side;
-        traits->matrix_bfloat16 = features->bfloat16.shaderBFloat16CooperativeMatrix &&
+        traits->matrix_bfloat16 = has[FEATURE_BFLOAT16] && has[FEATURE_BFLOAT16_MATRIX] &&
                                   !adapter_avoids(adapter, "bfloat16") &&
                                   has_matrix(shapes, count, side, VK_COMPONENT_TYPE_BFLOAT16_KHR);
     }
 }
 
-static void choose_traits(Adapter *adapter, const Features *features) {
+static void choose_traits(Adapter *adapter) {
     GpuTraits *traits = &adapter->traits;
+    const bool *has = adapter->usable.features;
     VkSubgroupFeatureFlags operations = adapter->properties11.subgroupSupportedOperations;
     if (adapter_avoids(adapter, "subgroup-operations")) operations = 0;
     traits->subgroup_arithmetic = operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
     traits->subgroup_shuffle = operations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
-    traits->subgroup_size_control &= features->subgroup_size.subgroupSizeControl &&
-                                     features->subgroup_size.computeFullSubgroups &&
-                                     !adapter_avoids(adapter, "subgroup-size");
-    traits->half_storage = features->core11.storageBuffer16BitAccess && features->core12.storageBuffer8BitAccess &&
-                           !adapter_avoids(adapter, "narrow-storage");
-    traits->half_arithmetic =
-        traits->half_storage && features->core12.shaderFloat16 && !adapter_avoids(adapter, "fp16");
+    traits->subgroup_size_control &=
+        has[FEATURE_SUBGROUP_SIZE] && has[FEATURE_FULL_SUBGROUPS] && !adapter_avoids(adapter, "subgroup-size");
+    traits->half_storage =
+        has[FEATURE_STORAGE_8] && has[FEATURE_STORAGE_16] && !adapter_avoids(adapter, "narrow-storage");
+    traits->half_arithmetic = traits->half_storage && has[FEATURE_FLOAT16] && has[FEATURE_NARROW_SUBGROUP_TYPES] &&
+                              !adapter_avoids(adapter, "fp16");
     choose_limits(adapter);
-    choose_matrices(adapter, features);
+    choose_matrices(adapter);
 }
 
 void adapter_name_arithmetic(Adapter *adapter) {
@@ -183,9 +139,9 @@ void adapter_name_arithmetic(Adapter *adapter) {
     (void)snprintf(adapter->info.arithmetic, sizeof adapter->info.arithmetic, "%s", name);
 }
 
-static void describe(Adapter *adapter, unsigned index) {
+static void describe(Adapter *adapter) {
     anl_device_info *info = &adapter->info;
-    (void)snprintf(info->id, sizeof info->id, "vulkan:%hu", (unsigned short)index);
+    (void)snprintf(info->id, sizeof info->id, "vulkan");
     (void)snprintf(info->name, sizeof info->name, "%s", adapter->properties.deviceName);
     (void)snprintf(info->driver, sizeof info->driver, "%.100s %.150s", adapter->properties12.driverName,
                    adapter->properties12.driverInfo);
@@ -205,21 +161,20 @@ static void describe(Adapter *adapter, unsigned index) {
     }
 }
 
-static anl_status survey(Adapter *adapter, unsigned index) {
+anl_status adapter_survey(Adapter *adapter, const VkDeviceCreateInfo *created) {
     adapter->instance->GetPhysicalDeviceProperties(adapter->handle, &adapter->properties);
     const char *name = adapter->properties.deviceName;
     if (adapter->properties.apiVersion < VK_API_VERSION_1_2)
         return FAIL(ANL_ERROR_NO_DEVICE, "%s lacks Vulkan 1.2", name);
-    TRY(query_extensions(adapter));
-    Features features = {0};
-    chain_features(&features, adapter->extensions);
-    adapter->instance->GetPhysicalDeviceFeatures2(adapter->handle, &features.core);
-    if (!features.core12.bufferDeviceAddress)
+    FeatureSet offered;
+    TRY(features_offered(adapter->instance, adapter->handle, &offered));
+    if (!offered.features[FEATURE_ADDRESSES])
         return FAIL(ANL_ERROR_NO_DEVICE, "%s lacks buffer device addresses", name);
-    if (!find_queue_family(adapter)) return FAIL(ANL_ERROR_NO_DEVICE, "%s has no compute queue", name);
-    query_properties(adapter);
-    choose_traits(adapter, &features);
-    describe(adapter, index);
+    adapter->usable = created ? features_enabled(created) : offered;
+    query_properties(adapter, offered.extensions);
+    if (!adapter_choose_family(adapter, UINT32_MAX)) return FAIL(ANL_ERROR_NO_DEVICE, "%s has no compute queue", name);
+    choose_traits(adapter);
+    describe(adapter);
     return ANL_OK;
 }
 
@@ -230,15 +185,18 @@ anl_status adapters_find(Adapter **adapters, size_t *count) {
     TRY(instance_get(&instance));
     VkPhysicalDevice handles[64];
     uint32_t handle_count = COUNT_OF(handles);
-    if (instance->EnumeratePhysicalDevices(instance->handle, &handle_count, handles) < 0 || handle_count == 0)
-        return FAIL(ANL_ERROR_NO_DEVICE, "no Vulkan driver found a GPU");
+    VkResult result = instance->EnumeratePhysicalDevices(instance->handle, &handle_count, handles);
+    if (result == VK_ERROR_OUT_OF_HOST_MEMORY) return FAIL_OUT_OF_MEMORY();
+    if (result < 0 || handle_count == 0) return FAIL(ANL_ERROR_NO_DEVICE, "no Vulkan driver found a GPU");
 
     Adapter *found = ALLOCATE(Adapter, handle_count);
     if (!found) return FAIL_OUT_OF_MEMORY();
     anl_status status = ANL_OK;
     for (uint32_t i = 0; i < handle_count && status != ANL_ERROR_OUT_OF_MEMORY; i++) {
-        found[*count] = (Adapter){instance, handles[i]};
-        status = survey(&found[*count], (unsigned)*count);
+        Adapter *adapter = &found[*count];
+        *adapter = (Adapter){instance, handles[i]};
+        status = adapter_survey(adapter, NULL);
+        (void)snprintf(adapter->info.id, sizeof adapter->info.id, "vulkan:%hu", (unsigned short)*count);
         *count += status == ANL_OK;
     }
     if (*count == 0 || status == ANL_ERROR_OUT_OF_MEMORY) {
@@ -250,45 +208,48 @@ anl_status adapters_find(Adapter **adapters, size_t *count) {
     return ANL_OK;
 }
 
-anl_status adapter_create_device(const Adapter *adapter, VkDevice *device) {
+static FeatureSet features_used(const Adapter *adapter) {
     const GpuTraits *traits = &adapter->traits;
     bool has_matrices = traits->matrix_m != 0;
-    const bool wanted[EXTENSION_COUNT] = {[EXTENSION_PORTABILITY] = adapter->extensions[EXTENSION_PORTABILITY],
-                                          [EXTENSION_SUBGROUP_SIZE] = traits->subgroup_size_control,
-                                          [EXTENSION_MATRIX] = has_matrices,
-                                          [EXTENSION_BFLOAT16] = traits->matrix_bfloat16};
-    const char *names[EXTENSION_COUNT];
-    uint32_t name_count = 0;
-    for (int i = 0; i < EXTENSION_COUNT; i++)
-        if (wanted[i]) names[name_count++] = extension_names[i];
+    FeatureSet used = {.extensions[EXTENSION_PORTABILITY] = adapter->usable.extensions[EXTENSION_PORTABILITY],
+                       .features = {
+                           [FEATURE_ADDRESSES] = true,
+                           [FEATURE_TIMELINES] = adapter->usable.features[FEATURE_TIMELINES],
+                           [FEATURE_STORAGE_8] = traits->half_storage,
+                           [FEATURE_STORAGE_16] = traits->half_storage,
+                           [FEATURE_FLOAT16] = traits->half_arithmetic,
+                           [FEATURE_NARROW_SUBGROUP_TYPES] = adapter->usable.features[FEATURE_NARROW_SUBGROUP_TYPES],
+                           [FEATURE_SUBGROUP_SIZE] = traits->subgroup_size_control,
+                           [FEATURE_FULL_SUBGROUPS] = traits->subgroup_size_control,
+                           [FEATURE_MATRIX] = has_matrices,
+                           [FEATURE_INT64] = has_matrices,
+                           [FEATURE_MEMORY_MODEL] = has_matrices,
+                           [FEATURE_DEVICE_SCOPE] = has_matrices, // with the memory model on, all atomics need it
+                           [FEATURE_BFLOAT16] = traits->matrix_bfloat16,
+                           [FEATURE_BFLOAT16_MATRIX] = traits->matrix_bfloat16,
+                       }};
+    for (Extension sharing = EXTENSION_MEMORY_FD; sharing < EXTENSION_COUNT; sharing++)
+        used.extensions[sharing] = adapter->usable.extensions[sharing];
+    return used;
+}
 
-    Features features = {
-        .core.features.shaderInt64 = has_matrices,
-        .core11 = {.storageBuffer16BitAccess = traits->half_storage},
-        .core12 = {.bufferDeviceAddress = true,
-                   .storageBuffer8BitAccess = traits->half_storage,
-                   .shaderFloat16 = traits->half_arithmetic,
-                   .vulkanMemoryModel = has_matrices},
-        .subgroup_size = {.subgroupSizeControl = true, .computeFullSubgroups = true},
-        .matrix = {.cooperativeMatrix = true},
-        .bfloat16 = {.shaderBFloat16Type = true, .shaderBFloat16CooperativeMatrix = true},
-    };
-    Features offered = {0};
-    chain_features(&offered, wanted);
-    adapter->instance->GetPhysicalDeviceFeatures2(adapter->handle, &offered.core);
-    // With the memory model on, every shader's atomics need this.
-    features.core12.vulkanMemoryModelDeviceScope = has_matrices && offered.core12.vulkanMemoryModelDeviceScope;
-    features.core12.shaderSubgroupExtendedTypes = offered.core12.shaderSubgroupExtendedTypes;
-    chain_features(&features, wanted);
+static anl_status request_queue(uint32_t family, VkDeviceCreateInfo *info, Region *region) {
+    static const float priority = 1;
+    VkDeviceQueueCreateInfo *queues = region_allocate(region, info->queueCreateInfoCount + 1, sizeof *queues);
+    if (!queues) return FAIL_OUT_OF_MEMORY();
+    for (uint32_t i = 0; i < info->queueCreateInfoCount; i++) {
+        queues[i] = info->pQueueCreateInfos[i];
+        if (queues[i].queueFamilyIndex == family && !queues[i].flags) return ANL_OK;
+    }
+    queues[info->queueCreateInfoCount++] =
+        (VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = family,
+                                  .queueCount = 1, .pQueuePriorities = &priority};
+    info->pQueueCreateInfos = queues;
+    return ANL_OK;
+}
 
-    VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                     .queueFamilyIndex = adapter->queue_family, .queueCount = 1,
-                                     .pQueuePriorities = &(float){1}};
-    VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                               &features.core,
-                               .queueCreateInfoCount = 1,
-                               .pQueueCreateInfos = &queue,
-                               .enabledExtensionCount = name_count,
-                               .ppEnabledExtensionNames = names};
-    return vulkan_check(adapter->instance->CreateDevice(adapter->handle, &info, NULL, device), "open the GPU");
+anl_status adapter_request(const Adapter *adapter, VkDeviceCreateInfo *info, Region *region) {
+    FeatureSet used = features_used(adapter);
+    TRY(request_queue(adapter->queue_family, info, region));
+    return features_request(&used, info, region);
 }

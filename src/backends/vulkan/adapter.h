@@ -1,19 +1,10 @@
 // What a physical device offers, and what of that is used.
 #pragma once
 
+#include "backends/vulkan/features.h"
 #include "backends/vulkan/launch.h"
-#include "backends/vulkan/loader.h"
 
-typedef enum Extension {
-    EXTENSION_PORTABILITY,
-    EXTENSION_SUBGROUP_SIZE,
-    EXTENSION_MATRIX,
-    EXTENSION_BFLOAT16,
-    EXTENSION_NVIDIA_CORES,
-    EXTENSION_AMD_CORES,
-    EXTENSION_DOT_PRODUCT,
-    EXTENSION_COUNT,
-} Extension;
+enum { QUEUE_FAMILY_CAPACITY = 32 };
 
 typedef struct Adapter {
     const Instance *instance;
@@ -21,11 +12,12 @@ typedef struct Adapter {
     anl_device_info info;
     GpuTraits traits;
 
-    bool extensions[EXTENSION_COUNT];
+    FeatureSet usable; // what is offered; on the application's device, what that enables
     VkPhysicalDeviceProperties properties;
     VkPhysicalDeviceVulkan11Properties properties11;
     VkPhysicalDeviceVulkan12Properties properties12;
     VkPhysicalDeviceShaderIntegerDotProductProperties dot_product;
+    VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_import;
     VkPhysicalDeviceMemoryProperties memory;
     uint32_t queue_family, timestamp_bits;
     int64_t allocation_limit; // in bytes
@@ -35,8 +27,14 @@ typedef struct Adapter {
 // The caller frees the array.
 anl_status adapters_find(Adapter **adapters, size_t *count);
 
-// With one queue, and the features that the traits promise.
-anl_status adapter_create_device(const Adapter *adapter, VkDevice *device);
+// Fills in an adapter of which only the instance and handle are set. `created` is NULL, or what the application made
+// its device with.
+anl_status adapter_survey(Adapter *adapter, const VkDeviceCreateInfo *created);
+// Takes the best of the families whose bits are set, if any of them computes.
+bool adapter_choose_family(Adapter *adapter, uint32_t families);
+
+// Adds the features that the traits promise, and a queue of the adapter's family. New parts lie in the region.
+anl_status adapter_request(const Adapter *adapter, VkDeviceCreateInfo *info, Region *region);
 
 // Whether to leave a feature alone, by $ANYLANE_DISABLE or for a quirk of the driver.
 bool adapter_avoids(const Adapter *adapter, const char *feature);

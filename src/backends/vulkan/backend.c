@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <string.h>
+
 static size_t list_devices(anl_device_info *devices, size_t capacity) {
     Adapter *adapters;
     size_t count;
@@ -21,6 +23,41 @@ static anl_status find_adapter(size_t index, Adapter *adapter) {
     return index < count ? ANL_OK : FAIL(ANL_ERROR_NO_DEVICE, "there is no device vulkan:%zu", index);
 }
 
+static bool is_named(const VkPhysicalDeviceVulkan11Properties *names, const void *uuid, const void *luid) {
+    return (!uuid || memcmp(uuid, names->deviceUUID, VK_UUID_SIZE) == 0) &&
+           (!luid || (names->deviceLUIDValid && memcmp(luid, names->deviceLUID, VK_LUID_SIZE) == 0));
+}
+
+bool gpu_has_uuid(const Device *device, const void *uuid) {
+    return is_named(&((const Gpu *)device)->adapter.properties11, uuid, NULL);
+}
+
+anl_status gpu_find(const void *uuid, const void *luid, size_t *index) {
+    Adapter *adapters;
+    size_t count;
+    TRY(adapters_find(&adapters, &count));
+    for (*index = 0; *index < count && !is_named(&adapters[*index].properties11, uuid, luid);) ++*index;
+    memory_free(adapters);
+    return *index < count ? ANL_OK : FAIL(ANL_ERROR_NO_DEVICE, "no Vulkan device has that %s", uuid ? "UUID" : "LUID");
+}
+
+static anl_status create_device(Gpu *gpu, size_t index) {
+    Adapter *adapter = &gpu->adapter;
+    TRY(find_adapter(index, adapter));
+    VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO};
+    Region region = {0};
+    VkDevice device = VK_NULL_HANDLE;
+    anl_status status = adapter_request(adapter, &info, &region);
+    if (status == ANL_OK)
+        status = vulkan_check(adapter->instance->CreateDevice(adapter->handle, &info, NULL, &device), "open the GPU");
+    region_free(&region);
+    TRY(status);
+    gpu->device = device;
+    device_functions_load(adapter->instance, device, &gpu->vk);
+    gpu->vk.GetDeviceQueue(device, adapter->queue_family, 0, &gpu->queue);
+    return ANL_OK;
+}
+
 static Digest identify_driver(const Adapter *adapter) {
     const VkPhysicalDeviceProperties *properties = &adapter->properties;
     uint32_t numbers[] = {properties->vendorID,           properties->deviceID,          properties->driverVersion,
@@ -30,19 +67,13 @@ static Digest identify_driver(const Adapter *adapter) {
 
 static anl_status initialize(Gpu *gpu, const DeviceOptions *options) {
     Adapter *adapter = &gpu->adapter;
-    TRY(find_adapter(options->index, adapter));
+    TRY(options->borrowed ? gpu_borrow(gpu, options->borrowed) : create_device(gpu, options->index));
     gpu->driver_identity = identify_driver(adapter);
     gpu->avoids_unified_memory = adapter_avoids(adapter, "unified-memory");
     gpu->avoids_coherence = adapter_avoids(adapter, "coherent-memory");
     if (options->cache_directory && !(gpu->cache_directory = memory_format("%s", options->cache_directory)))
         return FAIL_OUT_OF_MEMORY();
     TRY(thread_pool_create(options->threads, &gpu->threads));
-
-    VkDevice device;
-    TRY(adapter_create_device(adapter, &device));
-    gpu->device = device;
-    device_functions_load(adapter->instance, device, &gpu->vk);
-    gpu->vk.GetDeviceQueue(device, adapter->queue_family, 0, &gpu->queue);
     TRY(pipelines_create(gpu));
     TRY(gpu_examine(gpu));
 
@@ -62,7 +93,7 @@ static void close_device(Device *device) {
         batch_destroy(gpu, &gpu->errand);
         pipelines_destroy(gpu);
         heap_destroy(gpu);
-        if (!gpu_is_hung(gpu)) gpu->vk.DestroyDevice(gpu->device, NULL);
+        if (!gpu_is_hung(gpu) && !gpu_is_borrowed(gpu)) gpu->vk.DestroyDevice(gpu->device, NULL);
     }
     if (gpu->threads) thread_pool_destroy(gpu->threads);
     memory_free(gpu->cache_directory);

@@ -1,6 +1,7 @@
 // Recording, submitting and waiting.
 #include "backends/vulkan/gpu.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/memory.h"
 
@@ -11,14 +12,20 @@ static const double SPIN_BEFORE_END = 0.5, SPIN_DURATION = 1.5;
 // For each submission, with room for other programs' work. A software driver is slow, not hung.
 static const double HARDWARE_PATIENCE = 30e3, SOFTWARE_PATIENCE = 600e3;
 
+// A call that fails may leave anything in its result, so that is kept only on success.
 static anl_status create_pool_and_fence(Gpu *gpu, Batch *batch) {
-    VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                    .queueFamilyIndex = gpu->adapter.queue_family};
-    VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-    if (!batch->pool)
-        TRY(vulkan_check(gpu->vk.CreateCommandPool(gpu->device, &pool, NULL, &batch->pool), "create a command pool"));
-    if (!batch->fence)
-        TRY(vulkan_check(gpu->vk.CreateFence(gpu->device, &fence, NULL, &batch->fence), "create a fence"));
+    if (!batch->pool) {
+        VkCommandPoolCreateInfo info = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                        .queueFamilyIndex = gpu->adapter.queue_family};
+        VkCommandPool pool;
+        TRY(vulkan_check(gpu->vk.CreateCommandPool(gpu->device, &info, NULL, &pool), "create a command pool"));
+        batch->pool = pool;
+    }
+    if (batch->fence) return ANL_OK;
+    VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    VkFence fence;
+    TRY(vulkan_check(gpu->vk.CreateFence(gpu->device, &info, NULL, &fence), "create a fence"));
+    batch->fence = fence;
     return ANL_OK;
 }
 
@@ -51,7 +58,9 @@ anl_status batch_begin(Gpu *gpu, Batch *batch, VkCommandBuffer *commands) {
     TRY(create_pool_and_fence(gpu, batch));
     TRY(vulkan_check(gpu->vk.ResetCommandPool(gpu->device, batch->pool, 0), "record commands"));
     batch->count = 0;
-    return open_buffer(gpu, batch, commands);
+    TRY(open_buffer(gpu, batch, commands));
+    record_opening(gpu, *commands);
+    return ANL_OK;
 }
 
 anl_status batch_split(Gpu *gpu, Batch *batch, VkCommandBuffer *commands) {
@@ -60,37 +69,80 @@ anl_status batch_split(Gpu *gpu, Batch *batch, VkCommandBuffer *commands) {
 }
 
 anl_status batch_end(Gpu *gpu, Batch *batch) {
-    VkPipelineStageFlags device = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-    record_barrier(gpu, batch->buffers[batch->count - 1], device, device | VK_PIPELINE_STAGE_HOST_BIT);
+    record_closing(gpu, batch->buffers[batch->count - 1]);
     return close_buffer(gpu, batch);
 }
 
-// Work that may still be running can neither be waited for nor have its memory freed, so the device is given up.
-static anl_status give_up(Gpu *gpu, VkResult result, const char *action) {
-    gpu->failure = result;
+static void queue_acquire(Gpu *gpu) {
+    lock_acquire(&gpu->queue_lock);
+    if (gpu->application.lock_queue) gpu->application.lock_queue(gpu->application.user, gpu->queue);
+}
+
+static void queue_release(Gpu *gpu) {
+    if (gpu->application.unlock_queue) gpu->application.unlock_queue(gpu->application.user, gpu->queue);
+    lock_release(&gpu->queue_lock);
+}
+
+// After a failure, no fence tells when the work that was sent is over. Even a lost device must be waited for.
+static anl_status recover(Gpu *gpu, VkResult result, const char *action) {
+    VkResult drained = VK_TIMEOUT;
+    if (result != VK_TIMEOUT) {
+        queue_acquire(gpu);
+        drained = gpu->vk.QueueWaitIdle(gpu->queue);
+        queue_release(gpu);
+    }
+    if (drained != VK_SUCCESS || result == VK_ERROR_DEVICE_LOST) {
+        bool is_over = drained == VK_SUCCESS || drained == VK_ERROR_DEVICE_LOST;
+        result = gpu->failure = is_over ? VK_ERROR_DEVICE_LOST : VK_TIMEOUT;
+    }
     return vulkan_check(result, action);
 }
 
-anl_status batch_submit_one(Gpu *gpu, Batch *batch) {
-    TRY(vulkan_check(gpu->failure, "submit work"));
-    bool is_last = batch->submitted + 1 == batch->count;
-    VkResult result = is_last ? gpu->vk.ResetFences(gpu->device, 1, &batch->fence) : VK_SUCCESS;
-    VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
-                         .pCommandBuffers = &batch->buffers[batch->submitted]};
-    lock_acquire(&gpu->queue_lock);
-    if (result == VK_SUCCESS)
-        result = gpu->vk.QueueSubmit(gpu->queue, 1, &info, is_last ? batch->fence : VK_NULL_HANDLE);
-    lock_release(&gpu->queue_lock);
-    if (result == VK_ERROR_DEVICE_LOST || (result != VK_SUCCESS && batch->submitted > 0))
-        return give_up(gpu, result, "submit work");
-    TRY(vulkan_check(result, "submit work"));
-    batch->submitted++;
-    return ANL_OK;
+void batch_abandon(Gpu *gpu, Batch *batch) {
+    if (batch->submitted > 0 && !gpu_is_hung(gpu)) (void)recover(gpu, VK_SUCCESS, "abandon work");
+    batch->submitted = 0;
 }
 
-anl_status batch_submit(Gpu *gpu, Batch *batch) {
+// A wait holds up later submissions too, and a signal comes after earlier ones.
+static VkResult submit_next(Gpu *gpu, Batch *batch, const Order *order) {
+    bool is_first = batch->submitted == 0, is_last = batch->submitted + 1 == batch->count;
+    VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                         .pCommandBuffers = &batch->buffers[batch->submitted]};
+    VkTimelineSemaphoreSubmitInfo values = {VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO};
+    VkPipelineStageFlags stages[ANL_MAX_SEMAPHORES];
+    if (order) {
+        for (int i = 0; i < ANL_MAX_SEMAPHORES; i++) stages[i] = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+        info.pNext = &values;
+        info.waitSemaphoreCount = values.waitSemaphoreValueCount = is_first ? order->waits.count : 0;
+        info.pWaitSemaphores = order->waits.handles;
+        info.pWaitDstStageMask = stages;
+        values.pWaitSemaphoreValues = order->waits.values;
+        info.signalSemaphoreCount = values.signalSemaphoreValueCount = is_last ? order->signals.count : 0;
+        info.pSignalSemaphores = order->signals.handles;
+        values.pSignalSemaphoreValues = order->signals.values;
+    }
+    VkResult result = is_last ? gpu->vk.ResetFences(gpu->device, 1, &batch->fence) : VK_SUCCESS;
+    if (result != VK_SUCCESS) return result;
+    queue_acquire(gpu);
+    result = gpu->vk.QueueSubmit(gpu->queue, 1, &info, is_last ? batch->fence : VK_NULL_HANDLE);
+    queue_release(gpu);
+    return result;
+}
+
+anl_status batch_submit_one(Gpu *gpu, Batch *batch, const Order *order) {
+    VkResult result = gpu->failure == VK_SUCCESS ? submit_next(gpu, batch, order) : gpu->failure;
+    if (result == VK_SUCCESS) {
+        batch->submitted++;
+        return ANL_OK;
+    }
+    bool is_harmless = batch->submitted == 0 && result != VK_ERROR_DEVICE_LOST;
+    batch->submitted = 0;
+    return is_harmless ? vulkan_check(result, "submit work") : recover(gpu, result, "submit work");
+}
+
+anl_status batch_submit(Gpu *gpu, Batch *batch, const Order *order) {
     batch->submitted_at = clock_milliseconds();
-    while (batch->submitted < batch->count) TRY(batch_submit_one(gpu, batch));
+    while (batch->submitted < batch->count) TRY(batch_submit_one(gpu, batch, order));
     batch->submitted = 0;
     batch->is_running = true;
     return ANL_OK;
@@ -116,7 +168,7 @@ anl_status batch_wait(Gpu *gpu, Batch *batch) {
                           ? sleep_on_fence(gpu, batch, SOFTWARE_PATIENCE * batch->count)
                           : wait_for_hardware(gpu, batch);
     batch->last_duration = clock_milliseconds() - batch->submitted_at;
-    return result == VK_SUCCESS ? ANL_OK : give_up(gpu, result, "finish work");
+    return result == VK_SUCCESS ? ANL_OK : recover(gpu, result, "finish work");
 }
 
 void batch_destroy(Gpu *gpu, Batch *batch) {
@@ -135,7 +187,7 @@ static anl_status run_errand(Gpu *gpu, Recorder *recorder, const void *argument)
     recorder(gpu, commands, argument);
     TRY(batch_end(gpu, &gpu->errand));
     gpu->errand.last_duration = 0;
-    TRY(batch_submit(gpu, &gpu->errand));
+    TRY(batch_submit(gpu, &gpu->errand, NULL));
     return batch_wait(gpu, &gpu->errand);
 }
 
@@ -150,16 +202,27 @@ static VkAccessFlags accesses_of(VkPipelineStageFlags stages) {
     return (stages & VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT ? VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT
                                                           : 0) |
            (stages & VK_PIPELINE_STAGE_TRANSFER_BIT ? VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT : 0) |
+           (stages & VK_PIPELINE_STAGE_ALL_COMMANDS_BIT ? VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT : 0) |
            (stages & VK_PIPELINE_STAGE_HOST_BIT ? VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT : 0);
 }
 
 void record_barrier(Gpu *gpu, VkCommandBuffer commands, VkPipelineStageFlags before, VkPipelineStageFlags after) {
-    VkAccessFlags writes = accesses_of(before) & (VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT);
+    VkAccessFlags writes =
+        accesses_of(before) & (VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT | VK_ACCESS_MEMORY_WRITE_BIT);
     VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, writes, accesses_of(after)};
     gpu->vk.CmdPipelineBarrier(commands, before, after, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
+void record_opening(Gpu *gpu, VkCommandBuffer commands) {
+    if (gpu_is_borrowed(gpu)) record_barrier(gpu, commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, OUR_STAGES);
+}
+
+void record_closing(Gpu *gpu, VkCommandBuffer commands) {
+    VkPipelineStageFlags later = gpu_is_borrowed(gpu) ? VK_PIPELINE_STAGE_ALL_COMMANDS_BIT : OUR_STAGES;
+    record_barrier(gpu, commands, OUR_STAGES, later | VK_PIPELINE_STAGE_HOST_BIT);
+}
+
 void record_copy(Gpu *gpu, VkCommandBuffer commands, const Allocation *from, const Allocation *to) {
-    VkBufferCopy region = {from->offset, to->offset, to->bytes};
+    VkBufferCopy region = {from->offset, to->offset, smaller(from->bytes, to->bytes)};
     gpu->vk.CmdCopyBuffer(commands, from->buffer, to->buffer, 1, &region);
 }

@@ -1,29 +1,48 @@
-// One file for each key, so that processes never undo each other's work and a start reads only what it needs.
-// A file is a checksum of the key and the data, then the data.
+// One file for each entry, so that processes never undo each other's work and a start reads only what it needs.
+//
+// The folder is bounded as a processor's cache is. A key may lie in any file of one small set, and once that is full a
+// new entry replaces one at random. So nothing is ever listed, locked or pruned.
 #include "backends/vulkan/disk_cache.h"
 
 #include "base/memory.h"
+#include "base/thread.h"
 
-#include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-static bool entry_path(const char *folder, Digest key, char path[PATH_MAX]) {
-    return folder &&
-           snprintf(path, PATH_MAX, "%s/vulkan/%016" PRIx64 "%016" PRIx64, folder, key.high, key.low) < PATH_MAX;
+typedef struct Header {
+    Digest key, checksum; // the second is of the key and of the data, which follows
+} Header;
+
+static bool slot_path(const char *folder, Digest key, int way, char path[PATH_CAPACITY]) {
+    unsigned slot = (unsigned)(key.low % DISK_CACHE_SETS) * DISK_CACHE_WAYS + way;
+    return folder && snprintf(path, PATH_CAPACITY, "%s/vulkan/%04u", folder, slot) < PATH_CAPACITY;
+}
+
+// Empty unless the file is there and of a size that we write. Nothing in it is checked yet.
+static CacheEntry slot_open(const char *folder, Digest key, int way, Header *header) {
+    char path[PATH_CAPACITY];
+    MappedFile file;
+    if (!slot_path(folder, key, way, path) || file_map(path, &file) != ANL_OK) return (CacheEntry){0};
+    if (file.size <= sizeof *header || file.size > sizeof *header + DISK_CACHE_LARGEST_ENTRY) {
+        file_unmap(&file);
+        return (CacheEntry){0};
+    }
+    memcpy(header, file.bytes, sizeof *header);
+    return (CacheEntry){file.bytes + sizeof *header, file.size - sizeof *header, file};
+}
+
+static bool is_intact(const CacheEntry *entry, const Header *header) {
+    return entry->size && digest_equal(header->checksum, digest_extend(header->key, entry->bytes, entry->size));
 }
 
 CacheEntry disk_cache_read(const char *folder, Digest key) {
-    char path[PATH_MAX];
-    MappedFile file;
-    if (!entry_path(folder, key, path) || file_map(path, &file) != ANL_OK) return (CacheEntry){0};
-    if (file.size > sizeof(Digest)) {
-        CacheEntry entry = {file.bytes + sizeof(Digest), file.size - sizeof(Digest), file};
-        Digest checksum = digest_extend(key, entry.bytes, entry.size);
-        if (memcmp(file.bytes, &checksum, sizeof checksum) == 0) return entry;
+    for (int way = 0; way < DISK_CACHE_WAYS; way++) {
+        Header header = {0};
+        CacheEntry entry = slot_open(folder, key, way, &header);
+        if (digest_equal(header.key, key) && is_intact(&entry, &header)) return entry;
+        disk_cache_close(&entry);
     }
-    file_unmap(&file);
     return (CacheEntry){0};
 }
 
@@ -32,13 +51,26 @@ void disk_cache_close(CacheEntry *entry) {
     *entry = (CacheEntry){0};
 }
 
+static int choose_way(const char *folder, Digest key) {
+    for (int way = 0; way < DISK_CACHE_WAYS; way++) {
+        Header header = {0};
+        CacheEntry entry = slot_open(folder, key, way, &header);
+        bool is_free = digest_equal(header.key, key) || !is_intact(&entry, &header);
+        disk_cache_close(&entry);
+        if (is_free) return way;
+    }
+    double now = clock_milliseconds();
+    return (int)(digest_extend(key, &now, sizeof now).low % DISK_CACHE_WAYS);
+}
+
 void disk_cache_write(const char *folder, Digest key, const void *data, size_t size) {
-    char path[PATH_MAX];
-    uint8_t *content = entry_path(folder, key, path) ? ALLOCATE(uint8_t, sizeof(Digest) + size) : NULL;
+    char path[PATH_CAPACITY];
+    if (size > DISK_CACHE_LARGEST_ENTRY || !slot_path(folder, key, choose_way(folder, key), path)) return;
+    Header header = {key, digest_extend(key, data, size)};
+    uint8_t *content = ALLOCATE(uint8_t, sizeof header + size);
     if (!content) return;
-    Digest checksum = digest_extend(key, data, size);
-    memcpy(content, &checksum, sizeof checksum);
-    memcpy(content + sizeof checksum, data, size);
-    (void)file_replace(path, content, sizeof checksum + size);
+    memcpy(content, &header, sizeof header);
+    memcpy(content + sizeof header, data, size);
+    (void)file_replace(path, content, sizeof header + size);
     memory_free(content);
 }

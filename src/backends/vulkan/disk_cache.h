@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/hash.h"
 
+enum { DISK_CACHE_SETS = 512, DISK_CACHE_WAYS = 8, DISK_CACHE_LARGEST_ENTRY = 4 << 20 };
+
 typedef struct CacheEntry {
     const uint8_t *bytes;
     size_t size;

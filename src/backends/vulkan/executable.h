@@ -1,6 +1,7 @@
 // A plan made ready for one device: its dispatches in order, their memory, and recordings of them.
 #pragma once
 
+#include "backends/vulkan/sharing.h"
 #include "backends/vulkan/tensor_memory.h"
 #include "backends/vulkan/weights.h"
 #include "base/memory.h"
@@ -23,7 +24,7 @@ typedef struct Port {
     GpuMemory *stand_in;             // for host memory, made when first needed
     const Allocation *window;        // onto the stand-in
     void *host;                      // in the current run, or NULL
-    VkDeviceAddress address;         // in the current run
+    const GpuMemory *memory;         // in the current run: the bound one or the stand-in; NULL if no step uses it
 } Port;
 
 // The device fetches one piece of a large upload while the host copies the next. Each but a port's last is a
@@ -34,13 +35,21 @@ static inline bool port_is_staged(const Port *port) {
     return port->host && port->window == &port->stand_in->staging;
 }
 
-typedef struct Recording {
-    Batch batch;
-    VkDeviceAddress *addresses; // of the ports; commands depend on nothing else
-    uint64_t last_run;          // 0 if it holds nothing
-} Recording;
+// The commands of one run, for one set of bindings.
+struct Recording {
+    struct GpuExecutable *executable;
+    Batch batch;        // empty where the commands went to the application
+    Allocation faults;  // FAULT_WORD_COUNT words
+    uint64_t last_run;  // 0 unless the batch can be replayed
+    bool is_unattended; // the commands themselves clear the faults and carry the state
+    bool is_held;       // by an unattended run
+    Recording *next;
+    uint64_t identities[]; // of the ports; the commands depend on nothing else
+};
 
-enum { RECORDING_CAPACITY = 4, FAULT_WORD_COUNT = 2 };
+// So many recordings that nobody holds are kept for replaying.
+enum { RECORDING_CAPACITY = 4 };
+enum { FAULT_WORD_COUNT = 2, CARRY_GROUP_SIZE = 128 };
 
 typedef struct GpuExecutable {
     Executable base;
@@ -54,9 +63,10 @@ typedef struct GpuExecutable {
     GpuWeights **weights;
     int weights_count;
     Port *ports;
-    Allocation *arenas, scratch, faults;
+    Allocation *arenas, scratch;
+    Pipeline *carry_pipeline; // once an unattended run has needed it
 
-    Recording recordings[RECORDING_CAPACITY], *running;
+    Recording *recordings, *running;
     uint64_t run_count;
 } GpuExecutable;
 
@@ -89,5 +99,18 @@ static inline bool command_ends_step(const GpuExecutable *executable, int index)
            executable->commands[index + 1].step != executable->commands[index].step;
 }
 
-// For the ports' current addresses. With a query pool, time is stamped before the first command and at steps' ends.
-anl_status executable_record(GpuExecutable *executable, Batch *batch, VkQueryPool timestamps);
+anl_status executable_bind(GpuExecutable *executable, const Binding *bindings);
+
+// What a run needs recorded beyond the executable's own commands.
+typedef struct Extras {
+    VkQueryPool timestamps;          // stamped before the first command and at steps' ends
+    const UnattendedRun *unattended; // or NULL
+} Extras;
+
+// A recording for the ports as they are bound: an earlier one where that will do.
+anl_status recording_obtain(GpuExecutable *executable, const Extras *extras, Recording **obtained);
+// Into its batch, or into the application's command buffer.
+anl_status recording_write(Recording *recording, const Extras *extras);
+// The Fault bits of its last run, which has finished.
+anl_status recording_faults(Recording *recording, unsigned *faults);
+void recordings_destroy(GpuExecutable *executable);

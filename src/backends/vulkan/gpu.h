@@ -13,6 +13,10 @@ struct Gpu {
     char *cache_directory;  // NULL for none
     bool avoids_unified_memory, avoids_coherence;
 
+    anl_vulkan_device application; // zeroed where the device is our own; `create_info` is not kept
+    Instance application_instance;
+    uint32_t families[QUEUE_FAMILY_CAPACITY], family_count; // that the application's device has queues of
+
     VkDevice device;
     DeviceFunctions vk;
     VkQueue queue;
@@ -21,15 +25,23 @@ struct Gpu {
 
     ThreadPool *threads;
     Heap heap;
+    atomic_uint backing_count;
     PipelineSet pipelines;
     Batch errand; // for batch_run_once
     Lock errand_lock;
 };
 
+static inline bool gpu_is_borrowed(const Gpu *gpu) {
+    return gpu->application.device != VK_NULL_HANDLE;
+}
+
 // Work may still be running, so Vulkan objects are leaked rather than destroyed under it.
 static inline bool gpu_is_hung(const Gpu *gpu) {
-    return gpu->failure != VK_SUCCESS && gpu->failure != VK_ERROR_DEVICE_LOST;
+    return gpu->failure == VK_TIMEOUT;
 }
+
+// Fills in the adapter, device and queue from the application's.
+anl_status gpu_borrow(Gpu *gpu, const anl_vulkan_device *application);
 
 // Learns the traits that only running a shader shows, and drops those that prove faulty.
 anl_status gpu_examine(Gpu *gpu);

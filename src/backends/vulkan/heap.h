@@ -1,21 +1,12 @@
 // Device memory, handed out as ranges of a few large buffers.
 #pragma once
 
-#include "backends/vulkan/loader.h"
+#include "backends/vulkan/backing.h"
 #include "base/thread.h"
-
-typedef struct Gpu Gpu;
-
-typedef enum HeapKind {
-    HEAP_DEVICE, // the fastest for kernels; mapped too where the host reads it at full speed
-    HEAP_HOST,   // always mapped
-    HEAP_KIND_COUNT,
-} HeapKind;
 
 typedef struct Heap {
     Lock lock;
     struct Block *blocks[HEAP_KIND_COUNT];
-    uint32_t block_count;
 } Heap;
 
 // Aligned to ARENA_ALIGNMENT, and rounded up to it. It must not move while it holds memory; a zeroed one holds none.
@@ -23,8 +14,8 @@ typedef struct Allocation {
     VkBuffer buffer;
     int64_t offset, bytes;
     VkDeviceAddress address;
-    uint8_t *mapped; // or NULL
-    struct Block *block;
+    uint8_t *mapped;     // or NULL
+    struct Block *block; // NULL for memory from outside the heap, which is coherent if it is mapped
     struct Allocation *next;
 } Allocation;
 

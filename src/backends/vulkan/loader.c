@@ -31,6 +31,14 @@ static VkResult create_instance(PFN_vkGetInstanceProcAddr find, VkInstance *inst
     return create(&info, NULL, instance);
 }
 
+void instance_load(Instance *instance, VkInstance handle, PFN_vkGetInstanceProcAddr find) {
+    instance->handle = handle;
+    instance->GetInstanceProcAddr = find;
+#define LOAD_FUNCTION(name) instance->name = (PFN_vk##name)find(handle, "vk" #name);
+    EACH_INSTANCE_FUNCTION(LOAD_FUNCTION)
+#undef LOAD_FUNCTION
+}
+
 static void open_instance(void) {
     void *library = shared_library_open(LOADER_NAME);
     PFN_vkGetInstanceProcAddr find = (PFN_vkGetInstanceProcAddr)shared_library_find(library, "vkGetInstanceProcAddr");
@@ -44,9 +52,7 @@ static void open_instance(void) {
             result == VK_ERROR_INCOMPATIBLE_DRIVER ? "no Vulkan driver is installed" : "Vulkan failed to start";
         return;
     }
-#define LOAD_FUNCTION(name) shared_instance.name = (PFN_vk##name)find(shared_instance.handle, "vk" #name);
-    EACH_INSTANCE_FUNCTION(LOAD_FUNCTION)
-#undef LOAD_FUNCTION
+    instance_load(&shared_instance, shared_instance.handle, find);
 }
 
 anl_status instance_get(const Instance **instance) {
@@ -65,11 +71,14 @@ void device_functions_load(const Instance *instance, VkDevice device, DeviceFunc
 anl_status vulkan_check(VkResult result, const char *action) {
     switch (result) {
     case VK_SUCCESS: return ANL_OK;
+    case VK_ERROR_MEMORY_MAP_FAILED:
     case VK_ERROR_OUT_OF_HOST_MEMORY: return FAIL(ANL_ERROR_OUT_OF_MEMORY, "cannot %s: out of memory", action);
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
     case VK_ERROR_TOO_MANY_OBJECTS: return FAIL(ANL_ERROR_OUT_OF_MEMORY, "cannot %s: the GPU is out of memory", action);
     case VK_ERROR_DEVICE_LOST: return FAIL(ANL_ERROR_DEVICE, "cannot %s: the GPU was lost; make a new context", action);
     case VK_TIMEOUT: return FAIL(ANL_ERROR_DEVICE, "cannot %s: the GPU stopped answering; make a new context", action);
+    case VK_ERROR_INVALID_EXTERNAL_HANDLE:
+        return FAIL(ANL_ERROR_ARGUMENT, "cannot %s: the handle is not as described, or is another GPU's", action);
     default: return FAIL(ANL_ERROR_DEVICE, "cannot %s: Vulkan error %d", action, result);
     }
 }

@@ -15,8 +15,10 @@ anl_status pipelines_create(Gpu *gpu) {
     VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, DISPATCH_PUSH_WORDS * sizeof(uint32_t)};
     VkPipelineLayoutCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .pushConstantRangeCount = 1,
                                        .pPushConstantRanges = &range};
-    return vulkan_check(gpu->vk.CreatePipelineLayout(gpu->device, &info, NULL, &gpu->pipelines.layout),
-                        "create a pipeline layout");
+    VkPipelineLayout layout;
+    TRY(vulkan_check(gpu->vk.CreatePipelineLayout(gpu->device, &info, NULL, &layout), "create a pipeline layout"));
+    gpu->pipelines.layout = layout;
+    return ANL_OK;
 }
 
 static void forget_idle(Gpu *gpu, int kept) {
@@ -96,6 +98,7 @@ static VkResult create_pipeline(Gpu *gpu, Pipeline *pipeline, const Spirv *code,
         .layout = gpu->pipelines.layout,
     };
     result = gpu->vk.CreateComputePipelines(gpu->device, cache, 1, &info, NULL, &pipeline->handle);
+    if (result != VK_SUCCESS) pipeline->handle = VK_NULL_HANDLE;
     gpu->vk.DestroyShaderModule(gpu->device, module, NULL);
     return result;
 }
@@ -109,7 +112,15 @@ static void save_cache(Gpu *gpu, VkPipelineCache cache, Digest key) {
     memory_free(data);
 }
 
-// The key covers the driver, so no driver is ever handed another's data.
+// A driver need not survive data that is not its own. The key covers the driver, and so this is a second guard.
+static bool is_drivers_own(const Gpu *gpu, const CacheEntry *entry) {
+    const VkPhysicalDeviceProperties *properties = &gpu->adapter.properties;
+    VkPipelineCacheHeaderVersionOne header = {sizeof header, VK_PIPELINE_CACHE_HEADER_VERSION_ONE, properties->vendorID,
+                                              properties->deviceID};
+    memcpy(header.pipelineCacheUUID, properties->pipelineCacheUUID, VK_UUID_SIZE);
+    return entry->size >= sizeof header && memcmp(entry->bytes, &header, sizeof header) == 0;
+}
+
 static VkResult compile_through_cache(Gpu *gpu, Pipeline *pipeline, const Spirv *code) {
     if (!gpu->cache_directory) return create_pipeline(gpu, pipeline, code, VK_NULL_HANDLE);
 
@@ -117,6 +128,7 @@ static VkResult compile_through_cache(Gpu *gpu, Pipeline *pipeline, const Spirv 
     Digest key = digest_extend(gpu->driver_identity, code->words, code->bytes);
     key = digest_extend(digest_extend(key, pipeline->constants, sizeof pipeline->constants), options, sizeof options);
     CacheEntry entry = disk_cache_read(gpu->cache_directory, key);
+    if (!is_drivers_own(gpu, &entry)) disk_cache_close(&entry);
     VkPipelineCacheCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, .initialDataSize = entry.size,
                                       .pInitialData = entry.bytes};
     VkPipelineCache cache;

@@ -4,7 +4,6 @@
 #include "base/error.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static const KernelFamily *const families[PRIMITIVE_COUNT] = {
     [PRIMITIVE_MAP] = &map_family,           [PRIMITIVE_REDUCE] = &reduce_family,
@@ -83,11 +82,7 @@ static anl_status create_arrays(GpuExecutable *executable) {
     const Plan *plan = executable->plan;
     executable->ports = region_allocate(&executable->region, plan->binding_count, sizeof(Port));
     executable->arenas = region_allocate(&executable->region, plan->arena_count, sizeof(Allocation));
-    VkDeviceAddress *addresses =
-        region_allocate(&executable->region, RECORDING_CAPACITY * plan->binding_count, sizeof(VkDeviceAddress));
-    if (!executable->ports || !executable->arenas || !addresses) return FAIL_OUT_OF_MEMORY();
-    for (int i = 0; i < RECORDING_CAPACITY; i++)
-        executable->recordings[i].addresses = addresses + i * plan->binding_count;
+    if (!executable->ports || !executable->arenas) return FAIL_OUT_OF_MEMORY();
     for (int i = 0; i < plan->buffer_count; i++)
         if (plan->buffers[i].kind == BUFFER_BOUND) describe_port(plan, i, &executable->ports[plan->buffers[i].binding]);
     return ANL_OK;
@@ -100,10 +95,7 @@ static anl_status allocate_working_memory(Preparation *preparation) {
         TRY(allocation_create(gpu, HEAP_DEVICE, executable->plan->arena_bytes[i], &executable->arenas[i]));
     if (preparation->scratch_bytes)
         TRY(allocation_create(gpu, HEAP_DEVICE, preparation->scratch_bytes, &executable->scratch));
-
-    TRY(allocation_create(gpu, HEAP_HOST, FAULT_WORD_COUNT * sizeof(uint32_t), &executable->faults));
-    memset(executable->faults.mapped, 0, executable->faults.bytes);
-    return allocation_flush(gpu, &executable->faults);
+    return ANL_OK;
 }
 
 static anl_status build(Preparation *preparation) {
@@ -133,7 +125,8 @@ void gpu_release(Executable *base) {
     if (!base) return;
     GpuExecutable *executable = (GpuExecutable *)base;
     Gpu *gpu = executable->gpu;
-    for (int i = 0; i < RECORDING_CAPACITY; i++) batch_destroy(gpu, &executable->recordings[i].batch);
+    recordings_destroy(executable);
+    if (executable->carry_pipeline) pipeline_release(gpu, executable->carry_pipeline);
     for (int i = 0; i < executable->command_count; i++) pipeline_release(gpu, executable->commands[i].pipeline);
     for (int i = 0; i < executable->weights_count; i++)
         weight_store_release(executable->store, &executable->weights[i]->base);
@@ -142,7 +135,6 @@ void gpu_release(Executable *base) {
     for (int i = 0; executable->arenas && i < executable->plan->arena_count; i++)
         allocation_destroy(gpu, &executable->arenas[i]);
     allocation_destroy(gpu, &executable->scratch);
-    allocation_destroy(gpu, &executable->faults);
     region_free(&executable->region);
     memory_free(executable);
 }

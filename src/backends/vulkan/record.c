@@ -1,6 +1,7 @@
 // Writes an executable's commands into command buffers: copies from the host, dispatches, copies back.
 #include "backends/vulkan/executable.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 
 #include <string.h>
@@ -8,25 +9,27 @@
 #define COMPUTE VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
 #define TRANSFER VK_PIPELINE_STAGE_TRANSFER_BIT
 
-static VkDeviceAddress base_address(const GpuExecutable *executable, const Location *location) {
+static VkDeviceAddress base_address(const Recording *recording, const Location *location) {
+    const GpuExecutable *executable = recording->executable;
     switch (location->kind) {
     case LOCATION_NONE: return 0;
     case LOCATION_WEIGHTS: return executable->weights[location->index]->allocation.address;
     case LOCATION_SCRATCH: return executable->scratch.address;
-    case LOCATION_FAULTS: return executable->faults.address;
+    case LOCATION_FAULTS: return recording->faults.address;
     case LOCATION_BUFFER: break;
     }
     const Buffer *buffer = &executable->plan->buffers[location->index];
-    if (buffer->kind == BUFFER_BOUND) return executable->ports[buffer->binding].address;
-    return executable->arenas[buffer->arena].address + buffer->arena_offset;
+    if (buffer->kind != BUFFER_BOUND) return executable->arenas[buffer->arena].address + buffer->arena_offset;
+    const GpuMemory *memory = executable->ports[buffer->binding].memory;
+    return memory ? memory->device.address : 0;
 }
 
-static void record_dispatch(const GpuExecutable *executable, VkCommandBuffer commands, const Command *command) {
-    Gpu *gpu = executable->gpu;
+static void record_dispatch(const Recording *recording, VkCommandBuffer commands, const Command *command) {
+    Gpu *gpu = recording->executable->gpu;
     uint32_t push[DISPATCH_PUSH_WORDS];
     memcpy(push, command->push, sizeof push);
     for (int i = 0; i < command->location_count; i++) {
-        VkDeviceAddress address = base_address(executable, &command->locations[i]) + command->locations[i].offset;
+        VkDeviceAddress address = base_address(recording, &command->locations[i]) + command->locations[i].offset;
         memcpy(&push[2 * i], &address, sizeof address);
     }
     gpu->vk.CmdPushConstants(commands, gpu->pipelines.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof push, push);
@@ -58,13 +61,35 @@ static void record_downloads(const GpuExecutable *executable, VkCommandBuffer co
     }
 }
 
-anl_status executable_record(GpuExecutable *executable, Batch *batch, VkQueryPool timestamps) {
+static void record_ownerships(const GpuExecutable *executable, VkCommandBuffer commands, Ownership change) {
+    for (int i = 0; i < executable->plan->binding_count; i++) {
+        const GpuMemory *memory = executable->ports[i].memory;
+        for (int earlier = 0; earlier < i; earlier++)
+            if (executable->ports[earlier].memory == memory) memory = NULL; // one tensor may be several inputs
+        if (memory) record_ownership(executable->gpu, commands, memory, change);
+    }
+}
+
+static void record_carries(const Recording *recording, VkCommandBuffer commands, const UnattendedRun *run) {
+    enum { ITEM_BYTES = 16, MOST_GROUPS = 4096 };
+    const GpuExecutable *executable = recording->executable;
     Gpu *gpu = executable->gpu;
-    VkCommandBuffer commands;
-    TRY(batch_begin(gpu, batch, &commands));
-    if (timestamps) gpu->vk.CmdResetQueryPool(commands, timestamps, 0, executable->command_count + 1);
-    TRY(record_uploads(executable, batch, &commands));
-    if (timestamps) gpu->vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, 0);
+    record_barrier(gpu, commands, COMPUTE, COMPUTE);
+    gpu->vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, executable->carry_pipeline->handle);
+    for (const Carry *carry = run->carries; carry < run->carries + run->carry_count; carry++) {
+        int64_t count = divide_up(carry->to->bytes, ITEM_BYTES);
+        uint64_t push[] = {carry->from->address, carry->to->address, recording->faults.address, (uint64_t)count};
+        gpu->vk.CmdPushConstants(commands, gpu->pipelines.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof push, push);
+        gpu->vk.CmdDispatchBase(commands, 0, 0, 0, smaller(divide_up(count, CARRY_GROUP_SIZE), MOST_GROUPS), 1, 1);
+    }
+}
+
+// Without a batch, there is no cutting the work into submissions, and nothing can fail.
+static anl_status record_commands(const Recording *recording, VkQueryPool timestamps, Batch *batch,
+                                  VkCommandBuffer *open) {
+    const GpuExecutable *executable = recording->executable;
+    Gpu *gpu = executable->gpu;
+    if (timestamps) gpu->vk.CmdWriteTimestamp(*open, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, 0);
 
     const Pipeline *bound = NULL;
     double cost = 0;
@@ -72,20 +97,51 @@ anl_status executable_record(GpuExecutable *executable, Batch *batch, VkQueryPoo
     for (int i = 0; i < executable->command_count; i++) {
         const Command *command = &executable->commands[i];
         if (i > 0 && (command->stage != command[-1].stage || command->phase != command[-1].phase))
-            record_barrier(gpu, commands, COMPUTE, COMPUTE);
-        if (cost > 0 && cost + command->cost > 1) {
-            TRY(batch_split(gpu, batch, &commands));
+            record_barrier(gpu, *open, COMPUTE, COMPUTE);
+        if (batch && cost > 0 && cost + command->cost > 1) {
+            TRY(batch_split(gpu, batch, open));
             bound = NULL;
             cost = 0;
         }
         cost += command->cost;
         if (command->pipeline != bound)
-            gpu->vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, command->pipeline->handle);
+            gpu->vk.CmdBindPipeline(*open, VK_PIPELINE_BIND_POINT_COMPUTE, command->pipeline->handle);
         bound = command->pipeline;
-        record_dispatch(executable, commands, command);
+        record_dispatch(recording, *open, command);
         if (timestamps && command_ends_step(executable, i))
-            gpu->vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, stamps++);
+            gpu->vk.CmdWriteTimestamp(*open, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, stamps++);
     }
+    return ANL_OK;
+}
+
+static anl_status record_run(const Recording *recording, const Extras *extras, Batch *batch, VkCommandBuffer commands) {
+    const GpuExecutable *executable = recording->executable;
+    Gpu *gpu = executable->gpu;
+    if (extras->timestamps) gpu->vk.CmdResetQueryPool(commands, extras->timestamps, 0, executable->command_count + 1);
+    if (extras->unattended) {
+        gpu->vk.CmdFillBuffer(commands, recording->faults.buffer, recording->faults.offset, recording->faults.bytes, 0);
+        record_barrier(gpu, commands, TRANSFER, COMPUTE);
+    }
+    TRY(record_uploads(executable, batch, &commands));
+    record_ownerships(executable, commands, OWNERSHIP_TAKE);
+    TRY(record_commands(recording, extras->timestamps, batch, &commands));
+    if (extras->unattended && extras->unattended->carry_count > 0)
+        record_carries(recording, commands, extras->unattended);
+    record_ownerships(executable, commands, OWNERSHIP_GIVE_BACK);
     record_downloads(executable, commands);
-    return batch_end(gpu, batch);
+    return ANL_OK;
+}
+
+anl_status recording_write(Recording *recording, const Extras *extras) {
+    Gpu *gpu = recording->executable->gpu;
+    VkCommandBuffer commands = extras->unattended ? extras->unattended->commands : VK_NULL_HANDLE;
+    if (commands) {
+        record_opening(gpu, commands);
+        TRY(record_run(recording, extras, NULL, commands));
+        record_closing(gpu, commands);
+        return ANL_OK;
+    }
+    TRY(batch_begin(gpu, &recording->batch, &commands));
+    TRY(record_run(recording, extras, &recording->batch, commands));
+    return batch_end(gpu, &recording->batch);
 }

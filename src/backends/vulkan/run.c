@@ -32,47 +32,26 @@ static void copy_on_host(Gpu *gpu, HostCopy copy) {
 static anl_status bind_port(Gpu *gpu, Port *port, const Binding *binding) {
     if (!port->is_uploaded && !port->is_downloaded) return ANL_OK;
     port->host = binding->memory ? NULL : binding->host;
-    if (binding->memory) {
-        port->address = ((GpuMemory *)binding->memory)->device.address;
-        return ANL_OK;
-    }
+    port->memory = (GpuMemory *)binding->memory;
+    if (port->memory) return ANL_OK;
     if (!port->stand_in) {
         Memory *memory;
         TRY(gpu_memory_create(&gpu->base, port->bytes, &memory));
         port->stand_in = (GpuMemory *)memory;
     }
-    TRY(gpu_memory_window(port->stand_in, &port->window));
-    port->address = port->stand_in->device.address;
-    return ANL_OK;
+    port->memory = port->stand_in;
+    return gpu_memory_window(port->stand_in, &port->window);
 }
 
-static anl_status bind_ports(GpuExecutable *executable, const Binding *bindings) {
+anl_status executable_bind(GpuExecutable *executable, const Binding *bindings) {
     for (int i = 0; i < executable->plan->binding_count; i++)
         TRY(bind_port(executable->gpu, &executable->ports[i], &bindings[i]));
     return ANL_OK;
 }
 
-// A stand-in may come to lie where a destroyed tensor did, so an odd value marks it.
-static VkDeviceAddress port_identity(const Port *port) {
-    return port->address + (port->host != NULL);
-}
-
-static bool recording_fits(const GpuExecutable *executable, const Recording *recording) {
-    for (int i = 0; i < executable->plan->binding_count; i++)
-        if (recording->addresses[i] != port_identity(&executable->ports[i])) return false;
-    return recording->last_run != 0;
-}
-
-static Recording *oldest_recording(GpuExecutable *executable) {
-    Recording *oldest = executable->recordings;
-    for (Recording *other = oldest + 1; other < executable->recordings + RECORDING_CAPACITY; other++)
-        if (other->last_run < oldest->last_run) oldest = other;
-    return oldest;
-}
-
 static anl_status upload(Gpu *gpu, const Port *port, Batch *batch) {
     for (int64_t start = 0; start < port->bytes; start += UPLOAD_PIECE_BYTES) {
-        if (start > 0 && port_is_staged(port)) TRY(batch_submit_one(gpu, batch));
+        if (start > 0 && port_is_staged(port)) TRY(batch_submit_one(gpu, batch, NULL));
         Allocation piece = allocation_part(port->window, start, UPLOAD_PIECE_BYTES);
         copy_on_host(
             gpu, (HostCopy){piece.mapped, (uint8_t *)port->host + start, smaller(piece.bytes, port->bytes - start)});
@@ -87,48 +66,41 @@ static anl_status start(GpuExecutable *executable, Recording *recording) {
     for (int i = 0; i < executable->plan->binding_count && status == ANL_OK; i++)
         if (executable->ports[i].host && executable->ports[i].is_uploaded)
             status = upload(gpu, &executable->ports[i], &recording->batch);
-    // Only the batch's fence tells when pieces that went ahead are done.
-    if (status != ANL_OK && recording->batch.submitted > 0 && batch_submit(gpu, &recording->batch) == ANL_OK)
-        (void)batch_wait(gpu, &recording->batch);
+    if (status != ANL_OK) batch_abandon(gpu, &recording->batch);
     TRY(status);
     executable->running = recording;
-    return batch_submit(gpu, &recording->batch);
+    return batch_submit(gpu, &recording->batch, NULL);
 }
 
 anl_status gpu_submit(Executable *base, const Binding *bindings) {
     GpuExecutable *executable = (GpuExecutable *)base;
-    TRY(bind_ports(executable, bindings));
-    Recording *recording = executable->recordings, *end = recording + RECORDING_CAPACITY;
-    while (recording < end && !recording_fits(executable, recording)) recording++;
-    if (recording == end) {
-        recording = oldest_recording(executable);
-        recording->last_run = 0;
-        TRY(executable_record(executable, &recording->batch, VK_NULL_HANDLE));
-        for (int i = 0; i < executable->plan->binding_count; i++)
-            recording->addresses[i] = port_identity(&executable->ports[i]);
-    }
-    recording->last_run = ++executable->run_count;
+    Recording *recording;
+    TRY(executable_bind(executable, bindings));
+    TRY(recording_obtain(executable, &(Extras){0}, &recording));
     return start(executable, recording);
 }
 
-static anl_status collect_faults(GpuExecutable *executable, unsigned *faults) {
-    TRY(allocation_invalidate(executable->gpu, &executable->faults));
-    uint32_t *words = (uint32_t *)executable->faults.mapped;
-    *faults = (words[0] ? FAULT_OVERFLOW : 0) | (words[1] ? FAULT_INDEX : 0);
+// Clearing the words here, and only when one was raised, spares every run a command and a barrier.
+static anl_status collect_faults(Recording *recording, unsigned *faults) {
+    TRY(recording_faults(recording, faults));
     if (*faults == 0) return ANL_OK;
-    memset(words, 0, FAULT_WORD_COUNT * sizeof *words);
-    return allocation_flush(executable->gpu, &executable->faults);
+    memset(recording->faults.mapped, 0, FAULT_WORD_COUNT * sizeof(uint32_t));
+    return allocation_flush(recording->executable->gpu, &recording->faults);
 }
 
 anl_status gpu_wait(Executable *base, unsigned *faults) {
     GpuExecutable *executable = (GpuExecutable *)base;
-    TRY(batch_wait(executable->gpu, &executable->running->batch));
+    Recording *recording = executable->running;
+    anl_status status = batch_wait(executable->gpu, &recording->batch);
+    if (status == ANL_OK) status = collect_faults(recording, faults);
+    if (status != ANL_OK) recording->last_run = 0; // a fault may have been left standing
+    TRY(status);
     for (const Port *port = executable->ports; port < executable->ports + executable->plan->binding_count; port++) {
         if (!port->host || !port->is_downloaded) continue;
         TRY(allocation_invalidate(executable->gpu, port->window));
         copy_on_host(executable->gpu, (HostCopy){port->host, port->window->mapped, port->bytes});
     }
-    return collect_faults(executable, faults);
+    return ANL_OK;
 }
 
 // A step is charged the time by which it moved the end of the work so far, so steps that overlap sum to their stage.
@@ -155,10 +127,9 @@ static void fill_timings(GpuExecutable *executable, const uint64_t *ticks, StepT
 
 static anl_status run_stamped(GpuExecutable *executable, VkQueryPool pool, uint64_t *ticks) {
     Gpu *gpu = executable->gpu;
-    Recording *recording = oldest_recording(executable);
-    recording->last_run = 0;
+    Recording *recording;
     unsigned faults;
-    TRY(executable_record(executable, &recording->batch, pool));
+    TRY(recording_obtain(executable, &(Extras){.timestamps = pool}, &recording));
     TRY(start(executable, recording));
     TRY(gpu_wait(&executable->base, &faults));
     uint32_t count = 1;
@@ -173,7 +144,7 @@ anl_status gpu_profile(Executable *base, const Binding *bindings, StepTiming *ti
     Gpu *gpu = executable->gpu;
     if (gpu->adapter.timestamp_bits == 0)
         return FAIL(ANL_ERROR_UNSUPPORTED, "this GPU has no timestamps to profile with");
-    TRY(bind_ports(executable, bindings));
+    TRY(executable_bind(executable, bindings));
     VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                   .queryCount = executable->command_count + 1};
     VkQueryPool pool;
