@@ -1,14 +1,19 @@
-# Script: copies into TO each shared library in FROM that BINARY needs, directly or not, under the name it is needed by.
+# Script: copies each shared library in the folders FROM that BINARY needs, directly or not, into each folder of TO.
 function(bundle binary)
-    execute_process(COMMAND objdump -p ${binary} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
-    string(REGEX MATCHALL "NEEDED +[^\n]+" needs "${headers}")
-    list(TRANSFORM needs REPLACE "NEEDED +" "")
-    # Graphics drivers load the system's own compiler run-time, which a copy of ours must not shadow.
-    list(FILTER needs EXCLUDE REGEX "^lib(gcc_s|stdc\\+\\+|[a-z]*san)\\.")
+    execute_process(COMMAND ${OBJDUMP} -p ${binary} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX MATCHALL "(NEEDED|DLL Name:) +[^\n]+" needs "${headers}")
+    list(TRANSFORM needs REPLACE "^(NEEDED|DLL Name:) +" "")
+    list(TRANSFORM needs TOLOWER REGEX "\\.dll$")
+    # Graphics drivers load the system's own C and compiler run-times, which a copy of ours must not shadow.
+    list(FILTER needs EXCLUDE REGEX "^lib(gcc_s|stdc\\+\\+|[a-z]*san)\\.|^api-ms-|^ucrtbase")
     foreach(name IN LISTS needs)
-        if(EXISTS ${FROM}/${name})
-            file(COPY_FILE ${FROM}/${name} ${TO}/${name} ONLY_IF_DIFFERENT)
-            bundle(${FROM}/${name})
+        unset(found)
+        find_file(found ${name} PATHS ${FROM} NO_DEFAULT_PATH NO_CACHE)
+        if(found)
+            foreach(folder IN LISTS TO)
+                file(COPY_FILE ${found} ${folder}/${name} ONLY_IF_DIFFERENT)
+            endforeach()
+            bundle(${found})
         endif()
     endforeach()
 endfunction()

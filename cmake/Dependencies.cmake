@@ -2,8 +2,13 @@
 set(ANYLANE_DEPENDENCIES ${PROJECT_SOURCE_DIR}/.deps)
 list(APPEND CMAKE_PREFIX_PATH ${ANYLANE_DEPENDENCIES}/build ${ANYLANE_DEPENDENCIES}/test)
 
-if(SKBUILD)
-    execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/install_dependencies.py build
+# Where the shared libraries that are bundled come from. A toolchain file names its own.
+if(NOT ANYLANE_PREFIXES)
+    set(ANYLANE_PREFIXES ${ANYLANE_DEPENDENCIES}/build)
+endif()
+
+if(SKBUILD AND NOT CMAKE_CROSSCOMPILING)
+    execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/install_dependencies.py build onnxruntime
                     COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
@@ -18,17 +23,12 @@ function(anylane_find name header)
     endif()
 endfunction()
 
-# After linking TARGET, copies the shared libraries that it takes from .deps into lib/, so the build can be moved.
-function(anylane_bundle_dependencies target)
-    add_custom_command(TARGET ${target} POST_BUILD VERBATIM
-        COMMAND ${CMAKE_COMMAND} -DBINARY=$<TARGET_FILE:${target}> -DFROM=${ANYLANE_DEPENDENCIES}/build/lib
-                -DTO=${CMAKE_LIBRARY_OUTPUT_DIRECTORY} -P ${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
-endfunction()
-
 find_package(Threads REQUIRED)
 find_program(ANYLANE_GLSLANG NAMES glslang glslangValidator REQUIRED)
 find_program(ANYLANE_PROTOC protoc REQUIRED)
 find_program(ANYLANE_PROTOC_GEN_C protoc-gen-c REQUIRED)
-anylane_find(protobuf protobuf-c/protobuf-c.h protobuf-c)
+file(GLOB archives ${ANYLANE_DEPENDENCIES}/static/usr/lib/*)
+list(APPEND CMAKE_LIBRARY_PATH ${archives})
+anylane_find(protobuf_c protobuf-c/protobuf-c.h libprotobuf-c.a protobuf-c)
 anylane_find(vulkan vulkan/vulkan_core.h)
 anylane_find(xxhash xxhash.h)

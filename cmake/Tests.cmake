@@ -27,8 +27,8 @@ foreach(program IN LISTS programs)
     add_executable(${name} ${program})
     target_link_libraries(${name} PRIVATE ${helpers})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/test-env $<TARGET_FILE:${name}>
-             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/test-env ${CMAKE_CROSSCOMPILING_EMULATOR}
+             $<TARGET_FILE:${name}> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
 

@@ -2,7 +2,6 @@
 #ifdef _WIN32
 #include "base/system.h"
 
-#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/thread.h"
@@ -31,13 +30,6 @@ char *text_from_wide(const wchar_t *text) {
     else
         SetLastError(ERROR_OUTOFMEMORY);
     return narrow;
-}
-
-// A mask covers one group of up to 64 cores, so only one that was narrowed says anything.
-int usable_core_count(void) {
-    DWORD_PTR allowed, all;
-    bool is_narrowed = GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all) && allowed && allowed != all;
-    return is_narrowed ? __builtin_popcountll(allowed) : (int)larger(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), 1);
 }
 
 uint64_t system_memory_bytes(void) {

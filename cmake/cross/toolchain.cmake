@@ -1,0 +1,16 @@
+# What the cross builds share. The including file names TARGET_NAME, as pyproject.toml does, and TARGET_TRIPLE.
+file(REAL_PATH ${CMAKE_CURRENT_LIST_DIR}/../../.deps dependencies)
+set(CMAKE_C_COMPILER ${dependencies}/${TARGET_NAME}/bin/${TARGET_TRIPLE}-gcc)
+set(CMAKE_CXX_COMPILER ${dependencies}/${TARGET_NAME}/bin/${TARGET_TRIPLE}-g++)
+
+set(ANYLANE_PREBUILT ${dependencies}/${TARGET_NAME}-libraries)
+set(ANYLANE_BUILT ${dependencies}/${TARGET_NAME}-built)
+set(ANYLANE_PREFIXES ${ANYLANE_BUILT} ${ANYLANE_PREBUILT} ${ANYLANE_PREBUILT}/Library)
+set(ANYLANE_LICENSE_PREFIXES ${ANYLANE_PREFIXES} ${dependencies}/${TARGET_NAME})
+set(CMAKE_FIND_ROOT_PATH ${ANYLANE_PREFIXES})
+list(APPEND CMAKE_PREFIX_PATH /)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+foreach(kind INCLUDE LIBRARY PACKAGE)
+    set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+set(ANYLANE_FFMPEG OFF CACHE STRING "")
