@@ -32,6 +32,8 @@ foreach(program IN LISTS programs)
     set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
 
+add_subdirectory(tests/fuzz)
+
 # For tools/radeon_report.py.
 add_executable(radeon_report EXCLUDE_FROM_ALL tests/vulkan/radeon/report.c)
 target_link_libraries(radeon_report PRIVATE tests_vulkan_helpers)

@@ -14,6 +14,15 @@
 #include <sys/mman.h>
 #endif
 
+// AddressSanitizer must be told where the allocations within a chunk end.
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { GUARD_BYTES = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
+enum { GUARD_BYTES = 0 };
+#endif
+
 enum { CHUNK_BYTES = 64 * 1024, FIRST_ARRAY_CAPACITY = 4, HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef struct RegionChunk {
@@ -81,12 +90,14 @@ static RegionChunk *region_add_chunk(Region *region, size_t bytes) {
 void *region_allocate(Region *region, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) return NULL;
-    bytes = (bytes + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
+    bytes = (bytes + GUARD_BYTES + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
     RegionChunk *chunk = region->chunks;
     if (!chunk || chunk->capacity - chunk->used < bytes) chunk = region_add_chunk(region, bytes);
     if (!chunk) return NULL;
+    unsigned char *memory = chunk->bytes + chunk->used;
     chunk->used += bytes;
-    return chunk->bytes + chunk->used - bytes;
+    ASAN_POISON_MEMORY_REGION(memory + count * size, bytes - count * size);
+    return memory;
 }
 
 void *region_copy(Region *region, const void *data, size_t count, size_t size) {
