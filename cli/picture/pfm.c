@@ -12,12 +12,13 @@ bool pfm_decode(const char *path, Bytes file, Picture *picture) {
     double scale = strtod(next, &next);
     if (scale == 0 || !*next) return FAIL("%s: the PFM header is damaged", path);
     next += next[0] == '\r' && next[1] == '\n' ? 2 : 1;
+    double bytes = (double)width * (double)height * (start[1] == 'F' ? 3 : 1) * sizeof(float);
+    if (bytes > (double)(file.size - (size_t)(next - start))) return FAIL("%s: the file is cut short", path);
     if (!picture_allocate(path, width, height, start[1] == 'F' ? ANL_PIXELS_RGB : ANL_PIXELS_GREY, ANL_FLOAT32,
                           picture))
         return false;
 
     size_t stride = picture->image.stride;
-    if (file.size - (size_t)(next - start) < stride * (size_t)height) return FAIL("%s: the file is cut short", path);
     for (int y = (int)height - 1; y >= 0; y--, next += stride) {
         uint32_t *row = memcpy(picture_row(picture, y), next, stride);
         for (size_t index = 0; scale > 0 && index < stride / sizeof *row; index++) row[index] = bswap_32(row[index]);
