@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+#include <anylane/vision.h>
 #include <malloc.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -100,6 +101,7 @@ typedef struct Attempt {
     anl_model *model;
     anl_session *session;
     anl_tensor *input;
+    anl_upscaler *upscaler;
 } Attempt;
 
 typedef anl_status Scenario(Attempt *attempt, anl_context *shared);
@@ -168,6 +170,58 @@ static anl_status scan_and_select(Attempt *attempt, anl_context *shared) {
     return run_and_compare(attempt, &SHAPE(4), (float[]){-1, 9, 2, 3}, is_rectified);
 }
 
+static anl_status read_tensorflow_text(Attempt *attempt, anl_context *shared) {
+    static const char text[] = "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }"
+                               "node { name: 'y' op: 'Relu6' input: 'x' }";
+    TRY(anl_model_load_buffer(shared, text, strlen(text), NULL, &attempt->model));
+    return run_and_compare(attempt, &SHAPE(3), (float[]){-1, 2, 3}, is_rectified);
+}
+
+static anl_status edit_a_graph(Attempt *attempt, anl_context *shared) {
+    TRY(anl_graph_read_buffer(RELU_ONNX, RELU_ONNX_SIZE, &attempt->graph));
+    TRY(anl_graph_read_buffer(RELU_ONNX, RELU_ONNX_SIZE, &attempt->body));
+    TRY(anl_graph_join(attempt->graph, attempt->body, &(anl_connection){"y", "x"}, 1));
+    TRY(anl_graph_cut(attempt->graph, NULL, 0, (const char *[]){"y"}, 1));
+    TRY(anl_model_create(shared, attempt->graph, NULL, &attempt->model));
+    return run_and_compare(attempt, &SHAPE(3), (float[]){-1, 2, 3}, is_rectified);
+}
+
+static anl_status upscale_in_tiles(Attempt *attempt, anl_context *shared) {
+    TRY(anl_graph_create(&attempt->graph));
+    anl_graph *graph = attempt->graph;
+    TRY(anl_graph_add_input(graph, &(anl_tensor_info){"x", ANL_FLOAT32, SHAPE(1, 3, ANL_UNKNOWN, ANL_UNKNOWN)}));
+    TRY(anl_graph_add_constant(graph, &(anl_tensor_info){"scales", ANL_FLOAT32, SHAPE(4)}, FLOATS(1, 1, 2, 2)));
+    TRY(try_add_node(graph, "Resize", "x _ scales", "y", NULL));
+    TRY(anl_graph_add_output(graph, "y"));
+    uint8_t input[1][40][3] = {{[39] = {1, 2, 3}}}, output[2][80][3];
+    TRY(anl_upscaler_create(shared, graph, &(anl_upscaler_options){.tiling.tile = 32}, &attempt->upscaler));
+    TRY(anl_upscale(attempt->upscaler, &(anl_image){input, 40, 1}, &(anl_image){output, 80, 2}));
+    assert_memory_equal(output[1][79], input[0][39], 3);
+    return ANL_OK;
+}
+
+static void attempt_clear(Attempt *attempt) {
+    anl_upscaler_destroy(attempt->upscaler);
+    anl_tensor_destroy(attempt->input);
+    anl_session_destroy(attempt->session);
+    anl_model_destroy(attempt->model);
+    anl_graph_destroy(attempt->graph);
+    anl_graph_destroy(attempt->body);
+    anl_context_destroy(attempt->context);
+}
+
+static void a_thousand_models_come_and_go_without_a_trace(void **state) {
+    (void)state;
+    long after_the_first = 0;
+    for (int cycle = 0; cycle < 1000; cycle++) {
+        Attempt attempt = {0};
+        OK(read_a_file(&attempt, context));
+        attempt_clear(&attempt);
+        if (cycle == 0) after_the_first = held_bytes;
+    }
+    assert_int_equal(held_bytes, after_the_first);
+}
+
 static void fail_each_allocation(void **state) {
     Scenario *scenario = *(Scenario **)*state;
     frame_make(&frame, 9, 13, 0);
@@ -185,12 +239,7 @@ static void fail_each_allocation(void **state) {
         // Devices that cannot be listed are not there, and the message says why.
         if (status != ANL_OK)
             REFUSED(status, status == ANL_ERROR_NO_DEVICE ? status : ANL_ERROR_OUT_OF_MEMORY, "memory");
-        anl_tensor_destroy(attempt.input);
-        anl_session_destroy(attempt.session);
-        anl_model_destroy(attempt.model);
-        anl_graph_destroy(attempt.graph);
-        anl_graph_destroy(attempt.body);
-        anl_context_destroy(attempt.context);
+        attempt_clear(&attempt);
     }
     anl_context_destroy(shared);
     print_message("             %ld allocations failed in turn\n", number - 1);
@@ -209,10 +258,14 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(repeated_runs_allocate_nothing),
         cmocka_unit_test(ever_new_shapes_and_tensors_keep_memory_bounded),
+        cmocka_unit_test(a_thousand_models_come_and_go_without_a_trace),
         FAILING(open_a_context),
         FAILING(build_and_convolve),
         FAILING(read_a_file),
         FAILING(scan_and_select),
+        FAILING(read_tensorflow_text),
+        FAILING(edit_a_graph),
+        FAILING(upscale_in_tiles),
     };
     return RUN_ON_DEVICES(tests, argc, argv);
 }

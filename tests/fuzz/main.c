@@ -13,8 +13,9 @@ static FuzzTarget *find_target(const char *name) {
         const char *name;
         FuzzTarget *target;
     } targets[] = {
-        {"onnx", fuzz_model},        {"tensorflow", fuzz_model}, {"text", fuzz_model}, {"tza", fuzz_model},
-        {"metadata", fuzz_metadata}, {"npy", fuzz_npy},          {"pfm", fuzz_pfm},    {"caches", fuzz_caches},
+        {"onnx", fuzz_model}, {"tensorflow", fuzz_model},  {"text", fuzz_model},
+        {"tza", fuzz_model},  {"metadata", fuzz_metadata}, {"npy", fuzz_npy},
+        {"pfm", fuzz_pfm},    {"caches", fuzz_caches},     {"allocations", fuzz_allocations},
     };
     for (size_t i = 0; name && i < COUNT_OF(targets); i++)
         if (strcmp(targets[i].name, name) == 0) return targets[i].target;

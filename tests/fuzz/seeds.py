@@ -96,6 +96,7 @@ SEEDS = {
     "metadata": lambda: [as_text(onnx.load_from_string(model)) for model in described_models()],
     "npy": npy_files,
     "pfm": lambda: [b"PF\n2 2\n-1.0\n" + bytes(48), b"Pf\r\n3 1\r\n1\r\n" + files.X[:3].tobytes()],
+    "allocations": lambda: [seed for name in ["onnx", "tensorflow", "tza", "metadata"] for seed in SEEDS[name]()],
     "caches": lambda: [bytes(size) for size in range(200)],
 }
 

@@ -5,7 +5,7 @@
 
 typedef void FuzzTarget(const uint8_t *data, size_t size);
 
-FuzzTarget fuzz_model, fuzz_metadata, fuzz_npy, fuzz_pfm, fuzz_caches;
+FuzzTarget fuzz_model, fuzz_metadata, fuzz_npy, fuzz_pfm, fuzz_caches, fuzz_allocations;
 
 // The CPU, but refusing what is valid and would only take long. Each call starts the allowance of runs anew.
 anl_context *frugal_context(void);
