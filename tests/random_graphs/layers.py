@@ -340,3 +340,31 @@ def multiply(b, x):
         return None
     name = b.raw("MatMul", [b.add("Tanh", [x]), swap_last(b, other)])[0]
     return b.add("Div", [name, b.constant(x.shape[-1])], (*x.shape[:-1], other.shape[-2]))
+
+
+@layer(1, ranks=range(1, 6))
+def accumulate(b, x):
+    axis = b.random.randrange(x.rank)
+    sums = b.add("CumSum", [x, b.integers(axis)], exclusive=b.chance(30), reverse=b.chance(30))
+    return b.add("Mul", [sums, b.constant(1 / x.shape[axis])])
+
+
+@layer(1, ranks=range(1, 6))
+def take_largest(b, x):
+    axis = b.random.randrange(x.rank)
+    count = b.random.randint(1, x.shape[axis])
+    values, _ = b.raw("TopK", [x, b.integers([count])], 2, axis=axis, largest=b.chance(70))
+    return b.add("Identity", [values], x.resized(axis, count))
+
+
+@layer(1, ranks=range(1, 5))
+def scatter(b, x):
+    axis = b.random.randrange(x.rank)
+    places = b.integers(b.numbers.integers(-x.shape[axis], x.shape[axis], x.shape))
+    updates = b.earlier(lambda value: value.shape == x.shape)
+    return b.add("ScatterElements", [x, places, updates or x], axis=axis, reduction=b.random.choice(["add", "max"]))
+
+
+@layer(0.5, ranks=range(2, 6))
+def keep_triangle(b, x):
+    return b.add("Trilu", [x, b.integers(b.random.randint(-2, 2))], upper=b.chance(50))
