@@ -6,15 +6,15 @@
 // Many seconds on the fastest GPU.
 #define RUN_WORK_LIMIT 1e16
 
-enum { BYTES_FOR_NODE = 8192, FOLDED_COPIES = 8, FOLDING_WORK_FOR_BYTE = 32 };
+enum { BYTES_FOR_EDGE = 4096, FOLDED_COPIES = 8, FOLDING_WORK_FOR_BYTE = 32 };
 
 Budget budget_start(void) {
     return (Budget){
         .bytes = 384 * MEBIBYTE, .folded_bytes = 128 * MEBIBYTE, .folding_work = 1 << 25, .run_work = RUN_WORK_LIMIT};
 }
 
-void budget_grant_node(Budget *budget) {
-    budget->bytes += BYTES_FOR_NODE;
+void budget_grant_node(Budget *budget, const Node *node) {
+    budget->bytes += (int64_t)BYTES_FOR_EDGE * (node->input_count + node->output_count);
 }
 
 void budget_grant_constant(Budget *budget, int64_t bytes) {

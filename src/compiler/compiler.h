@@ -78,7 +78,7 @@ void *allocated(Compiler *compiler, void *memory);
 // ---- The budget ----
 
 Budget budget_start(void);
-void budget_grant_node(Budget *budget);
+void budget_grant_node(Budget *budget, const Node *node);
 void budget_grant_constant(Budget *budget, int64_t bytes);
 // These two refuse the model when the budget runs out.
 void budget_spend_memory(Compiler *compiler, int64_t count, size_t size);

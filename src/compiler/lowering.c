@@ -64,7 +64,7 @@ static void lower_node(Compiler *compiler, const Scope *scope, const Node *node)
     compiler->node = node;
     compiler->origin = node->name;
     if (interrupt_poll() != ANL_OK) abandon(compiler, ANL_ERROR_INTERRUPTED);
-    budget_grant_node(&compiler->budget);
+    budget_grant_node(&compiler->budget, node);
     const Tensor **inputs = SCRATCH(compiler, const Tensor *, node->input_count + node->capture_count);
     const Tensor **outputs = SCRATCH(compiler, const Tensor *, node->output_count);
     for (int i = 0; i < node->input_count; i++) inputs[i] = scope_tensor(compiler, scope, node->inputs[i]);

@@ -1,5 +1,6 @@
 """What lies past the limits in docs/reliability.md is refused by name, and long before memory or patience runs out."""
 
+import os
 import resource
 import struct
 import subprocess
@@ -11,8 +12,11 @@ import tiny_models
 from formats.files import constant, field, node, placeholder
 
 MEMORY_CAP = 1_000_000_000
-# Only to stop a hang. Each case takes under a second.
-PROCESSOR_SECONDS = 20
+# Only to stop a hang. A case takes about a second at most.
+PROCESSOR_SECONDS = 60
+# AddressSanitizer reserves terabytes of addresses, so under it only single allocations are capped.
+SANITIZED = "LD_PRELOAD" in os.environ
+SETTINGS = os.environ | {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:max_allocation_size_mb=500"}
 
 
 def model(body, shape="1,1,1,1", **constants):
@@ -84,17 +88,21 @@ def png_header(side):
 
 
 PICTURES = {
+    "pfm": (b"PF\n20000 20000\n-1\n" + bytes(12), "cut short"),
     "png": (png_header(100_000), "100000 by 100000 pixels"),
 }
 
 
 def assert_refused_under_caps(folder, arguments, message):
     def set_caps():
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+        if not SANITIZED:
+            resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
         resource.setrlimit(resource.RLIMIT_CPU, (PROCESSOR_SECONDS, PROCESSOR_SECONDS))
 
     command = ["anylane", *arguments, "--device", "cpu", "--threads", "1"]
-    result = subprocess.run(command, cwd=folder, preexec_fn=set_caps, capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        command, cwd=folder, env=SETTINGS, preexec_fn=set_caps, capture_output=True, text=True, check=False
+    )
     assert result.returncode == 1, result.stderr
     assert message in result.stderr
 
