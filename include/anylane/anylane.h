@@ -53,8 +53,8 @@ ANL_API void anl_context_destroy(anl_context *context);
 ANL_API const anl_device_info *anl_context_device(const anl_context *context);
 /* Why this device was chosen, as a phrase such as "no Vulkan GPU was found". */
 ANL_API const char *anl_context_reason(const anl_context *context);
-/* Whether FP16 has overflowed in any session or job on this context, which then redid its work in FP32. */
-ANL_API bool anl_context_overflowed(const anl_context *context);
+/* How many times FP16 has overflowed in a session or job on this context, which then redid its work in FP32. */
+ANL_API size_t anl_context_overflowed(const anl_context *context);
 
 /* What `memory_budget` counts. On a GPU it is all that Anylane has allocated from the driver, staging included. */
 typedef struct anl_memory_usage {
@@ -75,6 +75,7 @@ typedef struct anl_model_options {
     anl_precision precision;
     const char *const *outputs; /* tensors to return instead of the declared outputs */
     size_t output_count;
+    bool cpu_for_fp64; /* move to the CPU as on an "auto" context; see anl_model_context */
 } anl_model_options;
 
 ANL_API anl_status anl_model_load(anl_context *context, const char *path, const anl_model_options *options,

@@ -74,8 +74,8 @@ const char *anl_context_reason(const anl_context *context) {
     return context ? context->reason : NULL;
 }
 
-bool anl_context_overflowed(const anl_context *context) {
-    return context && context->overflowed;
+size_t anl_context_overflowed(const anl_context *context) {
+    return context ? context->overflow_count : 0;
 }
 
 anl_memory_usage anl_context_memory(const anl_context *context) {

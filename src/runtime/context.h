@@ -13,7 +13,7 @@ struct anl_context {
     Device *evaluator; // the CPU, for folding; the device itself if that is the CPU
     bool automatic;    // the caller left the choice of device to us
     char reason[REASON_CAPACITY];
-    atomic_bool overflowed;
+    atomic_size_t overflow_count;
     int threads;
     char *cache_directory; // NULL for none
     TuningTable tuning;

@@ -77,7 +77,7 @@ static anl_status open_best_gpu(anl_context *context, const DeviceList *list, co
 static anl_status open_preferred(anl_context *context, const DeviceList *list, const Preference *preference) {
     context->automatic = preference->accepts_cpu;
     anl_status status = open_best_gpu(context, list, preference);
-    if (status == ANL_OK || !preference->accepts_cpu) return status;
+    if (status == ANL_OK || status == ANL_ERROR_INTERRUPTED || !preference->accepts_cpu) return status;
     return open_device(context, &cpu_backend, 0, anl_error_message());
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/runner.h"
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "runtime/profile.h"
 
 anl_status runner_create(Engine *engine, const Network *network, Runner **runner) {
@@ -154,6 +155,7 @@ anl_status runner_submit(Runner *runner, const Argument *inputs, OutputPlacer *p
     SegmentRequest request = {.network = runner->network, .facts = runner->facts};
     for (;;) {
         Prepared *prepared;
+        TRY(interrupt_poll());
         TRY(plan_cache_get(&runner->cache, key, &request, &prepared));
         TRY(connect_ports(runner, prepared, place, context));
         TRY(start_segment(runner, prepared));

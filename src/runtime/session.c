@@ -271,7 +271,7 @@ void session_leave_half(anl_session *session) {
     runner_forget(session->runner);
     session->engine.target.half_policy = HALF_NOWHERE;
     session->overflowed = true;
-    session->model->context->overflowed = true;
+    session->model->context->overflow_count++;
 }
 
 // After an overflow, the whole run is done again.

@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -11,6 +12,8 @@
 static const double SPIN_BEFORE_END = 0.5, SPIN_DURATION = 1.5;
 // For each submission, with room for other programs' work. A software driver is slow, not hung.
 static const double HARDWARE_PATIENCE = 30e3, SOFTWARE_PATIENCE = 600e3;
+// A batch that took longer than this is worth a pause between its submissions, in which it can be interrupted.
+static const double LONG_DURATION = 250;
 
 // A call that fails may leave anything in its result, so that is kept only on success.
 static anl_status create_pool_and_fence(Gpu *gpu, Batch *batch) {
@@ -103,6 +106,16 @@ void batch_abandon(Gpu *gpu, Batch *batch) {
     batch->submitted = 0;
 }
 
+// `info` may be NULL, to submit the fence alone.
+static VkResult submit(Gpu *gpu, const VkSubmitInfo *info, VkFence fence) {
+    VkResult result = fence ? gpu->vk.ResetFences(gpu->device, 1, &fence) : VK_SUCCESS;
+    if (result != VK_SUCCESS) return result;
+    queue_acquire(gpu);
+    result = gpu->vk.QueueSubmit(gpu->queue, info != NULL, info, fence);
+    queue_release(gpu);
+    return result;
+}
+
 // A wait holds up later submissions too, and a signal comes after earlier ones.
 static VkResult submit_next(Gpu *gpu, Batch *batch, const Order *order) {
     bool is_first = batch->submitted == 0, is_last = batch->submitted + 1 == batch->count;
@@ -121,12 +134,7 @@ static VkResult submit_next(Gpu *gpu, Batch *batch, const Order *order) {
         info.pSignalSemaphores = order->signals.handles;
         values.pSignalSemaphoreValues = order->signals.values;
     }
-    VkResult result = is_last ? gpu->vk.ResetFences(gpu->device, 1, &batch->fence) : VK_SUCCESS;
-    if (result != VK_SUCCESS) return result;
-    queue_acquire(gpu);
-    result = gpu->vk.QueueSubmit(gpu->queue, 1, &info, is_last ? batch->fence : VK_NULL_HANDLE);
-    queue_release(gpu);
-    return result;
+    return submit(gpu, &info, is_last ? batch->fence : VK_NULL_HANDLE);
 }
 
 anl_status batch_submit_one(Gpu *gpu, Batch *batch, const Order *order) {
@@ -140,16 +148,34 @@ anl_status batch_submit_one(Gpu *gpu, Batch *batch, const Order *order) {
     return is_harmless ? vulkan_check(result, "submit work") : recover(gpu, result, "submit work");
 }
 
+static VkResult sleep_on_fence(Gpu *gpu, Batch *batch, double milliseconds) {
+    return gpu->vk.WaitForFences(gpu->device, 1, &batch->fence, VK_TRUE, (uint64_t)(milliseconds * 1e6));
+}
+
+static double patience(const Gpu *gpu, const Batch *batch) {
+    return batch->count * (gpu->adapter.traits.is_software ? SOFTWARE_PATIENCE : HARDWARE_PATIENCE);
+}
+
+// Waits for what has been submitted. After an interruption the rest is dropped.
+static anl_status pause_for_interrupt(Gpu *gpu, Batch *batch) {
+    VkResult result = submit(gpu, NULL, batch->fence);
+    if (result == VK_SUCCESS) result = sleep_on_fence(gpu, batch, patience(gpu, batch));
+    anl_status status = result == VK_SUCCESS ? interrupt_poll() : recover(gpu, result, "finish work");
+    if (status != ANL_OK) batch->submitted = 0;
+    return status;
+}
+
 anl_status batch_submit(Gpu *gpu, Batch *batch, const Order *order) {
+    bool is_long = batch->last_duration == 0 || batch->last_duration > LONG_DURATION;
+    bool pauses = is_long && !order && interrupt_is_possible();
     batch->submitted_at = clock_milliseconds();
-    while (batch->submitted < batch->count) TRY(batch_submit_one(gpu, batch, order));
+    while (batch->submitted < batch->count) {
+        TRY(batch_submit_one(gpu, batch, order));
+        if (pauses && batch->submitted < batch->count) TRY(pause_for_interrupt(gpu, batch));
+    }
     batch->submitted = 0;
     batch->is_running = true;
     return ANL_OK;
-}
-
-static VkResult sleep_on_fence(Gpu *gpu, Batch *batch, double milliseconds) {
-    return gpu->vk.WaitForFences(gpu->device, 1, &batch->fence, VK_TRUE, (uint64_t)(milliseconds * 1e6));
 }
 
 static VkResult wait_for_hardware(Gpu *gpu, Batch *batch) {
@@ -159,14 +185,13 @@ static VkResult wait_for_hardware(Gpu *gpu, Batch *batch) {
     double end = clock_milliseconds() + SPIN_DURATION;
     do result = gpu->vk.GetFenceStatus(gpu->device, batch->fence);
     while (result == VK_NOT_READY && clock_milliseconds() < end);
-    return result == VK_NOT_READY ? sleep_on_fence(gpu, batch, HARDWARE_PATIENCE * batch->count) : result;
+    return result == VK_NOT_READY ? sleep_on_fence(gpu, batch, patience(gpu, batch)) : result;
 }
 
 anl_status batch_wait(Gpu *gpu, Batch *batch) {
     batch->is_running = false;
-    VkResult result = gpu->adapter.info.kind == ANL_DEVICE_SOFTWARE_GPU
-                          ? sleep_on_fence(gpu, batch, SOFTWARE_PATIENCE * batch->count)
-                          : wait_for_hardware(gpu, batch);
+    VkResult result = gpu->adapter.traits.is_software ? sleep_on_fence(gpu, batch, patience(gpu, batch))
+                                                      : wait_for_hardware(gpu, batch);
     batch->last_duration = clock_milliseconds() - batch->submitted_at;
     return result == VK_SUCCESS ? ANL_OK : recover(gpu, result, "finish work");
 }

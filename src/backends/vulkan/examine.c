@@ -46,7 +46,9 @@ static anl_status query_matrix_layout(Gpu *gpu) {
 // A fast path fails by giving wrong numbers or by not compiling. Any other failure is no verdict on it.
 static anl_status judge(Gpu *gpu, anl_status status, bool *passes) {
     *passes = status == ANL_OK;
-    return status == ANL_ERROR_OUT_OF_MEMORY || gpu->failure != VK_SUCCESS ? status : ANL_OK;
+    bool is_verdict =
+        status != ANL_ERROR_OUT_OF_MEMORY && status != ANL_ERROR_INTERRUPTED && gpu->failure == VK_SUCCESS;
+    return is_verdict ? ANL_OK : status;
 }
 
 static anl_status examine_traits(Gpu *gpu) {

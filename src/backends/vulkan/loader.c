@@ -39,7 +39,14 @@ void instance_load(Instance *instance, VkInstance handle, PFN_vkGetInstanceProcA
 #undef LOAD_FUNCTION
 }
 
+// A driver's threads and locks are gone in the child, where a call to it may never return.
+static void forbid_after_fork(void) {
+    if (instance_failure) return;
+    instance_failure = "Vulkan does not survive a fork; start processes by spawning, or fork before using Vulkan";
+}
+
 static void open_instance(void) {
+    thread_call_after_fork(forbid_after_fork);
     void *library = shared_library_open(LOADER_NAME);
     PFN_vkGetInstanceProcAddr find = (PFN_vkGetInstanceProcAddr)shared_library_find(library, "vkGetInstanceProcAddr");
     if (!find) {

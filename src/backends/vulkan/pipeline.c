@@ -4,6 +4,7 @@
 #include "backends/vulkan/spirv.h"
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -155,13 +156,15 @@ static VkResult compile(Gpu *gpu, Pipeline *pipeline) {
 typedef struct Compilation {
     Gpu *gpu;
     Pipeline *pipeline;
+    atomic_bool *interrupted; // only the calling thread can tell, and it tells the others
     VkResult result;
 } Compilation;
 
 static void compile_task(void *argument, size_t index, int worker) {
     (void)worker;
     Compilation *compilation = (Compilation *)argument + index;
-    compilation->result = compile(compilation->gpu, compilation->pipeline);
+    if (interrupt_poll() != ANL_OK) *compilation->interrupted = true;
+    if (!*compilation->interrupted) compilation->result = compile(compilation->gpu, compilation->pipeline);
 }
 
 static anl_status compile_missing(Gpu *gpu) {
@@ -170,11 +173,12 @@ static anl_status compile_missing(Gpu *gpu) {
     Compilation *compilations = ALLOCATE(Compilation, count);
     if (!compilations) return FAIL_OUT_OF_MEMORY();
     count = 0;
+    atomic_bool interrupted = false;
     for (Pipeline *pipeline = gpu->pipelines.first; pipeline; pipeline = pipeline->next)
-        if (!pipeline->handle) compilations[count++] = (Compilation){gpu, pipeline};
+        if (!pipeline->handle) compilations[count++] = (Compilation){gpu, pipeline, &interrupted};
     thread_pool_run(gpu->threads, count, compile_task, compilations);
 
-    anl_status status = ANL_OK;
+    anl_status status = interrupted ? ANL_ERROR_INTERRUPTED : ANL_OK;
     for (size_t i = 0; i < count && status == ANL_OK; i++) {
         status = vulkan_check(compilations[i].result, "compile it");
         if (status != ANL_OK) error_prefix("shader %s", compilations[i].pipeline->shader->name);

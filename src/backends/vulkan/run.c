@@ -60,16 +60,24 @@ static anl_status upload(Gpu *gpu, const Port *port, Batch *batch) {
     return ANL_OK;
 }
 
+// After a failure, the part that ran may have left a fault standing, which must not be charged to the next run.
+static void recording_spoil(Recording *recording) {
+    recording->last_run = 0;
+}
+
 static anl_status start(GpuExecutable *executable, Recording *recording) {
     Gpu *gpu = executable->gpu;
     anl_status status = ANL_OK;
     for (int i = 0; i < executable->plan->binding_count && status == ANL_OK; i++)
         if (executable->ports[i].host && executable->ports[i].is_uploaded)
             status = upload(gpu, &executable->ports[i], &recording->batch);
-    if (status != ANL_OK) batch_abandon(gpu, &recording->batch);
-    TRY(status);
+    if (status == ANL_OK)
+        status = batch_submit(gpu, &recording->batch, NULL);
+    else
+        batch_abandon(gpu, &recording->batch);
+    if (status != ANL_OK) recording_spoil(recording);
     executable->running = recording;
-    return batch_submit(gpu, &recording->batch, NULL);
+    return status;
 }
 
 anl_status gpu_submit(Executable *base, const Binding *bindings) {
@@ -93,7 +101,7 @@ anl_status gpu_wait(Executable *base, unsigned *faults) {
     Recording *recording = executable->running;
     anl_status status = batch_wait(executable->gpu, &recording->batch);
     if (status == ANL_OK) status = collect_faults(recording, faults);
-    if (status != ANL_OK) recording->last_run = 0; // a fault may have been left standing
+    if (status != ANL_OK) recording_spoil(recording);
     TRY(status);
     for (const Port *port = executable->ports; port < executable->ports + executable->plan->binding_count; port++) {
         if (!port->host || !port->is_downloaded) continue;
