@@ -201,7 +201,7 @@ static anl_status fit_own_tensor(anl_session *session, int index, const Fact *fa
     SessionOutput *output = &session->outputs[index];
     anl_tensor *own = output->own;
     // The caller may have fed the session's own tensor back in as an input.
-    bool is_free = own && !own->mapped && !is_otherwise_used(session, own, index);
+    bool is_free = own && !own->mapped && (own->references == 0 || !is_otherwise_used(session, own, index));
     if (is_free && tensor_fits(own, fact)) return ANL_OK;
     int64_t bytes = fact_bytes(fact);
     if (is_free && own->references == 0 && bytes > 0 && bytes <= output->own_capacity) {
