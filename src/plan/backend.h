@@ -28,6 +28,9 @@ typedef struct Device {
 // A backend charges what it allocates for tensors, weights and work. That fails where it would pass the budget.
 anl_status device_charge(Device *device, int64_t bytes);
 void device_refund(Device *device, int64_t bytes);
+// The same two for the host's memory, which comes as from memory_allocate_aligned. NULL, with a message, on failure.
+void *device_allocate(Device *device, int64_t bytes);
+void device_free(void *memory);
 
 typedef struct Memory {
     Device *device;

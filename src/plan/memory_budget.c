@@ -2,6 +2,9 @@
 #include "plan/backend.h"
 
 #include "base/error.h"
+#include "base/memory.h"
+
+#include <stdalign.h>
 
 anl_status device_charge(Device *device, int64_t bytes) {
     int64_t used = device->memory_bytes;
@@ -19,4 +22,29 @@ anl_status device_charge(Device *device, int64_t bytes) {
 
 void device_refund(Device *device, int64_t bytes) {
     device->memory_bytes -= bytes;
+}
+
+// It lies before the memory that it accounts for.
+typedef struct Receipt {
+    alignas(MEMORY_ALIGNMENT) Device *device;
+    int64_t bytes;
+} Receipt;
+
+void *device_allocate(Device *device, int64_t bytes) {
+    if (device_charge(device, bytes) != ANL_OK) return NULL;
+    Receipt *receipt = memory_allocate_aligned(sizeof(Receipt) + (size_t)bytes);
+    if (!receipt) {
+        device_refund(device, bytes);
+        (void)FAIL_OUT_OF_MEMORY();
+        return NULL;
+    }
+    *receipt = (Receipt){device, bytes};
+    return receipt + 1;
+}
+
+void device_free(void *memory) {
+    if (!memory) return;
+    Receipt *receipt = (Receipt *)memory - 1;
+    device_refund(receipt->device, receipt->bytes);
+    memory_free_aligned(receipt);
 }
