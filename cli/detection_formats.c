@@ -1,5 +1,6 @@
 // Anylane's own JSON, COCO's results and YOLO's label files.
 #include "detection_formats.h"
+#include "outline.h"
 #include "report.h"
 
 #include <inttypes.h>
@@ -73,13 +74,29 @@ static json_t *coco_image_id(const Item *item) {
     return id;
 }
 
-void coco_append(json_t *results, const Item *item, const anl_detection *detections, size_t count) {
+bool detector_has_coco_classes(const anl_detector *detector) {
+    enum { COCO_CLASSES = 80 };
+    const char *first = anl_detector_label(detector, 0), *last = anl_detector_label(detector, COCO_CLASSES - 1);
+    return anl_detector_class_count(detector) == COCO_CLASSES &&
+           (!first || (strcmp(first, "person") == 0 && strcmp(last, "toothbrush") == 0));
+}
+
+// Categories count from 1, and COCO's own skip those that were never labelled.
+static int coco_category_id(int class, bool has_coco_classes) {
+    static const int unused[] = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
+    int id = class + 1;
+    for (size_t index = 0; has_coco_classes && index < COUNT_OF(unused); index++) id += id >= unused[index];
+    return id;
+}
+
+void coco_append(json_t *results, bool has_coco_classes, const Item *item, const anl_detection *detections,
+                 size_t count) {
     for (const anl_detection *detection = detections; detection < detections + count; detection++) {
         const float *box = detection->box;
-        json_t *entry =
-            json_pack("{s:o, s:i, s:o, s:f}", "image_id", coco_image_id(item), "category_id", detection->label.index,
-                      "bbox", json_floats((float[]){box[0], box[1], box[2] - box[0], box[3] - box[1]}, 4), "score",
-                      detection->label.score);
+        json_t *entry = json_pack("{s:o, s:i, s:o, s:f}", "image_id", coco_image_id(item), "category_id",
+                                  coco_category_id(detection->label.index, has_coco_classes), "bbox",
+                                  json_floats((float[]){box[0], box[1], box[2] - box[0], box[3] - box[1]}, 4), "score",
+                                  detection->label.score);
         if (detection->mask.pixels)
             json_object_set_new(entry, "segmentation", json_mask(&detection->mask, &item->picture.image));
         if (detection->keypoint_count) json_object_set_new(entry, "keypoints", json_array());
@@ -96,11 +113,19 @@ static void write_yolo_line(FILE *stream, const anl_image *image, const anl_dete
     double width = image->width, height = image->height;
     const float *box = detection->box;
     fprintf(stream, "%d", detection->label.index);
-    for (int corner = 0; detection->oriented && corner < 4; corner++)
-        fprintf(stream, " %g %g", detection->corners[corner][0] / width, detection->corners[corner][1] / height);
-    if (!detection->oriented)
+    if (detection->oriented) {
+        for (int corner = 0; corner < 4; corner++)
+            fprintf(stream, " %g %g", detection->corners[corner][0] / width, detection->corners[corner][1] / height);
+    } else if (detection->mask.pixels) {
+        size_t count;
+        Point *outline = outline_trace(&detection->mask, &count);
+        for (size_t index = 0; index < count; index++)
+            fprintf(stream, " %g %g", outline[index].x / width, outline[index].y / height);
+        free(outline);
+    } else {
         fprintf(stream, " %g %g %g %g", (box[0] + box[2]) / 2 / width, (box[1] + box[3]) / 2 / height,
                 (box[2] - box[0]) / width, (box[3] - box[1]) / height);
+    }
     for (size_t index = 0; index < detection->keypoint_count; index++) {
         const anl_keypoint *point = &detection->keypoints[index];
         fprintf(stream, " %g %g %g", point->x / width, point->y / height, point->score);

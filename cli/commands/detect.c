@@ -34,7 +34,7 @@ static bool detect_item(const Options *options, void *argument, Item *item) {
                         json_pack("{s:o, s:f}", "detections", json_detections(item, detections, count), "ms", elapsed));
     else
         print_detections(item, detections, count, elapsed);
-    if (options->coco) coco_append(job->coco, item, detections, count);
+    if (options->coco) coco_append(job->coco, detector_has_coco_classes(job->detector), item, detections, count);
     return (!options->yolo || yolo_write(options->yolo, item, detections, count)) &&
            (!options->output || annotate_picture(&item->picture, detections, count));
 }

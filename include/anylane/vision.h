@@ -126,6 +126,10 @@ typedef struct anl_detector anl_detector;
 ANL_API anl_status anl_detector_create(anl_context *context, const anl_graph *graph,
                                        const anl_detector_options *options, anl_detector **detector);
 ANL_API void anl_detector_destroy(anl_detector *detector);
+/* 0 for an end-to-end head without labels, which does not tell. */
+ANL_API size_t anl_detector_class_count(const anl_detector *detector);
+/* NULL for a class without one. */
+ANL_API const char *anl_detector_label(const anl_detector *detector, int index);
 /* Letterboxes as ultralytics does. The best score comes first. */
 ANL_API anl_status anl_detect(anl_detector *detector, const anl_image *image, const anl_detection **detections,
                               size_t *count);

@@ -120,7 +120,7 @@ Value build_channels_last(Builder *builder, Value x) {
 }
 
 Value build_resize(Builder *builder, Value planes, Filter filter, anl_shape shape) {
-    static const char *const modes[] = {"nearest", "linear", "linear", "cubic"};
+    static const char *const modes[] = {"linear", "linear", "cubic"};
     bool antialiased = filter == FILTER_ANTIALIASED;
     return NODE_WITH("Resize",
                      ATTRIBUTES({"mode", ANL_ATTRIBUTE_STRING, .string = modes[filter]},

@@ -45,7 +45,7 @@ Value build_linear(Builder *builder, Value x, float factor, float offset);
 Value build_channels_first(Builder *builder, Value x);
 Value build_channels_last(Builder *builder, Value x);
 
-typedef enum Filter { FILTER_NEAREST, FILTER_BILINEAR, FILTER_ANTIALIASED, FILTER_BICUBIC } Filter;
+typedef enum Filter { FILTER_BILINEAR, FILTER_ANTIALIASED, FILTER_BICUBIC } Filter;
 Value build_resize(Builder *builder, Value planes, Filter filter, anl_shape shape);
 
 // An array and its length, as two arguments.

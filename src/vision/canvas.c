@@ -6,52 +6,89 @@
 
 #include <math.h>
 
-// Between its two passes, OpenCV holds this many steps a level.
-enum { OPENCV_STEPS = 128 };
+// What a bilinear resize reads along one axis: for each of the result's positions the one before it, and then for each
+// the one after it. The weights are in the same order, and are whole numbers of steps as OpenCV has them.
+enum { WEIGHT_STEPS = 2048 };
+typedef struct Taps {
+    Positions positions;
+    float *weights;
+} Taps;
 
-// The second pass of OpenCV's 8-bit bilinear resize, which detectors are scored with. It has 11-bit weights, and cuts
-// each of the two rows' terms to a quarter of a level; rounding only once would move some boxes by several pixels.
-static Value build_opencv_rows(Builder *builder, Value narrowed, int from_height, int height) {
-    enum { WEIGHT_STEPS = 2048 };
-    Value quarters[2];
-    int64_t *rows = builder_allocate(builder, (size_t)height, sizeof *rows);
-    float *weights = builder_allocate(builder, (size_t)height, sizeof *weights);
-    for (int below = 0; below < 2; below++) {
-        for (int y = 0; rows && weights && y < height; y++) {
-            float position = (float)((y + 0.5) * from_height / height - 0.5), share = position - floorf(position);
-            rows[y] = smaller(larger((int64_t)floorf(position) + below, 0), from_height - 1);
-            weights[y] = rintf((below ? share : 1 - share) * WEIGHT_STEPS) / WEIGHT_STEPS * 4 / OPENCV_STEPS;
-        }
-        Value term = build_gather(builder, narrowed, 2, build_integers(builder, rows, (size_t)height));
-        quarters[below] =
-            NODE("Floor", NODE("Mul", term, build_constant(builder, ANL_FLOAT32, SHAPE(height, 1), weights)));
+static Taps taps_compute(Builder *builder, int from, int to) {
+    Taps taps = {{builder_allocate(builder, 2 * (size_t)to, sizeof(int64_t)), 2 * to},
+                 builder_allocate(builder, 2 * (size_t)to, sizeof(float))};
+    for (int index = 0; builder->status == ANL_OK && index < 2 * to; index++) {
+        bool is_after = index >= to;
+        float position = (float)((index % to + 0.5) * from / to - 0.5), share = position - floorf(position);
+        taps.positions.items[index] = smaller(larger((int64_t)floorf(position) + is_after, 0), from - 1);
+        taps.weights[index] = rintf((is_after ? share : 1 - share) * WEIGHT_STEPS);
     }
-    return build_linear(builder, NODE("Add", quarters[0], quarters[1]), 0.25f, 0);
+    return taps;
+}
+
+// Lists the positions that have any weight, in order, and makes the taps refer to that list.
+static Positions taps_condense(Builder *builder, Taps *taps) {
+    int half = taps->positions.count / 2;
+    Positions used = {builder_allocate(builder, 2 * (size_t)half, sizeof(int64_t))};
+    for (int step = 0; builder->status == ANL_OK && step < 2 * half; step++) {
+        int index = step / 2 + step % 2 * half, place = used.count;
+        int64_t *position = &taps->positions.items[index];
+        while (place > 0 && used.items[place - 1] >= *position) place--;
+        if (place == used.count && taps->weights[index] != 0) used.items[used.count++] = *position;
+        *position = larger(smaller(place, used.count - 1), 0);
+    }
+    return used;
+}
+
+static Value build_levels(Builder *builder, const anl_image *image, Value pixels, Positions rows, Positions columns) {
+    return build_linear(builder, build_planes(builder, image, pixels, rows, columns).rgb, 255 / image_white(image), 0);
 }
 
 static Value build_rounded(Builder *builder, Value levels) {
     return NODE("Floor", build_linear(builder, levels, 1, 0.5f));
 }
 
+// OpenCV's 8-bit bilinear resize, which detectors are scored with, in its own arithmetic. Its first pass keeps 128
+// steps a level, and its second cuts each row's term to a quarter of a level. Rounding only once would move some boxes
+// by several pixels.
+static Value build_opencv_resize(Builder *builder, const anl_image *image, int width, int height) {
+    Taps across = taps_compute(builder, image->width, width), down = taps_compute(builder, image->height, height);
+    Positions rows = taps_condense(builder, &down);
+    if (builder->status != ANL_OK) return "";
+    Value pixels = build_pixel_input(builder, image), terms[2];
+    for (int side = 0; side < 2; side++) {
+        Value levels =
+            build_levels(builder, image, pixels, rows, (Positions){across.positions.items + side * width, width});
+        terms[side] =
+            NODE("Mul", levels, build_constant(builder, ANL_FLOAT32, SHAPE(width), across.weights + side * width));
+    }
+    Value steps = NODE("Floor", build_linear(builder, NODE("Add", terms[0], terms[1]), 128.0f / WEIGHT_STEPS, 0));
+    for (int side = 0; side < 2; side++) {
+        Value row = build_gather(builder, steps, 2,
+                                 build_integers(builder, down.positions.items + side * height, (size_t)height));
+        Value weights = build_constant(builder, ANL_FLOAT32, SHAPE(height, 1), down.weights + side * height);
+        terms[side] = NODE("Floor", NODE("Mul", row, build_linear(builder, weights, 4.0f / 128 / WEIGHT_STEPS, 0)));
+    }
+    return build_linear(builder, NODE("Add", terms[0], terms[1]), 0.25f, 0);
+}
+
 // Across and then down, with the roundings of OpenCV for a plain filter and of Pillow for an antialiased one.
-static Value build_resized(Builder *builder, Value levels, Filter filter, const anl_image *image, const Rectangle *to) {
-    if (to->width == image->width && to->height == image->height) return levels;
+static Value build_resized(Builder *builder, Filter filter, const anl_image *image, int width, int height) {
+    bool is_unchanged = width == image->width && height == image->height;
+    if (filter == FILTER_BILINEAR && !is_unchanged) return build_opencv_resize(builder, image, width, height);
+    Value levels = build_levels(builder, image, build_pixel_input(builder, image), ALL_POSITIONS, ALL_POSITIONS);
+    if (is_unchanged) return levels;
     // Kernels work on several channels at once, and there are only three, so the rows stand in for them.
     Value rows = NODE("Reshape", levels, INTEGERS(3, image->height, 1, image->width));
-    rows = build_resize(builder, rows, filter, SHAPE(3, image->height, 1, to->width));
-    // The small offset keeps a whole number of steps from falling to the one below.
-    rows = filter == FILTER_BILINEAR ? NODE("Floor", build_linear(builder, rows, OPENCV_STEPS, 0.01f))
-                                     : build_rounded(builder, rows);
-    rows = NODE("Reshape", rows, INTEGERS(1, 3, image->height, to->width));
-    if (filter == FILTER_BILINEAR) return build_opencv_rows(builder, rows, image->height, to->height);
-    return build_resize(builder, rows, filter, SHAPE(1, 3, to->height, to->width));
+    rows = build_rounded(builder, build_resize(builder, rows, filter, SHAPE(3, image->height, 1, width)));
+    return build_resize(builder, NODE("Reshape", rows, INTEGERS(1, 3, image->height, width)), filter,
+                        SHAPE(1, 3, height, width));
 }
 
 static Value build_painting(Builder *builder, const Canvas *canvas, const Placement *place) {
-    const anl_image *image = place->image;
     const Rectangle *picture = &place->picture;
-    Value rgb = build_linear(builder, build_planes(builder, image).rgb, 255 / image_white(image), 0);
-    rgb = build_rounded(builder, build_resized(builder, rgb, canvas->filter, image, picture));
+    Value rgb =
+        build_rounded(builder, build_resized(builder, canvas->filter, place->image, picture->width, picture->height));
     rgb = build_linear(builder, build_clip(builder, rgb, 0, 255), 1.0f / 255, 0);
     Value margins = INTEGERS(0, 0, picture->top, picture->left, 0, 0, place->height - picture->top - picture->height,
                              place->width - picture->left - picture->width);

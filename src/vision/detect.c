@@ -76,6 +76,14 @@ void anl_detector_destroy(anl_detector *detector) {
     memory_free(detector);
 }
 
+size_t anl_detector_class_count(const anl_detector *detector) {
+    return detector ? (size_t)larger(detector->head.class_count, (int64_t)detector->labels.count) : 0;
+}
+
+const char *anl_detector_label(const anl_detector *detector, int index) {
+    return detector ? labels_name(&detector->labels, index) : NULL;
+}
+
 static Placement place_letterbox(const YoloHead *head, const anl_image *image) {
     double gain = fmin((double)head->width / image->width, (double)head->height / image->height);
     int width = (int)larger(lrint(image->width * gain), 1), height = (int)larger(lrint(image->height * gain), 1);

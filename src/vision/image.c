@@ -102,9 +102,19 @@ void image_copy_row(const anl_image *image, Rectangle part, int row, void *targe
     for (size_t offset = inside; offset < length; offset += edge) memcpy(to + offset, from + inside - edge, edge);
 }
 
-static Value build_floats(Builder *builder, Value pixels, int64_t height, int64_t width, int64_t channels) {
-    Value batch = NODE("Reshape", pixels, INTEGERS(1, height, width, channels));
-    return build_cast(builder, build_channels_first(builder, batch), ANL_FLOAT32);
+// Positions are halved for NV12's chroma.
+static Value build_picked(Builder *builder, Value x, int axis, Positions positions, int divisor) {
+    if (!positions.items && divisor == 1) return x;
+    int64_t *items = builder_allocate(builder, (size_t)positions.count, sizeof *items);
+    for (int index = 0; items && index < positions.count; index++)
+        items[index] = (positions.items ? positions.items[index] : index) / divisor;
+    return build_gather(builder, x, axis, build_integers(builder, items, (size_t)positions.count));
+}
+
+static Value build_floats(Builder *builder, Value pixels, Positions rows, Positions columns, int divisor) {
+    Value batch = NODE("Unsqueeze", build_picked(builder, pixels, 0, rows, divisor), INTEGERS(0));
+    return build_cast(builder, build_picked(builder, build_channels_first(builder, batch), 3, columns, divisor),
+                      ANL_FLOAT32);
 }
 
 static Value build_channel(Builder *builder, Value planes, int channel) {
@@ -118,29 +128,34 @@ static Value build_reordered(Builder *builder, Value planes, const Format *forma
                   build_channel(builder, planes, format->rgb[2]));
 }
 
-static Value build_rgb_from_nv12(Builder *builder, Value pixels, int height, int width) {
-    Value y = build_floats(builder, build_slice(builder, pixels, 0, 0, height), height, width, 1);
-    Value uv = build_floats(builder, build_slice(builder, pixels, 0, height, INT32_MAX), height / 2, width / 2, 2);
-    uv = NODE("Sub", build_resize(builder, uv, FILTER_NEAREST, SHAPE(1, 2, height, width)), SCALAR(128));
+static Value build_rgb_from_nv12(Builder *builder, Value pixels, int height, Positions rows, Positions columns) {
+    Value y = build_floats(builder, build_slice(builder, pixels, 0, 0, height), rows, columns, 1);
+    Value pairs = NODE("Reshape", build_slice(builder, pixels, 0, height, INT32_MAX), INTEGERS(height / 2, -1, 2));
+    Value uv = NODE("Sub", build_floats(builder, pairs, rows, columns, 2), SCALAR(128));
     Value blueness = NODE("Mul", build_channel(builder, uv, 0), build_colour(builder, (float[]){0, -0.392f, 2.017f}));
     Value redness = NODE("Mul", build_channel(builder, uv, 1), build_colour(builder, (float[]){1.596f, -0.813f, 0}));
     Value grey = build_linear(builder, y, 255.0f / 219, -16 * 255.0f / 219);
     return build_clip(builder, NODE("Sum", grey, blueness, redness), 0, 255);
 }
 
-Planes build_planes(Builder *builder, const anl_image *image) {
-    Value pixels = build_input(builder, image->dtype, image_shape(image));
+Value build_pixel_input(Builder *builder, const anl_image *image) {
+    return build_input(builder, image->dtype, image_shape(image));
+}
+
+Planes build_planes(Builder *builder, const anl_image *image, Value pixels, Positions rows, Positions columns) {
+    if (!rows.items) rows.count = image->height;
+    if (!columns.items) columns.count = image->width;
     if (image->format == ANL_PIXELS_NV12)
-        return (Planes){build_rgb_from_nv12(builder, pixels, image->height, image->width)};
+        return (Planes){build_rgb_from_nv12(builder, pixels, image->height, rows, columns)};
 
     const Format *format = &formats[image->format];
-    Value samples = build_floats(builder, pixels, image->height, image->width, format->channels);
+    Value samples = build_floats(builder, pixels, rows, columns, 1);
     return (Planes){build_reordered(builder, samples, format),
                     format->alpha ? build_channel(builder, samples, format->channels - 1) : NULL};
 }
 
 Planes build_unit_planes(Builder *builder, const anl_image *image) {
-    Planes planes = build_planes(builder, image);
+    Planes planes = build_planes(builder, image, build_pixel_input(builder, image), ALL_POSITIONS, ALL_POSITIONS);
     float factor = 1 / image_white(image);
     return (Planes){build_linear(builder, planes.rgb, factor, 0),
                     planes.alpha ? build_linear(builder, planes.alpha, factor, 0) : NULL};

@@ -34,11 +34,20 @@ typedef struct Planes {
     Value alpha; // NULL if there is none
 } Planes;
 
+// Some rows or columns, in any order.
+typedef struct Positions {
+    int64_t *items;
+    int count;
+} Positions;
+#define ALL_POSITIONS ((Positions){0})
+
 // Adds a graph input for pixels like these.
-Planes build_planes(Builder *builder, const anl_image *image);
+Value build_pixel_input(Builder *builder, const anl_image *image);
+// Only the pixels at the positions are converted.
+Planes build_planes(Builder *builder, const anl_image *image, Value pixels, Positions rows, Positions columns);
 // The other way, from planes in 0 to 1. Missing alpha is opaque.
 Value build_pixels(Builder *builder, Planes planes, const anl_image *image);
-// Divides by the image's white.
+// Adds the input, and divides all of it by the image's white.
 Planes build_unit_planes(Builder *builder, const anl_image *image);
 // Of shape [1, 1, height, width].
 Value build_grey(Builder *builder, Value rgb, const float weights[3]);

@@ -11,23 +11,20 @@
 #include <string.h>
 
 // A run takes up to so many objects and patches. Sizes go in steps, so that few shapes are ever compiled.
-enum { PATCH = 64, RUN_OBJECTS = 16, FEWEST_PATCHES = 16, RUN_PATCHES = 1024, WINDOW_STEP = 8 };
-enum { PROTOTYPES, COEFFICIENTS, ROW_CELLS, ROW_WEIGHTS, COLUMN_CELLS, COLUMN_WEIGHTS };
+enum { PATCH = 64, RUN_OBJECTS = 16, FEWEST_PATCHES = 32, RUN_PATCHES = 512, WINDOW_STEP = 8 };
+enum { PROTOTYPES, COEFFICIENTS, CELLS, ROW_WEIGHTS, COLUMN_WEIGHTS };
 
 anl_status mask_stage_build(Stage *stage, anl_context *context) {
     Builder own = builder_create(), *builder = &own;
     const int64_t any = ANL_UNKNOWN;
     Value prototypes = build_input(builder, ANL_FLOAT32, SHAPE(1, any, any, any));
     Value coefficients = build_input(builder, ANL_FLOAT32, SHAPE(RUN_OBJECTS, any));
-    Value cells[2], weights[2];
-    for (int axis = 0; axis < 2; axis++) {
-        cells[axis] = build_input(builder, ANL_INT64, SHAPE(any, any));
-        weights[axis] = build_input(builder, ANL_FLOAT32, SHAPE(any, any, any));
-    }
+    Value cells = build_input(builder, ANL_INT64, SHAPE(any, any, any));
+    Value row_weights = build_input(builder, ANL_FLOAT32, SHAPE(any, PATCH, any));
+    Value column_weights = build_input(builder, ANL_FLOAT32, SHAPE(any, any, PATCH));
     Value sums = NODE("MatMul", coefficients, NODE_WITH("Flatten", ATTRIBUTES(INTEGER("axis", 2)), prototypes));
-    Value places = NODE("Add", NODE("Unsqueeze", cells[0], INTEGERS(2)), NODE("Unsqueeze", cells[1], INTEGERS(1)));
-    Value windows = NODE("Gather", NODE("Reshape", sums, INTEGERS(-1)), places);
-    Value pixels = NODE("Greater", NODE("MatMul", weights[0], NODE("MatMul", windows, weights[1])), SCALAR(0));
+    Value windows = NODE("Gather", NODE("Reshape", sums, INTEGERS(-1)), cells);
+    Value pixels = NODE("Greater", NODE("MatMul", row_weights, NODE("MatMul", windows, column_weights)), SCALAR(0));
     return stage_build(stage, context, ANL_PRECISION_FP32, builder, &pixels, 1);
 }
 
@@ -41,8 +38,6 @@ typedef struct Tap {
 typedef struct Axis {
     Tap *taps; // for each of the picture's pixels
     int pixel_count, cell_count, window;
-    int64_t *cells; // of a run: [patch][window]
-    float *weights; // [patch][PATCH][window] for rows, and [patch][window][PATCH] for columns
 } Axis;
 
 // Where sample `index` of `count` falls, when they span as much as `span` others do.
@@ -86,17 +81,17 @@ static anl_status axis_prepare(Axis *axis, int fineness, int canvas, int start, 
     return ANL_OK;
 }
 
-// Fills in the tables of a patch that starts at `pixel`. Its cells are `origin` and then `stride` apart.
-static void axis_place_patch(const Axis *axis, size_t patch, int pixel, int64_t origin, int64_t stride, bool is_rows) {
-    int first = axis->taps[pixel].first;
-    for (int cell = 0; cell < axis->window; cell++)
-        axis->cells[patch * axis->window + cell] = origin + stride * smaller(first + cell, axis->cell_count - 1);
-    float *weights = axis->weights + patch * PATCH * axis->window;
+// For a patch that starts at `pixel`: [PATCH][window] for rows, and [window][PATCH] for columns.
+static void axis_fill_weights(const Axis *axis, int pixel, bool is_rows, float *weights) {
     for (int offset = 0; offset < smaller(PATCH, axis->pixel_count - pixel); offset++) {
         const Tap *tap = &axis->taps[pixel + offset];
-        for (int index = 0, cell = tap->first - first; index < TAP_CELLS; index++, cell++)
+        for (int index = 0, cell = tap->first - axis->taps[pixel].first; index < TAP_CELLS; index++, cell++)
             weights[is_rows ? offset * axis->window + cell : cell * PATCH + offset] = tap->weights[index];
     }
+}
+
+static int64_t axis_cell(const Axis *axis, int pixel, int offset) {
+    return smaller(axis->taps[pixel].first + offset, axis->cell_count - 1);
 }
 
 typedef struct Patch {
@@ -112,35 +107,48 @@ typedef struct Masking {
     anl_detection *detections;
 } Masking;
 
-static anl_status bind_axis(Stage *stage, Axis *axis, int64_t patch_count, bool is_rows, Region *scratch) {
-    axis->cells = region_allocate(scratch, (size_t)(patch_count * axis->window), sizeof *axis->cells);
-    axis->weights = region_allocate(scratch, (size_t)(patch_count * axis->window), PATCH * sizeof *axis->weights);
-    if (!axis->cells || !axis->weights) return FAIL_OUT_OF_MEMORY();
-    anl_shape shape = is_rows ? SHAPE(patch_count, PATCH, axis->window) : SHAPE(patch_count, axis->window, PATCH);
-    TRY(stage_bind_memory(stage, is_rows ? ROW_WEIGHTS : COLUMN_WEIGHTS, ANL_FLOAT32, shape, axis->weights));
-    return stage_bind_memory(stage, is_rows ? ROW_CELLS : COLUMN_CELLS, ANL_INT64, SHAPE(patch_count, axis->window),
-                             axis->cells);
+// Zeros, for the caller to fill in.
+static anl_status bind_table(Stage *stage, size_t input, anl_dtype dtype, anl_shape shape, Region *scratch,
+                             void **table) {
+    if (!(*table = region_allocate(scratch, (size_t)shape_count(&shape), anl_dtype_size(dtype))))
+        return FAIL_OUT_OF_MEMORY();
+    return stage_bind_memory(stage, input, dtype, shape, *table);
 }
 
-static anl_status run_patches(Masking *masking, const Patch *patches, size_t count, Region *scratch) {
-    int64_t capacity = FEWEST_PATCHES, channels = masking->channels, row_cells = masking->across.cell_count;
+static anl_status bind_patches(const Masking *masking, const Patch *patches, size_t count, Region *scratch) {
+    const Axis *down = &masking->down, *across = &masking->across;
+    int64_t capacity = FEWEST_PATCHES, channels = masking->channels;
     while (capacity < (int64_t)count) capacity *= 2;
-    float *coefficients = region_allocate(scratch, RUN_OBJECTS * (size_t)channels, sizeof *coefficients);
-    if (!coefficients) return FAIL_OUT_OF_MEMORY();
-    TRY(stage_bind_memory(masking->stage, COEFFICIENTS, ANL_FLOAT32, SHAPE(RUN_OBJECTS, channels), coefficients));
-    TRY(bind_axis(masking->stage, &masking->down, capacity, true, scratch));
-    TRY(bind_axis(masking->stage, &masking->across, capacity, false, scratch));
-    for (size_t index = 0; index < count; index++) {
-        const Patch *patch = &patches[index];
-        const anl_mask *mask = &masking->detections[patch->object].mask;
-        int64_t slot = (int64_t)(patch->object - patches->object);
-        memcpy(coefficients + slot * channels, masking->choices[patch->object].extras, channels * sizeof(float));
-        axis_place_patch(&masking->down, index, mask->top + patch->y, slot * masking->down.cell_count * row_cells,
-                         row_cells, true);
-        axis_place_patch(&masking->across, index, mask->left + patch->x, 0, 1, false);
-    }
-    TRY(stage_run_to_host(masking->stage, 1));
+    void *tables[COLUMN_WEIGHTS + 1];
+    const anl_shape shapes[] = {[COEFFICIENTS] = SHAPE(RUN_OBJECTS, channels),
+                                [CELLS] = SHAPE(capacity, down->window, across->window),
+                                [ROW_WEIGHTS] = SHAPE(capacity, PATCH, down->window),
+                                [COLUMN_WEIGHTS] = SHAPE(capacity, across->window, PATCH)};
+    for (size_t input = COEFFICIENTS; input < COUNT_OF(shapes); input++)
+        TRY(bind_table(masking->stage, input, input == CELLS ? ANL_INT64 : ANL_FLOAT32, shapes[input], scratch,
+                       &tables[input]));
 
+    int64_t *cell = tables[CELLS];
+    for (size_t index = 0; index < count; index++) {
+        size_t object = patches[index].object;
+        const anl_mask *mask = &masking->detections[object].mask;
+        int left = mask->left + patches[index].x, top = mask->top + patches[index].y;
+        int64_t slot = (int64_t)(object - patches->object);
+        memcpy((float *)tables[COEFFICIENTS] + slot * channels, masking->choices[object].extras,
+               channels * sizeof(float));
+        axis_fill_weights(down, top, true, (float *)tables[ROW_WEIGHTS] + index * PATCH * down->window);
+        axis_fill_weights(across, left, false, (float *)tables[COLUMN_WEIGHTS] + index * PATCH * across->window);
+        for (int y = 0; y < down->window; y++)
+            for (int x = 0; x < across->window; x++)
+                *cell++ = (slot * down->cell_count + axis_cell(down, top, y)) * across->cell_count +
+                          axis_cell(across, left, x);
+    }
+    return ANL_OK;
+}
+
+static anl_status run_patches(const Masking *masking, const Patch *patches, size_t count, Region *scratch) {
+    TRY(bind_patches(masking, patches, count, scratch));
+    TRY(stage_run_to_host(masking->stage, 1));
     const uint8_t *pixels = masking->stage->outputs[0].data;
     for (const Patch *patch = patches; patch < patches + count; patch++, pixels += PATCH * PATCH) {
         const anl_mask *mask = &masking->detections[patch->object].mask;

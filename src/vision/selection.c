@@ -1,4 +1,4 @@
-// The graph that brings every family's output to the form of an end-to-end head, and the reading of that form.
+// The graph that brings every family's output to rows of chosen detections, and the reading of those.
 #include "vision/selection.h"
 
 #include "base/error.h"
@@ -8,36 +8,33 @@
 
 enum { CANDIDATE_LIMIT = 30000 };
 
-static Value build_compact(Builder *builder, Value mask, int64_t capacity) {
-    return NODE_WITH("anylane.Compact", ATTRIBUTES(INTEGER("capacity", capacity)), mask);
-}
-
-// The scores at positions from build_compact, and 0 where there is none.
-static Value build_scores_at(Builder *builder, Value scores, Value positions) {
-    return NODE("Where", NODE("Less", positions, INTEGERS(0)), SCALAR(0), NODE("Gather", scores, positions));
-}
-
-// Each class has its own cell of a grid, far from the others, so that boxes suppress only those of their class.
-// A grid keeps the coordinates smaller than a row would, and so more exact.
-static Value build_separated(Builder *builder, const YoloHead *head, Value corners, Value classes) {
+// Of [rows, 4], from centres and sizes. Each class is moved to its own cell of a grid, so that boxes suppress only
+// those of their class. A grid keeps the coordinates smaller than a row would, and so more exact.
+static Value build_separated_corners(Builder *builder, const YoloHead *head, Value boxes, Value classes) {
     float columns = ceilf(sqrtf((float)head->class_count)), cell = 4 * (float)larger(head->width, head->height);
     Value row = NODE("Floor", build_linear(builder, classes, 1 / columns, 0.5f / columns));
     Value column = NODE("Sub", classes, build_linear(builder, row, columns, 0));
-    Value across = build_constant(builder, ANL_FLOAT32, (anl_shape){1, {4}}, (float[]){cell, 0, cell, 0});
-    Value down = build_constant(builder, ANL_FLOAT32, (anl_shape){1, {4}}, (float[]){0, cell, 0, cell});
-    return NODE("Sum", corners, NODE("Mul", column, across), NODE("Mul", row, down));
+    Value corners[4];
+    for (int corner = 0; corner < 4; corner++) {
+        int axis = corner % 2;
+        Value half =
+            build_linear(builder, build_slice(builder, boxes, 1, axis + 2, axis + 3), corner < 2 ? -0.5f : 0.5f, 0);
+        corners[corner] = NODE("Sum", build_slice(builder, boxes, 1, axis, axis + 1), half,
+                               build_linear(builder, axis ? row : column, cell, 0));
+    }
+    return CONCAT(1, corners[0], corners[1], corners[2], corners[3]);
 }
 
-static Value build_corners(Builder *builder, Value rows) {
-    Value centre = build_slice(builder, rows, 1, 0, 2);
-    Value half = build_linear(builder, build_slice(builder, rows, 1, 2, 4), 0.5f, 0);
-    return CONCAT(1, NODE("Sub", centre, half), NODE("Add", centre, half));
-}
-
-static Value build_is_finite(Builder *builder, Value boxes) {
-    Value pairs = NODE("Add", build_slice(builder, boxes, 1, 0, 2), build_slice(builder, boxes, 1, 2, 4));
-    Value sum = NODE("Add", build_slice(builder, pairs, 1, 0, 1), build_slice(builder, pairs, 1, 1, 2));
-    return NODE("Less", NODE("Abs", NODE("Squeeze", sum, INTEGERS(1))), SCALAR(INFINITY));
+// Gives the scores, with 0 for what is suppressed.
+static Value build_suppression(Builder *builder, const YoloHead *head, const anl_detector_options *options, Value boxes,
+                               Value classes, Value scores) {
+    Value sums = NODE_WITH("ReduceSum", ATTRIBUTES(INTEGER("keepdims", 0)), boxes, INTEGERS(1));
+    Value candidates =
+        NODE("And", NODE("Greater", scores, SCALAR(0)), NODE("Less", NODE("Abs", sums), SCALAR(INFINITY)));
+    int64_t limit = options->limit < CANDIDATE_LIMIT ? (int64_t)options->limit : CANDIDATE_LIMIT;
+    Value kept = NODE_WITH("anylane.Suppress", ATTRIBUTES(REAL("iou_threshold", options->iou), INTEGER("limit", limit)),
+                           build_separated_corners(builder, head, boxes, classes), candidates);
+    return NODE("Where", kept, scores, SCALAR(0));
 }
 
 // The anchors that pass are few, so they are picked out first, and only they are sorted and given a class.
@@ -45,46 +42,47 @@ Value build_selection(Builder *builder, const YoloHead *head, const anl_detector
                       Value output, Value *passing) {
     *passing = NODE("Identity", SCALAR(0));
     if (head->layout == ANL_HEAD_END_TO_END) return output;
-    Value anchors = NODE("Squeeze", output, INTEGERS(0)), threshold = SCALAR(options->score);
+    Value anchors = NODE("Squeeze", output, INTEGERS(0));
     if (yolo_field_axis(head) == 1) anchors = NODE("Transpose", anchors);
     int first = yolo_first_class_field(head), end = first + head->class_count;
     Value scores = NODE("ReduceMax", build_slice(builder, anchors, 1, first, end), INTEGERS(1));
     if (head->layout == ANL_HEAD_V5) scores = NODE("Mul", scores, build_slice(builder, anchors, 1, 4, 5));
     scores = NODE("Reshape", scores, INTEGERS(-1));
-    Value passes = NODE("Greater", scores, threshold), picked = build_compact(builder, passes, capacity);
+    Value passes = NODE("Greater", scores, SCALAR(options->score));
+    Value picked = NODE_WITH("anylane.Compact", ATTRIBUTES(INTEGER("capacity", capacity)), passes);
     *passing = NODE("ReduceSum", build_cast(builder, passes, ANL_FLOAT32));
 
-    int64_t ranked_count = smaller(capacity, CANDIDATE_LIMIT),
-            limit = options->limit < CANDIDATE_LIMIT ? (int64_t)options->limit : CANDIDATE_LIMIT;
-    Value order = build_second_output(
-        builder, "TopK", LIST_OF(Value, build_scores_at(builder, scores, picked), INTEGERS(ranked_count)), &scores);
-    Value rows = NODE("Gather", anchors, NODE("Gather", picked, order));
+    // The unused places hold -1, which finds a score of 0 put at the end.
+    scores = NODE("Gather", NODE("Pad", scores, INTEGERS(0, 1)), picked);
+    Value order = build_second_output(builder, "TopK",
+                                      LIST_OF(Value, scores, INTEGERS(smaller(capacity, CANDIDATE_LIMIT))), &scores);
+    Value rows = NODE("Gather", NODE("Gather", anchors, picked), order), boxes = build_slice(builder, rows, 1, 0, 4);
     Value classes = NODE_WITH("ArgMax", ATTRIBUTES(INTEGER("axis", 1)), build_slice(builder, rows, 1, first, end));
     classes = build_cast(builder, classes, ANL_FLOAT32);
-    Value extras = build_slice(builder, rows, 1, end, end + head->extra_count),
-          boxes = build_slice(builder, rows, 1, 0, 4);
-    if (head->task != ANL_TASK_ORIENTED) {
-        Value candidates = NODE("And", NODE("Greater", scores, threshold), build_is_finite(builder, boxes));
-        boxes = build_corners(builder, rows);
-        Value kept =
-            NODE_WITH("anylane.Suppress", ATTRIBUTES(REAL("iou_threshold", options->iou), INTEGER("limit", limit)),
-                      build_separated(builder, head, boxes, classes), candidates);
-        scores = NODE("Where", kept, scores, SCALAR(0));
-    }
+    if (head->task != ANL_TASK_ORIENTED) scores = build_suppression(builder, head, options, boxes, classes, scores);
+    Value extras = build_slice(builder, rows, 1, end, end + head->extra_count);
     return NODE("Unsqueeze", CONCAT(1, boxes, NODE("Unsqueeze", scores, INTEGERS(1)), classes, extras), INTEGERS(0));
 }
 
 // False for a row that holds NaN or infinity, or a class that cannot be one.
-static bool read_choice(const float *fields, bool oriented, Choice *choice) {
+static bool read_choice(const YoloHead *head, const float *fields, Choice *choice) {
+    bool oriented = head->task == ANL_TASK_ORIENTED;
     for (int field = 0; field < FIELD_EXTRA + oriented; field++)
         if (!isfinite(fields[field])) return false;
-    if (fields[FIELD_CLASS] < 0 || fields[FIELD_CLASS] >= 0x1p31f) return false;
+    if (fields[FIELD_CLASS] < 0 || fields[FIELD_CLASS] >= 0x1p30f) return false;
 
     const float *box = fields + FIELD_BOX, *extras = fields + FIELD_EXTRA;
-    float score = fields[FIELD_SCORE], width = box[2] - box[0], height = box[3] - box[1];
-    int class = (int)fields[FIELD_CLASS];
-    *choice = oriented ? (Choice){score, class, box[0], box[1], box[2], box[3], extras[0], extras}
-                       : (Choice){score, class, box[0] + width / 2, box[1] + height / 2, width, height, 0, extras};
+    *choice = (Choice){fields[FIELD_SCORE],
+                       (int)fields[FIELD_CLASS],
+                       box[0],
+                       box[1],
+                       box[2],
+                       box[3],
+                       oriented ? extras[0] : 0,
+                       extras};
+    if (head->layout != ANL_HEAD_END_TO_END || oriented) return true;
+    choice->x += (choice->width -= box[0]) / 2;
+    choice->y += (choice->height -= box[1]) / 2;
     return true;
 }
 
@@ -144,7 +142,7 @@ anl_status selection_read(const YoloHead *head, const anl_detector_options *opti
     for (int64_t row = 0; row < dims[1]; row++) {
         const float *fields = (const float *)rows->data + row * dims[2];
         Choice choice;
-        if (!(fields[FIELD_SCORE] > options->score) || !read_choice(fields, oriented, &choice)) continue;
+        if (!(fields[FIELD_SCORE] > options->score) || !read_choice(head, fields, &choice)) continue;
         if (!(*choices = region_grow(region, *choices, *count, sizeof choice))) return FAIL_OUT_OF_MEMORY();
         (*choices)[(*count)++] = choice;
     }

@@ -20,7 +20,7 @@ typedef struct YoloHead {
 anl_status yolo_head_recognise(const PictureNetwork *network, const anl_graph *source,
                                const anl_detector_options *options, YoloHead *head);
 
-// The fields of a row of an end-to-end head. The box is its corners, but for an oriented one its centre and size.
+// The fields of a detection. The box is its corners in an upright end-to-end head, and else its centre and size.
 enum { FIELD_BOX = 0, FIELD_SCORE = 4, FIELD_CLASS, FIELD_EXTRA };
 
 static inline int yolo_field_axis(const YoloHead *head) {

@@ -7,6 +7,7 @@ import numpy as np
 import OpenEXR
 import pytest
 from PIL import Image, ImageCms, ImageOps
+from skimage.measure import points_in_poly
 from tiny_models import MEAN_COLOUR, UNCHANGED_PICTURE, detector, photograph, random
 
 PHOTO = Image.fromarray(photograph(37, 50))
@@ -142,7 +143,7 @@ def test_detect_writes_every_format(command, tmp_path):
     assert first == {"class": 1, "name": "собака", "score": pytest.approx(0.9), "box": [64, 80, 192, 160]}
     assert (tmp_path / "text/0042.txt").read_text().splitlines()[0] == "1 0.5 0.46875 0.5 0.3125"
     coco = json.loads((tmp_path / "coco.json").read_text())[0]
-    assert coco == {"image_id": 42, "category_id": 1, "bbox": [64, 80, 128, 80], "score": pytest.approx(0.9)}
+    assert coco == {"image_id": 42, "category_id": 2, "bbox": [64, 80, 128, 80], "score": pytest.approx(0.9)}
     drawn = pixels(tmp_path / "out/0042.png").any(axis=2)
     assert drawn[80:160, 64].all() and drawn[160, 64:192].all() and not drawn[83:157, 67:189].any()
 
@@ -155,3 +156,27 @@ def test_masks_are_coco_run_lengths(command, tmp_path, box):
     counts = json.loads(command("detect", "yolo.onnx", "a.png", "--json").stdout)["detections"][0]["mask"]["counts"]
     decoded = np.repeat(np.arange(len(counts)) % 2, counts).reshape(64, 64).T
     np.testing.assert_array_equal(decoded, anylane.Detector(content)(np.zeros((64, 64), np.uint8))[0].mask)
+
+
+def test_yolo_polygons_cover_just_the_mask(command, tmp_path):
+    """Noise makes many parts and holes."""
+    content = detector([[5, 0, 64, 50, 0.9, 3, 1]], prototypes=random(1, 16, 16))
+    (tmp_path / "yolo.onnx").write_bytes(content)
+    Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
+    command("detect", "yolo.onnx", "a.png", "--yolo", ".")
+    index, *numbers = np.loadtxt(tmp_path / "a.txt")
+    polygon, centres = np.reshape(numbers, (-1, 2)) * 64, np.mgrid[:64, :64][::-1].reshape(2, -1).T + [0.5001, 0.5]
+    inside = points_in_poly(centres, polygon.round()).reshape(64, 64)
+    assert index == 3
+    np.testing.assert_array_equal(inside, anylane.Detector(content)(np.zeros((64, 64), np.uint8))[0].mask)
+
+
+@pytest.mark.parametrize(("first", "categories"), [("person", [1, 13, 67, 90]), ("pear", [1, 12, 61, 80])])
+def test_cocos_own_classes_get_its_numbers(command, tmp_path, first, categories):
+    names = str([first, *"x" * 78, "toothbrush"])
+    (tmp_path / "yolo.onnx").write_bytes(
+        detector([[1, 1, 9, 9, 0.5, index] for index in (0, 11, 60, 79)], {"names": names})
+    )
+    PHOTO.save(tmp_path / "a.png")
+    command("detect", "yolo.onnx", "a.png", "--coco", "coco.json")
+    assert [entry["category_id"] for entry in json.loads((tmp_path / "coco.json").read_text())] == categories

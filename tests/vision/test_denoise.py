@@ -31,6 +31,20 @@ def test_curves_are_undone(device, precision):
     np.testing.assert_allclose(ldr, dim, rtol=1e-3)
 
 
+@pytest.mark.parametrize("tile", [None, 20])
+@pytest.mark.parametrize("as_tensor", [False, True])
+def test_exposure_brings_the_blocks_to_middle_grey(device, tile, as_tensor):
+    """This network gives one value whatever it sees, so the result is some brightness over the exposure."""
+    constant = model("(float[1,3,h,w] x) => (float[1,3,h,w] y) { y = Clip(x, c, c) }", c=np.array(0.5, np.float32))
+    denoise = anylane.Denoiser(constant, device, tile=tile)
+    colour = np.exp(random(45, 70, 3) + np.linspace(0, 5, 70, dtype=np.float32)[:, None])
+    colour[:16, :16] = 0
+    luminance = colour @ [0.212671, 0.71516, 0.072169]
+    blocks = np.array([luminance[y : y + 16, x : x + 16].mean() for y in (0, 16, 32) for x in range(0, 70, 16)])
+    found = np.asarray(denoise(anylane.Tensor(colour, device) if as_tensor else colour))
+    np.testing.assert_allclose(found / denoise(np.ones_like(colour)), np.exp(np.log(blocks[1:]).mean()), rtol=1e-4)
+
+
 def test_guides_reach_the_network_in_order():
     colour, albedo = np.zeros((4, 4, 3), np.uint8), np.full((4, 4, 3), [0, 0.4, 2], np.float32)
     normal = np.full((4, 4, 3), [-1, 0.2, 1], np.float32)

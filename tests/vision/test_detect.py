@@ -50,6 +50,28 @@ def test_thresholds(options, scores):
     assert [round(detection.score, 3) for detection in found] == scores
 
 
+def test_more_candidates_than_there_is_room_for_at_first(device):
+    """Two thousand boxes in pairs, each pair apart from the others."""
+    cells, scores = np.arange(2000) // 2, np.random.default_rng(0).permutation(2000) / 4000 + 0.3
+    rows = np.column_stack([cells % 32 * 2 + 1, cells // 32 * 2 + 1, np.ones((2000, 2)), scores])
+    found = anylane.Detector(detector(rows.T), device, limit=900)(PICTURE)
+    np.testing.assert_allclose([each.score for each in found], np.sort(scores.reshape(-1, 2).max(axis=1))[:-901:-1])
+
+
+def test_pictures_may_change_size_and_come_as_tensors(device):
+    detect = anylane.Detector(detector(padded(ROWS, ANCHORS).T), device)
+    for picture, scale in [(PICTURE, 1), (anylane.Tensor(PICTURE, device), 1), (PICTURE[::2, ::2], 2), (PICTURE, 1)]:
+        assert detect(picture)[0].box == tuple(side / scale for side in BOX)
+
+
+def test_a_fixed_batch():
+    text = "(float[4,3,8,8] x) => (float[4,7,64] y) { s = Reshape(x, flat)\n y = Concat<axis = 1>(boxes, s) }"
+    picture = np.zeros((8, 8, 3), np.uint8)
+    picture[3, 5, 2] = 255
+    content = model(text, flat=np.array([4, 3, 64]), boxes=np.full((4, 4, 64), 2, np.float32))
+    assert summary(anylane.Detector(content)(picture)) == [(2, 1, (1, 1, 3, 3))]
+
+
 def test_an_export_with_its_own_suppression(device):
     """Only a run tells how many rows come out."""
     text = """(float16[1,3,64,64] x) => (float16[1,2,6] y) {
@@ -81,7 +103,7 @@ def opencv_resize(pixels, height, width):
     return (2 + sum(narrowed[rows] * weights[:, None, None] >> 16 for rows, weights in taps(len(pixels), height))) >> 2
 
 
-@pytest.mark.parametrize("size", [(41, 100), (77, 30), (9, 13)])
+@pytest.mark.parametrize("size", [(41, 100), (77, 30), (9, 13), (48, 48), (20, 19)])
 def test_letterbox(device, size):
     """Each of the canvas's pixels is a candidate, whose score is its brightest colour."""
     text = "(float[1,3,16,16] x) => (float[1,7,256] y) { s = Reshape(x, flat)\n y = Concat<axis = 1>(boxes, s) }"
