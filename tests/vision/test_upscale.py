@@ -133,3 +133,16 @@ def test_an_overflow_is_redone_and_said(command, tmp_path):
     Image.fromarray(photograph(8, 8)).save(tmp_path / "in.png")
     said = command("upscale", "huge.onnx", "in.png", "-o", "out.png", "-d", "llvmpipe", "--precision", "fp16").stderr
     assert "FP16 overflowed" in said
+
+
+@pytest.mark.parametrize("tile", [None, 8])
+def test_tensors_stay_on_the_device_and_results_go_where_they_are_asked(device, tile):
+    upscale, pixels = anylane.Upscaler(UNCHANGED_PICTURE, device, tile=tile), photograph(21, 30)
+    tensor = anylane.Tensor(pixels, device)
+    assert isinstance(upscale(tensor), anylane.Tensor)
+    for source in (pixels, tensor):
+        for out in (np.zeros_like(pixels), anylane.Tensor(np.zeros_like(pixels), device)):
+            upscale(source, out=out)
+            np.testing.assert_array_equal(out, pixels)
+    with pytest.raises(anylane.Error, match="must be 30 by 21"):
+        upscale(pixels, out=np.zeros((2, 2, 3), np.uint8))
