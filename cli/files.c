@@ -3,6 +3,7 @@
 #include "report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -75,6 +76,35 @@ static void make_parent_folders(char *path) {
     }
 }
 
+#ifdef O_TMPFILE
+#define DESCRIPTORS "/proc/self/fd"
+
+// NULL where the file system cannot do it.
+static FILE *open_unnamed_beside(const char *path) {
+    char *folder = format_text("%.*s.", (int)(path_name(path) - path), path);
+    int descriptor = access(DESCRIPTORS, X_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+    free(folder);
+    return descriptor < 0 ? NULL : fdopen(descriptor, "wb");
+}
+
+bool output_name_draft(Output *output) {
+    if (!output->unnamed) return true;
+    char *link = format_text(DESCRIPTORS "/%d", fileno(output->stream));
+    output->unnamed = linkat(AT_FDCWD, link, AT_FDCWD, output->draft, AT_SYMLINK_FOLLOW) != 0;
+    free(link);
+    return !output->unnamed || FAIL("%s: %s", output->path, strerror(errno));
+}
+#else
+static FILE *open_unnamed_beside(const char *path) {
+    (void)path;
+    return NULL;
+}
+
+bool output_name_draft(Output *output) {
+    return !output->unnamed;
+}
+#endif
+
 bool output_open(Output *output, const char *path) {
     static atomic_uint draft_count;
     *output = (Output){.path = path};
@@ -83,8 +113,10 @@ bool output_open(Output *output, const char *path) {
         output->draft = format_text("%.*s.anylane-%d-%u%.16s", (int)(path_name(path) - path), path, (int)getpid(),
                                     draft_count++, path_extension(path));
         make_parent_folders(output->draft);
+        output->stream = open_unnamed_beside(path);
+        output->unnamed = output->stream != NULL;
     }
-    output->stream = output->draft ? fopen(output->draft, "wbx") : fopen(path, "wb");
+    if (!output->stream) output->stream = output->draft ? fopen(output->draft, "wbx") : fopen(path, "wb");
     if (output->stream) return true;
     free(output->draft);
     return FAIL("%s: %s", path, strerror(errno));
@@ -100,7 +132,8 @@ static bool publish_draft(const Output *output) {
 }
 
 bool output_close(Output *output, bool complete) {
-    bool written = !ferror(output->stream);
+    bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    if (complete && written) complete = output_name_draft(output);
     written &= fclose(output->stream) == 0;
     complete = complete && (written || FAIL("%s: %s", output->path, strerror(errno)));
     if (!output->draft) return complete;

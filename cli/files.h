@@ -18,12 +18,15 @@ void file_protect(const char *path);
 
 typedef struct Output {
     const char *path;
-    char *draft; // a hidden file beside `path`, with the same extension; NULL when `path` is a pipe or a device
+    char *draft;  // a hidden file beside `path`, with the same extension; NULL when `path` is a pipe or a device
+    bool unnamed; // the draft is in no folder yet, so it goes with the process if that is killed
     FILE *stream;
 } Output;
 
 // Creates missing folders.
 bool output_open(Output *output, const char *path);
+// For a writer that opens the draft by its name.
+bool output_name_draft(Output *output);
 // Puts the file in its place if it is `complete` and was written without error, and otherwise discards it.
 bool output_close(Output *output, bool complete);
 

@@ -90,7 +90,7 @@ bool video_read(Video *video, Picture *frame, double *seconds, Cue **cue) {
 }
 
 static bool start_file(Video *video, const anl_image *first) {
-    if (!output_open(&video->output, video->destination)) return false;
+    if (!output_open(&video->output, video->destination) || !output_name_draft(&video->output)) return false;
     const char *path = video->output.draft ? video->output.draft : video->destination;
     return check_video(
         video->destination,
