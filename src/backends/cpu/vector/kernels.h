@@ -15,6 +15,8 @@ extern const Kernel vector_depthwise PER_SET(depthwise);
 extern const Kernel vector_pool PER_SET(pool);
 extern const Kernel vector_resample PER_SET(resample);
 extern const Kernel vector_attend PER_SET(attend);
+extern const Kernel vector_correlate PER_SET(correlate);
+extern const Kernel vector_covary PER_SET(covary);
 
 // For a kernel that takes every FLOAT32 step of its primitive, and has no rival.
 double cost_if_float32(const Job *job) PER_SET(cost_if_float32);
