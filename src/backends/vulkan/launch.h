@@ -98,7 +98,7 @@ typedef struct KernelFamily {
 
 extern const KernelFamily map_family, reduce_family, scan_family, normalize_family, convolve_family, matmul_family,
     attend_family, pool_family, resample_family, gather_family, scatter_family, sort_family, suppress_family,
-    compact_family;
+    compact_family, correlate_family, covary_family;
 
 // Whether attend_family runs on the device.
 bool gpu_can_attend(const GpuTraits *traits);
