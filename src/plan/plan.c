@@ -8,8 +8,8 @@
 
 const char *primitive_name(Primitive primitive) {
     static const char *const names[PRIMITIVE_COUNT] = {
-        "map",  "reduce",   "scan",   "normalize", "convolve", "matmul",   "attend",
-        "pool", "resample", "gather", "scatter",   "sort",     "suppress", "compact",
+        "map",      "reduce", "scan",    "normalize", "convolve", "matmul",  "attend",    "pool",
+        "resample", "gather", "scatter", "sort",      "suppress", "compact", "correlate", "covary",
     };
     return names[primitive];
 }
@@ -23,6 +23,8 @@ uint64_t step_operations(const Step *step) {
     case PRIMITIVE_MATMUL: return 2 * outputs * (uint64_t)first[3];
     case PRIMITIVE_ATTEND: return 2 * (uint64_t)second[2] * (outputs + (uint64_t)shape_count(&step->inputs[0].shape));
     case PRIMITIVE_POOL: return outputs * (uint64_t)window[0] * (uint64_t)window[1];
+    case PRIMITIVE_CORRELATE: return 2 * outputs * (uint64_t)(second[0] * second[2] * second[3]);
+    case PRIMITIVE_COVARY:
     case PRIMITIVE_REDUCE: return (uint64_t)shape_count(&step->inputs[0].shape);
     default: return outputs;
     }

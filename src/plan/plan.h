@@ -7,8 +7,8 @@
 
 // Below, `...` stands for leading axes that all the step's views share, and "float" for FLOAT32 or, on a device with
 // half storage, FLOAT16 chosen view by view, or, on a device with FP64, FLOAT64 throughout and then without an
-// epilogue. Any view may have any strides. Only map, convolve, pool and resample meet blocked views, the last three on
-// axis 1. No view is empty, and no step reads an element that it writes.
+// epilogue. Any view may have any strides. Only maps and the primitives over [N, C, H, W] meet blocked views, the
+// latter on axis 1. No view is empty, and no step reads an element that it writes.
 typedef enum Primitive {
     // output = program(operands), in any types.
     PRIMITIVE_MAP,
@@ -50,6 +50,12 @@ typedef enum Primitive {
     PRIMITIVE_SUPPRESS,
     // BOOL [..., N] -> INT64 [..., K]: the positions of the first K true elements, then -1.
     PRIMITIVE_COMPACT,
+    // A convolve's input [N, C, H, W] and its output's gradient [N, O, OH, OW], float -> its weights' gradient
+    // [O, C / groups, KH, KW], FLOAT32 and not blocked: for each tap, the sum of products over images and pixels.
+    PRIMITIVE_CORRELATE,
+    // Two of [N, C, H, W], float -> [2, C], FLOAT32 and not blocked: for each channel, the mean of the first and then
+    // the covariance of the two, over images and pixels.
+    PRIMITIVE_COVARY,
     PRIMITIVE_COUNT,
 } Primitive;
 
@@ -77,10 +83,11 @@ typedef struct Window {
 
 // Fields that a primitive does not use are zero. There is no padding, so the struct can be hashed.
 typedef struct Parameters {
-    Window window;               // convolve, pool
-    int32_t groups;              // convolve
+    Window window;               // convolve, pool, correlate
+    int32_t groups;              // convolve, correlate
     int32_t upsampled;           // convolve
     int32_t shuffle[2], crop[2]; // convolve; a shuffle of 0 means none
+    int32_t exact;               // convolve, matmul: plain FP32 sums of products, in any order, so integers stay exact
     Combine combine;             // reduce, scan, pool, scatter
     Normalization normalization; // normalize
     float epsilon;               // normalize
@@ -102,7 +109,7 @@ typedef struct Step {
     int operand_count;
     View operands[PROGRAM_OPERAND_CAPACITY]; // what the program reads, each with the output's shape
 
-    // Convolve, matmul and attend may round their inputs, and sums of a few products, to half. Running sums are FP32.
+    // Products may round their inputs, and sums of a few terms, to half. Running sums are FP32.
     bool half_arithmetic;
     // Steps are in order of stage. Those of one stage are independent: they need no barrier between them.
     int stage;
