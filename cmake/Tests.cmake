@@ -38,3 +38,9 @@ add_subdirectory(tests/fuzz)
 add_executable(radeon_report EXCLUDE_FROM_ALL tests/vulkan/radeon/report.c)
 target_link_libraries(radeon_report PRIVATE tests_vulkan_helpers)
 set_target_properties(radeon_report PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# A folder says here what its tests need beyond that.
+file(GLOB additions CONFIGURE_DEPENDS tests/*/additions.cmake)
+foreach(addition IN LISTS additions)
+    include(${addition})
+endforeach()
