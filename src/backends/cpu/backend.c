@@ -31,17 +31,18 @@ static void cpu_close(Device *device) {
 
 static anl_status cpu_memory_create(Device *device, int64_t bytes, Memory **memory) {
     HostMemory *host = ALLOCATE(HostMemory, 1);
-    if (host) *host = (HostMemory){{device, bytes}, memory_allocate_aligned(bytes)};
-    if (!host || !host->data) {
+    if (!host) return FAIL_OUT_OF_MEMORY();
+    *host = (HostMemory){{device, bytes}, device_allocate(device, bytes)};
+    if (!host->data) {
         memory_free(host);
-        return FAIL_OUT_OF_MEMORY();
+        return ANL_ERROR_OUT_OF_MEMORY;
     }
     *memory = &host->memory;
     return ANL_OK;
 }
 
 static void cpu_memory_destroy(Memory *memory) {
-    if (memory) memory_free_aligned(((HostMemory *)memory)->data);
+    if (memory) device_free(((HostMemory *)memory)->data);
     memory_free(memory);
 }
 

@@ -109,7 +109,7 @@ static anl_status prepare_job(Job *job) {
     return job_reserve_scratch(job);
 }
 
-static anl_status build(CpuExecutable *self, const Processor *processor) {
+static anl_status build(CpuExecutable *self, Processor *processor) {
     const Plan *plan = self->plan;
     Workspace *workspace = &self->workspace;
     self->jobs = ALLOCATE(Job, (size_t)plan->step_count);
@@ -119,7 +119,8 @@ static anl_status build(CpuExecutable *self, const Processor *processor) {
     memset(workspace->workers, 0, (size_t)processor->threads * sizeof(Worker));
 
     for (int i = 0; i < plan->arena_count; i++)
-        if (!(self->arenas[i] = memory_allocate_aligned(plan->arena_bytes[i]))) return FAIL_OUT_OF_MEMORY();
+        if (!(self->arenas[i] = device_allocate(&processor->device, plan->arena_bytes[i])))
+            return ANL_ERROR_OUT_OF_MEMORY;
     int64_t shared_bytes = 0;
     for (int i = 0; i < plan->step_count; i++) {
         self->jobs[i] = (Job){.processor = processor, .plan = plan, .step = &plan->steps[i], .workspace = workspace};
@@ -127,8 +128,8 @@ static anl_status build(CpuExecutable *self, const Processor *processor) {
         TRY(prepare_job(&self->jobs[i]));
         shared_bytes = larger(shared_bytes, self->jobs[i].shared_bytes);
     }
-    workspace->shared = memory_allocate_aligned(shared_bytes);
-    return workspace->shared ? ANL_OK : FAIL_OUT_OF_MEMORY();
+    workspace->shared = device_allocate(&processor->device, shared_bytes);
+    return workspace->shared ? ANL_OK : ANL_ERROR_OUT_OF_MEMORY;
 }
 
 anl_status cpu_prepare(Device *device, const Plan *plan, WeightStore *store, Executable **executable) {
@@ -137,7 +138,7 @@ anl_status cpu_prepare(Device *device, const Plan *plan, WeightStore *store, Exe
     self->executable.device = device;
     self->plan = plan;
     self->workspace.store = store;
-    anl_status status = build(self, (const Processor *)device);
+    anl_status status = build(self, (Processor *)device);
     if (status == ANL_OK)
         *executable = &self->executable;
     else
@@ -151,9 +152,9 @@ void cpu_release(Executable *executable) {
     for (int i = 0; self->jobs && i < self->plan->step_count; i++)
         for (int read = 0; read < READ_CAPACITY; read++)
             if (self->jobs[i].weights[read]) weight_store_release(self->workspace.store, self->jobs[i].weights[read]);
-    for (int i = 0; self->arenas && i < self->plan->arena_count; i++) memory_free_aligned(self->arenas[i]);
-    memory_free_aligned(self->workspace.scratch);
-    memory_free_aligned(self->workspace.shared);
+    for (int i = 0; self->arenas && i < self->plan->arena_count; i++) device_free(self->arenas[i]);
+    device_free(self->workspace.scratch);
+    device_free(self->workspace.shared);
     memory_free_aligned(self->workspace.workers);
     region_free(&self->workspace.region);
     memory_free(self->arenas);

@@ -72,9 +72,9 @@ anl_status job_reserve_scratch(const Job *job) {
     Workspace *workspace = job->workspace;
     int64_t bytes = round_up(job->scratch_bytes, MEMORY_ALIGNMENT);
     if (workspace->scratch && bytes <= workspace->scratch_bytes) return ANL_OK;
-    memory_free_aligned(workspace->scratch);
-    workspace->scratch = memory_allocate_aligned(bytes * job->processor->threads);
-    if (!workspace->scratch) return FAIL_OUT_OF_MEMORY();
+    device_free(workspace->scratch);
+    workspace->scratch = device_allocate(&job->processor->device, bytes * job->processor->threads);
+    if (!workspace->scratch) return ANL_ERROR_OUT_OF_MEMORY;
     workspace->scratch_bytes = bytes;
     for (int i = 0; i < job->processor->threads; i++) workspace->workers[i].scratch = workspace->scratch + bytes * i;
     return ANL_OK;
@@ -86,7 +86,7 @@ typedef struct HostWeights {
 } HostWeights;
 
 static void destroy_weights(Weights *weights) {
-    memory_free_aligned(weights);
+    device_free(weights);
 }
 
 anl_status job_claim_weights(Job *job, int read, const void *form, size_t form_size, int64_t bytes, void **fresh) {
@@ -94,8 +94,8 @@ anl_status job_claim_weights(Job *job, int read, const void *form, size_t form_s
     HostWeights *host = (HostWeights *)weight_store_find(job->workspace->store, key);
     *fresh = NULL;
     if (!host) {
-        host = memory_allocate_aligned((int64_t)sizeof *host + bytes);
-        if (!host) return FAIL_OUT_OF_MEMORY();
+        host = device_allocate(&job->processor->device, (int64_t)sizeof *host + bytes);
+        if (!host) return ANL_ERROR_OUT_OF_MEMORY;
         host->weights = (Weights){.bytes = bytes, .destroy = destroy_weights};
         weight_store_add(job->workspace->store, key, &host->weights);
         *fresh = host->data;

@@ -31,7 +31,7 @@ typedef struct Workspace {
 
 typedef struct Job {
     const Kernel *kernel;
-    const Processor *processor;
+    Processor *processor;
     const Plan *plan;
     const Step *step;
     Workspace *workspace;
