@@ -48,6 +48,7 @@ double step_work(const Step *step) {
     case PRIMITIVE_MAP:
     case PRIMITIVE_GATHER: return outputs;
     case PRIMITIVE_CONVOLVE: return outputs * element_count(&inputs[1]) / (double)inputs[1].shape.dims[0];
+    case PRIMITIVE_CORRELATE: return outputs * element_count(&inputs[1]) / (double)inputs[1].shape.dims[1];
     case PRIMITIVE_MATMUL: return outputs * last_size(&inputs[0]);
     case PRIMITIVE_ATTEND: return (double)inputs[1].shape.dims[2] * (outputs + element_count(&inputs[0]));
     case PRIMITIVE_POOL: return outputs * window[0] * window[1];

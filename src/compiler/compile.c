@@ -16,6 +16,7 @@ static void run_passes(Compiler *compiler) {
         pass_elide_copies,
         pass_choose_layouts,
         pass_choose_precision,
+        pass_work_in_ports,
         pass_offer_chains,
         pass_schedule,
         pass_address,

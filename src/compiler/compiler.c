@@ -238,7 +238,12 @@ bool step_is_spatial(const Step *step) {
            step->primitive == PRIMITIVE_RESAMPLE;
 }
 
+bool step_sums_images(const Step *step) {
+    return step->primitive == PRIMITIVE_CORRELATE || step->primitive == PRIMITIVE_COVARY;
+}
+
 bool step_input_is_image(const Step *step, int index) {
+    if (step_sums_images(step)) return true;
     return step_is_spatial(step) && (index == 0 || (step->primitive == PRIMITIVE_CONVOLVE && index == 2));
 }
 

@@ -115,6 +115,8 @@ Step step_copying(const Compiler *compiler, const View *source, const View *dest
 bool step_is_copy(const Compiler *compiler, const Step *step);
 // Convolve, pool and resample: those that like blocked layouts.
 bool step_is_spatial(const Step *step);
+// Correlate and covary: they like both inputs blocked, but make no image and have no epilogue.
+bool step_sums_images(const Step *step);
 // As against weights and tables.
 bool step_input_is_image(const Step *step, int index);
 // Gives the views the fewest and plainest axes that mean the same, which is how backends like them.
@@ -150,7 +152,7 @@ anl_dtype working_dtype(anl_dtype dtype);
 void require_shape(Compiler *compiler, const anl_shape *shape);
 void require_same_type(Compiler *compiler, const Tensor *a, const Tensor *b);
 void require_window(Compiler *compiler, const Window *window, const anl_shape *output);
-// A convolve or matmul whose shapes have been checked.
+// A convolve, matmul or correlate whose shapes have been checked.
 const Tensor *emit_product(Compiler *compiler, Primitive primitive, const Parameters *parameters, const Tensor *a,
                            const Tensor *b, anl_shape shape);
 const Tensor *emit_empty(Compiler *compiler, anl_dtype dtype, anl_shape shape);
@@ -187,6 +189,7 @@ void pass_choose_layouts(Compiler *compiler);
 // The blocked layout that suits a spatial step's view of the buffer, if that view can be had in it.
 bool find_blocked_layout(const Storage *storage, const View *view, View *layout);
 void pass_choose_precision(Compiler *compiler);
+void pass_work_in_ports(Compiler *compiler);
 void pass_offer_chains(Compiler *compiler);
 void pass_schedule(Compiler *compiler);
 void pass_address(Compiler *compiler);
