@@ -51,9 +51,9 @@ static anl_status needs_fp64(const Network *network, bool *needed) {
     return ANL_OK;
 }
 
-static anl_status choose_context(anl_model *model, anl_context *offered) {
+static anl_status choose_context(anl_model *model, anl_context *offered, bool may_move) {
     bool moves = false;
-    if (offered->automatic && !offered->device->abilities.fp64) TRY(needs_fp64(model->network, &moves));
+    if (may_move && !offered->device->abilities.fp64) TRY(needs_fp64(model->network, &moves));
     if (!moves) {
         model->context = context_retain(offered);
         return ANL_OK;
@@ -83,7 +83,7 @@ static anl_status model_initialize(anl_model *model, anl_context *context, const
     }
     REQUIRE_ARGUMENTS(options->outputs || options->output_count == 0);
     TRY(network_link(graph, options->outputs, options->output_count, &model->network));
-    TRY(choose_context(model, context));
+    TRY(choose_context(model, context, context->automatic || options->cpu_for_fp64));
     set_originals_aside(model, graph);
     return ANL_OK;
 }
