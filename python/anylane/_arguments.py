@@ -1,18 +1,21 @@
 """Turns what users pass into what the native module takes."""
 
 import os
+import sys
 from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._hub import HUB_SCHEME, fetch_model
 from ._native import Error, dtype_names
 
 Array: TypeAlias = NDArray[Any]
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 Precision: TypeAlias = Literal["fp16", "fp32"]
 
+DLPACK_HOST = 1, 0
 BFLOAT16 = dtype_names().index("bfloat16")
 _NUMBER_OF_DTYPE = {np.dtype(name): number for number, name in enumerate(dtype_names()) if name and number != BFLOAT16}
 _DTYPE_OF_NUMBER = {number: dtype for dtype, number in _NUMBER_OF_DTYPE.items()}
@@ -41,13 +44,29 @@ def allocate(shape: list[int], number: int) -> Array:
     return np.empty(shape, dtype_of(number))
 
 
+def _is_off_host(value: object) -> bool:
+    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != DLPACK_HOST[0]
+
+
+def _from_framework(value: Any) -> Array:  # noqa: ANN401
+    """NumPy's DLPack import lacks bfloat16, and PyTorch's export refuses a tensor that has a gradient."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        if value.dtype == torch.bfloat16:
+            return _from_framework(value.detach().view(torch.int16)).view(dtype_of(BFLOAT16))
+        return np.asarray(value.numpy(force=True))
+    if _is_off_host(value):
+        return np.from_dlpack(value, device="cpu")
+    return np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
+
+
 def as_array(value: Any, declared: np.dtype[Any] | None = None) -> Array:  # noqa: ANN401
     """Shares memory where it can. Only Python's own numbers and lists are converted to the declared type."""
     try:
         if isinstance(value, int | float | list | tuple) and not isinstance(value, np.generic):
             return np.asarray(value, declared)
         if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
-            return np.from_dlpack(value)
+            return _from_framework(value)
         return np.asarray(value)
     except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as cause:
         raise Error(f"cannot take a {type(value).__name__} as an array in host memory: {cause}") from cause
@@ -68,8 +87,12 @@ def as_destination(value: object) -> tuple[Array, int]:
     """As `as_tensor`, but never a copy."""
     array = as_array(value)
     flags = array.flags
-    if isinstance(value, list | tuple) or not (flags.writeable and flags.c_contiguous and flags.aligned):
-        raise Error("a result can be written only into an array that is contiguous and writable")
+    if (
+        isinstance(value, int | float | list | tuple)
+        or _is_off_host(value)
+        or not (flags.writeable and flags.c_contiguous and flags.aligned)
+    ):
+        raise Error("a result can be written only into an array in host memory that is contiguous and writable")
     return array, number_of(array.dtype)
 
 
@@ -79,6 +102,8 @@ def as_source(source: Source) -> tuple[bytes | bytearray | memoryview, bool]:
         return source, True
     if "\0" in os.fspath(source):
         raise Error("a path cannot hold a null character")
+    if isinstance(source, str) and source.startswith(HUB_SCHEME):
+        source = fetch_model(source)
     return os.fsencode(source), False
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 import warnings
-import weakref
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -37,45 +36,67 @@ def devices() -> list[Device]:
     return [device_from_row(row) for row in _native.devices()]
 
 
-def open_context(device: str | Device | None, threads: int | None) -> _native.Handle:
-    return _native.context_create(device.id if isinstance(device, Device) else device, threads or 0)
-
-
+@dataclass
 class Context:
-    """An open device, which its models and tensors share."""
+    """An open device and why it was chosen. Every name for that device leads to the same handle."""
 
-    def __init__(self, handle: _native.Handle) -> None:
-        row, reason = _native.context_device(handle)
-        self.handle = handle
-        self.device = device_from_row(row)
-        self.reason: str = reason
+    handle: _native.Handle
+    device: Device
+    reason: str
+    is_inherited: bool = False
+
+    def require_usable(self) -> None:
+        if self.is_inherited:
+            raise _native.Error("what is on a GPU does not survive a fork; start processes by spawning")
 
 
-_contexts: weakref.WeakValueDictionary[tuple[object, ...], Context] = weakref.WeakValueDictionary()
-_contexts_lock = threading.Lock()
+# Opening a GPU takes far longer than loading most models, so it stays open.
+_contexts: dict[tuple[object, ...], Context] = {}
+_opening = threading.RLock()
+_overflows_told: dict[_native.Handle, int] = {}
 
 
 def shared_context(device: str | Device | None, threads: int | None = None) -> Context:
-    settings = threads or 0, os.environ.get("ANYLANE_DISABLE"), os.environ.get("ANYLANE_CACHE")
-    key = device.id if isinstance(device, Device) else device or "auto", *settings
-    with _contexts_lock:
-        context = _contexts.get(key)
-        if context is None:
-            context = _contexts[key] = Context(open_context(device, threads))
-            first = _contexts.setdefault((context.device.id, *settings), context)
-            if context.device.kind != "cpu":
-                context.handle = first.handle
-        return context
+    """A device is opened afresh only after one has failed, or under other settings."""
+    name = device.id if isinstance(device, Device) else device or "auto"
+    settings = os.environ.get("ANYLANE_DISABLE"), os.environ.get("ANYLANE_CACHE"), _native.device_failure_count()
+    key = name, threads or 0, settings
+    with _opening:
+        if key not in _contexts:
+            handle = _native.context_create(name, threads or 0)
+            row, reason = _native.context_device(handle)
+            found = device_from_row(row)
+            identity = found.id, (threads or 0) if found.kind == "cpu" else 0, settings
+            first = _contexts.setdefault(identity, Context(handle, found, "it was asked for"))
+            _contexts[key] = Context(first.handle, found, reason)
+        return _contexts[key]
+
+
+def forget_inherited_contexts() -> None:
+    global _opening
+    _opening = threading.RLock()
+    for context in _contexts.values():
+        context.is_inherited = context.device.kind != "cpu"
+    _contexts.clear()
+
+
+def accepts_cpu(device: str | Device | None) -> bool:
+    """Whether this is a wish that the CPU may meet, rather than a device's name."""
+    return not isinstance(device, Device) and (device or "auto").lower() in ("auto", "high-performance", "low-power")
 
 
 class OverflowWatch:
-    """Warns the caller of a model or a job, once, that FP16 overflowed on its context."""
+    """Warns the caller of a model or a job, once, of an overflow on its context that nobody has been told of."""
 
     def __init__(self, context: _native.Handle) -> None:
         self._context = context
         self._warned = False
 
     def check(self) -> None:
-        if not self._warned and _native.context_overflowed(self._context):
+        count = _native.context_overflowed(self._context)
+        if count == _overflows_told.get(self._context, 0):
+            return
+        _overflows_told[self._context] = count
+        if not self._warned:
             self._warned = True
             warnings.warn("FP16 overflowed, so the model now runs in FP32", RuntimeWarning, stacklevel=3)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
+from functools import cached_property
 from typing import overload
 
 import numpy as np
@@ -27,9 +29,9 @@ def _new_name(stem: str) -> str:
 
 def _attribute(name: str, value: object) -> tuple[int, object]:
     if isinstance(value, Graph):
-        return _Kind.GRAPH, value._handle
+        return _Kind.GRAPH, copy.copy(value)
     if isinstance(value, np.ndarray):
-        return _Kind.TENSOR, as_tensor(value)
+        return _Kind.TENSOR, as_tensor(value.copy())
     if isinstance(value, str):
         return _Kind.STRING, as_text(value)
     if isinstance(value, _INTEGER):
@@ -50,11 +52,26 @@ class Graph:
     """A network under construction, for `load`. Tensors are joined by name. One thread at a time may use it."""
 
     def __init__(self) -> None:
-        self._handle = _native.graph_create()
+        self._additions: list[tuple[Callable[..., None], tuple[object, ...]]] = []
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy or a pickle holds only the additions, and replays them when it is used."""
+        return {"_additions": list(self._additions)}
+
+    @cached_property
+    def _handle(self) -> _native.Handle:
+        handle = _native.graph_create()
+        for add, arguments in self._additions:
+            add(handle, *arguments)
+        return handle
+
+    def _add(self, add: Callable[..., None], *arguments: object) -> None:
+        add(self._handle, *arguments)
+        self._additions.append((add, arguments))
 
     def input(self, name: str, shape: Iterable[int | None] | None, dtype: DTypeLike = "float32") -> str:
         """Declares an input and gives its name. A size, or the whole shape, may be None: the run then decides it."""
-        _native.graph_add_input(self._handle, as_text(name), None if shape is None else tuple(shape), number_of(dtype))
+        self._add(_native.graph_add_input, as_text(name), None if shape is None else tuple(shape), number_of(dtype))
         return name
 
     def constant(self, value: object, name: str | None = None) -> str:
@@ -63,7 +80,7 @@ class Graph:
         if array.dtype == np.float64 and not hasattr(value, "dtype"):
             array, number = as_tensor(array.astype(np.float32))
         name = name or _new_name("constant")
-        _native.graph_add_constant(self._handle, as_text(name), (array, number))
+        self._add(_native.graph_add_constant, as_text(name), (array.copy(), number))
         return name
 
     @overload
@@ -94,12 +111,12 @@ class Graph:
         names = ["" if item is None else item if isinstance(item, str) else self.constant(item) for item in inputs]
         given = tuple((as_text(key), *_attribute(key, value)) for key, value in attributes.items() if value is not None)
         label = as_text(str(name or next(iter([outputs] if isinstance(outputs, str) else outputs), operator)))
-        _native.graph_add_node(
-            self._handle, as_text(operator), label, opset, as_strings(names), as_strings(outputs), given
+        self._add(
+            _native.graph_add_node, as_text(operator), label, opset, as_strings(names), as_strings(outputs), given
         )
         return outputs if isinstance(outputs, str) else tuple(outputs)
 
     def output(self, *names: str) -> None:
         """Declares outputs, in order."""
         for name in as_strings(names):
-            _native.graph_add_output(self._handle, name)
+            self._add(_native.graph_add_output, name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -23,10 +22,11 @@ from ._arguments import (
     as_tensor,
     dtype_of,
 )
-from ._devices import Device, device_from_row, shared_context
+from ._devices import Device, OverflowWatch, accepts_cpu, device_from_row, shared_context
 from ._graph import Graph
 from ._native import Error
-from ._session import Session, SessionInfo
+from ._processes import Portable
+from ._session import Session
 from ._tensor import Tensor, allocate_tensor
 
 
@@ -46,7 +46,7 @@ def _tensor_infos(rows: list[tuple[Any, ...]]) -> tuple[TensorInfo, ...]:
     )
 
 
-class Model:
+class Model(Portable):
     """A network on a device, made by `load`. Any number of threads may run it at once."""
 
     def __init__(
@@ -58,20 +58,24 @@ class Model:
         outputs: Iterable[str] | None = None,
     ) -> None:
         number = as_choice("precision", precision, Precision)
-        self._context = context = shared_context(device, threads)
         graph = source._handle if isinstance(source, Graph) else _native.graph_read(*as_source(source))
-        self._handle = _native.model_create(context.handle, graph, number, as_strings(outputs))
+        self._context = shared_context(device, threads)
+        self.device_reason: str = self._context.reason
+        self._handle = _native.model_create(
+            self._context.handle, graph, number, as_strings(outputs), accepts_cpu(device)
+        )
         (row, reason), input_rows, output_rows = _native.model_describe(self._handle)
         self.device: Device = device_from_row(row)
-        self.device_reason: str = context.reason
-        if self.device != context.device:
+        if self.device != self._context.device:
+            if not accepts_cpu(device):
+                raise Error(reason)
             self._context, self.device_reason = shared_context(self.device), reason
         self.inputs = _tensor_infos(input_rows)
         self.outputs = _tensor_infos(output_rows)
         self._input_names = {info.name for info in self.inputs}
         self._output_names = [info.name for info in self.outputs]
         self._new_arrays: list[Any] = [allocate] * len(self.outputs)
-        self._overflowed = False
+        self._overflow = OverflowWatch(self._context.handle)
         self._idle_sessions: list[_native.Handle] = []
 
     @overload
@@ -106,15 +110,9 @@ class Model:
             session = _native.session_create(self._handle)
         try:
             results = dict(zip(self._output_names, _native.session_call(session, operands, targets), strict=True))
-            if (
-                not self._overflowed
-                and _native.context_overflowed(self._context.handle)
-                and SessionInfo(*_native.session_describe(session)).overflowed
-            ):
-                self._overflowed = True
-                warnings.warn("FP16 overflowed, so the model now runs in FP32", RuntimeWarning, stacklevel=2)
         finally:
             self._idle_sessions.append(session)
+        self._overflow.check()
         return results | dict(into) if into else results
 
     def session(self, inputs: Mapping[str, object] | object) -> Session:
@@ -127,7 +125,7 @@ class Model:
             )
             if operand is not tensors[-1]:
                 tensors[-1].write(operand)
-        return Session(self._handle, tensors, self._output_names)
+        return Session(self._context, self._handle, tensors, self._output_names)
 
     def metadata(self, key: str) -> str | None:
         return _native.model_metadata(self._handle, key)
@@ -172,9 +170,11 @@ def load(
     threads: int | None = None,
     outputs: Iterable[str] | None = None,
 ) -> Model:
-    """Loads an ONNX or TensorFlow model from a path or from the bytes of a file, or makes one from a `Graph`.
+    """Loads an ONNX or TensorFlow model from a path, an "hf://" name or the bytes of a file, or makes one from a `Graph`.
 
     `device` is "auto", "gpu", "cpu", "high-performance", "low-power", "vulkan:N", part of a name, or a UUID.
     `precision` is by default what the file declares. `outputs` names tensors to return instead of the declared ones.
     """
-    return Model(source, device, precision, threads, outputs)
+    return Model(
+        source, device, precision, threads, outputs if outputs is None or isinstance(outputs, str) else tuple(outputs)
+    )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from . import _native
 from ._arguments import Array, allocate
+from ._devices import Context, OverflowWatch
 from ._tensor import Tensor
 
 
@@ -37,34 +38,41 @@ class Step(NamedTuple):
 class Session:
     """A model with its inputs on the device, made by `Model.session`. Threads that share one take turns."""
 
-    def __init__(self, model: _native.Handle, inputs: list[Tensor], output_names: list[str]) -> None:
+    def __init__(self, context: Context, model: _native.Handle, inputs: list[Tensor], output_names: list[str]) -> None:
+        self._context = context
         self._handle = _native.session_create(model)
         self._output_names = output_names
         self._lock = threading.Lock()
+        self._overflow = OverflowWatch(context.handle)
         self._inputs = inputs
         _native.session_bind(self._handle, [(tensor, tensor._number) for tensor in inputs])
 
     def run(self) -> None:
         """Submits the work and waits for it. The outputs stay on the device."""
-        with self._lock:
+        with self._turn():
             _native.session_run(self._handle)
+        self._overflow.check()
 
     def outputs(self) -> dict[str, Array]:
         """Copies of the last run's outputs."""
-        with self._lock:
+        with self._turn():
             names = enumerate(self._output_names)
             return {name: _native.session_download(self._handle, index, allocate) for index, name in names}
 
     def info(self) -> SessionInfo:
-        with self._lock:
+        with self._turn():
             return SessionInfo(*_native.session_describe(self._handle))
 
     def profile(self) -> list[Step]:
         """Runs once, timing each step."""
-        with self._lock:
+        with self._turn():
             return [Step(*row) for row in _native.session_profile(self._handle)]
 
     def tune(self) -> int:
         """Times the candidate kernels and keeps the winners in the cache. Gives the number of steps that changed."""
-        with self._lock:
+        with self._turn():
             return _native.session_tune(self._handle)
+
+    def _turn(self) -> threading.Lock:
+        self._context.require_usable()
+        return self._lock

@@ -12,11 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arguments import Array, allocate, as_tensor, dtype_of, number_of
+from ._arguments import DLPACK_HOST, Array, allocate, as_tensor, dtype_of, number_of
 from ._devices import Context, Device, shared_context
 from ._native import Error
-
-_DLPACK_HOST = 1, 0
 
 
 class Tensor:
@@ -60,12 +58,14 @@ class Tensor:
         array, number = as_tensor(value, self.dtype)
         if (array.shape, number) != (self.shape, self._number):
             raise Error(f"the tensor is {self.dtype} {list(self.shape)}, not {array.dtype} {list(array.shape)}")
+        self._context.require_usable()
         with self._lock:
             _native.tensor_copy(array, self, number)
 
     def numpy(self) -> Array:
         """A copy in host memory."""
         array = allocate(list(self.shape), self._number)
+        self._context.require_usable()
         with self._lock:
             _native.tensor_copy(self, array, self._number)
         return array
@@ -84,7 +84,7 @@ class Tensor:
         return self._on_host(options.pop("copy", None)).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_HOST
+        return DLPACK_HOST
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensor, (self.numpy(), self.device.id)

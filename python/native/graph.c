@@ -63,7 +63,7 @@ static bool attribute_from_python(PyObject *tuple, anl_attribute *attribute) {
     case ANL_ATTRIBUTE_FLOAT: return PyArg_Parse(value, "f", &attribute->real);
     case ANL_ATTRIBUTE_STRING: return PyArg_Parse(value, "y", &attribute->string);
     case ANL_ATTRIBUTE_STRINGS: return (attribute->strings = strings_from_python(value, &attribute->count));
-    case ANL_ATTRIBUTE_GRAPH: return graph_from_python(value, (void *)&attribute->graph);
+    case ANL_ATTRIBUTE_GRAPH: return handle_of(value, graph_from_python, (void *)&attribute->graph);
     default:
         if (!elements_from_python(value, &attribute->tensor, &attribute->tensor_data)) return false;
         attribute->count = (size_t)attribute->tensor.shape.dims[0];

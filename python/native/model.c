@@ -45,18 +45,18 @@ FUNCTION(context_device) {
 FUNCTION(context_overflowed) {
     anl_context *context;
     if (!PyArg_ParseTuple(arguments, "O&", context_from_python, &context)) return NULL;
-    return PyBool_FromLong(anl_context_overflowed(context));
+    return PyLong_FromSize_t(anl_context_overflowed(context));
 }
 
 FUNCTION(model_create) {
     anl_context *context;
     anl_graph *graph;
-    int precision;
+    int precision, cpu_for_fp64;
     PyObject *names;
-    if (!PyArg_ParseTuple(arguments, "O&O&iO", context_from_python, &context, graph_from_python, &graph, &precision,
-                          &names))
+    if (!PyArg_ParseTuple(arguments, "O&O&iOp", context_from_python, &context, graph_from_python, &graph, &precision,
+                          &names, &cpu_for_fp64))
         return NULL;
-    anl_model_options options = {.precision = (anl_precision)precision};
+    anl_model_options options = {.precision = (anl_precision)precision, .cpu_for_fp64 = cpu_for_fp64};
     const char **outputs = strings_from_python(names, &options.output_count);
     options.outputs = outputs;
     anl_model *model;

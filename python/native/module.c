@@ -3,12 +3,11 @@
 
 PyObject *error_type;
 
-bool check(anl_status status) {
-    if (status == ANL_OK) return true;
-    PyObject *message = text_to_python(anl_error_message());
-    if (message) PyErr_SetObject(error_type, message);
-    Py_XDECREF(message);
-    return false;
+bool handle_of(PyObject *owner, int (*from_python)(PyObject *, void *), void *handle) {
+    PyObject *capsule = PyObject_GetAttrString(owner, "_handle");
+    bool found = capsule && from_python(capsule, handle);
+    Py_XDECREF(capsule);
+    return found;
 }
 
 PyObject *text_to_python(const char *text) {
@@ -65,11 +64,11 @@ PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;
     error_type = PyErr_NewExceptionWithDoc("anylane.Error", "A failure; the message names its cause.", NULL, NULL);
-    if (PyModule_AddObjectRef(module, "Error", error_type) ||
-        PyModule_AddStringConstant(module, "version", anl_version()) ||
-        PyModule_AddFunctions(module, model_functions) || PyModule_AddFunctions(module, session_functions) ||
-        PyModule_AddFunctions(module, graph_functions) || PyModule_AddFunctions(module, tensor_functions) ||
-        PyModule_AddFunctions(module, vision_functions))
-        Py_CLEAR(module);
+    bool failed = PyModule_AddObjectRef(module, "Error", error_type) ||
+                  PyModule_AddStringConstant(module, "version", anl_version());
+    PyMethodDef *parts[] = {graph_functions,   model_functions,  process_functions,
+                            session_functions, tensor_functions, vision_functions};
+    for (size_t i = 0; !failed && i < Py_ARRAY_LENGTH(parts); i++) failed = PyModule_AddFunctions(module, parts[i]);
+    if (failed) Py_CLEAR(module);
     return module;
 }

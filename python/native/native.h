@@ -8,29 +8,49 @@
 #include <anylane/anylane.h>
 #include <string.h>
 
-extern PyMethodDef graph_functions[], model_functions[], session_functions[], tensor_functions[], vision_functions[];
+extern PyMethodDef graph_functions[], model_functions[], process_functions[], session_functions[], tensor_functions[],
+    vision_functions[];
 
 extern PyObject *error_type; // anylane.Error
 
 // Raises it for a failure.
 bool check(anl_status status);
 
-// Evaluates `call` with other Python threads running, then checks it.
-#define CHECK_UNLOCKED(call)                            \
-    ({                                                  \
-        PyThreadState *suspended = PyEval_SaveThread(); \
-        anl_status outcome = (call);                    \
-        PyEval_RestoreThread(suspended);                \
-        check(outcome);                                 \
+// The state of a call that runs without the GIL.
+typedef struct Unlocked {
+    PyThreadState *thread;
+    double next_look; // for signals, in milliseconds; 0 until the first chance
+    bool interrupted;
+} Unlocked;
+
+void unlocked_begin(Unlocked *unlocked);
+bool unlocked_end(Unlocked *unlocked, anl_status status);
+
+// Evaluates `call` with other Python threads running and Ctrl-C working, then checks it.
+#define CHECK_UNLOCKED(call)             \
+    ({                                   \
+        Unlocked unlocked;               \
+        unlocked_begin(&unlocked);       \
+        unlocked_end(&unlocked, (call)); \
     })
 
+// A capsule that owns the handle, or NULL. Its destructor must free the handle only if capsule_is_local.
+PyObject *capsule_create(void *handle, const char *kind, PyCapsule_Destructor release);
+// False in the child of a fork, where freeing could wait for threads and drivers that are gone.
+bool capsule_is_local(PyObject *capsule);
+
 // Defines KIND_to_python, which takes ownership, and KIND_from_python, a converter for "O&".
+// Destroying may wait for a lock whose holder wants the GIL to look for signals, so it is done without the GIL.
 #define DEFINE_HANDLE(kind)                                                             \
     static inline void kind##_release(PyObject *capsule) {                              \
-        anl_##kind##_destroy(PyCapsule_GetPointer(capsule, #kind));                     \
+        if (!capsule_is_local(capsule)) return;                                         \
+        anl_##kind *handle = PyCapsule_GetPointer(capsule, #kind);                      \
+        PyThreadState *thread = PyEval_SaveThread();                                    \
+        anl_##kind##_destroy(handle);                                                   \
+        PyEval_RestoreThread(thread);                                                   \
     }                                                                                   \
     static inline PyObject *kind##_to_python(anl_##kind *handle) {                      \
-        PyObject *capsule = PyCapsule_New(handle, #kind, kind##_release);               \
+        PyObject *capsule = capsule_create(handle, #kind, kind##_release);              \
         if (!capsule) anl_##kind##_destroy(handle);                                     \
         return capsule;                                                                 \
     }                                                                                   \
@@ -43,6 +63,9 @@ DEFINE_HANDLE(graph)
 DEFINE_HANDLE(model)
 DEFINE_HANDLE(session)
 DEFINE_HANDLE(tensor)
+
+// Borrows the handle that a Python object keeps as `_handle`.
+bool handle_of(PyObject *owner, int (*from_python)(PyObject *, void *), void *handle);
 
 // Starts a function of the module, whose arguments are in the tuple `arguments`.
 #define FUNCTION(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *arguments)

@@ -22,11 +22,8 @@ static bool array_wrap(PyObject *array, anl_dtype dtype, anl_tensor **tensor) {
 
 bool operand_open(PyObject *value, anl_dtype dtype, Operand *operand) {
     *operand = (Operand){.is_owned = PyObject_CheckBuffer(value)};
-    if (operand->is_owned) return array_wrap(value, dtype, &operand->tensor);
-    PyObject *handle = PyObject_GetAttrString(value, "_handle");
-    bool found = handle && tensor_from_python(handle, &operand->tensor);
-    Py_XDECREF(handle);
-    return found;
+    return operand->is_owned ? array_wrap(value, dtype, &operand->tensor)
+                             : handle_of(value, tensor_from_python, (void *)&operand->tensor);
 }
 
 void operand_close(Operand *operand) {
