@@ -35,6 +35,7 @@ struct ThreadPool {
     void *argument;
     int seats_in_use;
 
+    atomic_bool resting;
     atomic_int sleepers;
     Lock lock;
     pthread_cond_t wake;
@@ -74,7 +75,7 @@ static void work(ThreadPool *pool, int worker, int seat_count) {
 static void await_offer(Seat *seat) {
     ThreadPool *pool = seat->pool;
     double deadline = clock_milliseconds() + SPIN_MILLISECONDS;
-    for (unsigned round = 1; round % SHORT_SPIN || clock_milliseconds() < deadline; round++) {
+    for (unsigned round = 1; round % SHORT_SPIN || (!pool->resting && clock_milliseconds() < deadline); round++) {
         if (seat->state != SEAT_IDLE) return;
         spin(pool, round);
     }
@@ -180,10 +181,15 @@ void thread_pool_run(ThreadPool *pool, size_t count, Task *task, void *argument)
         return;
     }
     if (pool->lifetime != lifetime) start_threads(pool);
+    atomic_store_explicit(&pool->resting, false, memory_order_relaxed);
     pool->task = task;
     pool->argument = argument;
     offer_shares(pool, count);
     work(pool, 0, pool->seats_in_use);
     await_workers(pool);
     atomic_store_explicit(&pool->holder, 0, memory_order_release);
+}
+
+void thread_pool_rest(ThreadPool *pool) {
+    pool->resting = true;
 }

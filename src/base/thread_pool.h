@@ -16,3 +16,5 @@ int thread_pool_size(const ThreadPool *pool);
 
 // Returns when all `count` tasks are done. Any thread may call: one that finds the pool busy does its tasks itself.
 void thread_pool_run(ThreadPool *pool, size_t count, Task *task, void *argument);
+// Says that no run will come soon, so the threads sleep at once instead of spinning in wait for one.
+void thread_pool_rest(ThreadPool *pool);
