@@ -47,8 +47,8 @@ static void coalesce_leading_axes(View *const *views, int count, int leading) {
 void step_tidy_axes(Step *step) {
     View *views[STEP_VIEW_CAPACITY];
     int count = step_views(step, views);
-    bool has_fixed_axes =
-        step_is_spatial(step) || step->primitive == PRIMITIVE_MATMUL || step->primitive == PRIMITIVE_ATTEND;
+    bool has_fixed_axes = step_is_spatial(step) || step_sums_images(step) || step->primitive == PRIMITIVE_MATMUL ||
+                          step->primitive == PRIMITIVE_ATTEND;
     if (!has_fixed_axes) coalesce_leading_axes(views, count, leading_rank(step));
     for (int i = 0; i < count; i++) settle_unit_strides(views[i]);
 }

@@ -57,9 +57,8 @@ static bool can_follow(Step *step, const View *layout) {
         if (views[i]->buffer != layout->buffer) continue;
         if (!view_compose(views[i], layout, &composed)) return false;
         if (composed.blocked_axis == NOT_BLOCKED) continue;
-        bool is_weights = i >= 1 && i <= step->input_count && !step_input_is_image(step, i - 1);
-        if (step->primitive != PRIMITIVE_MAP && (!step_is_spatial(step) || is_weights || composed.blocked_axis != 1))
-            return false;
+        bool is_image = i >= 1 && i <= step->input_count ? step_input_is_image(step, i - 1) : step_is_spatial(step);
+        if (step->primitive != PRIMITIVE_MAP && (!is_image || composed.blocked_axis != 1)) return false;
     }
     return true;
 }
@@ -112,9 +111,9 @@ void pass_choose_layouts(Compiler *compiler) {
     bool *chosen = SCRATCH(compiler, bool, compiler->storage_count);
     for (int i = 0; i < old.count; i++) {
         const Step *step = &old.items[i]->step;
-        if (!step_is_spatial(step)) continue;
         for (int j = 0; j < step->input_count; j++)
             if (step_input_is_image(step, j)) choose_layout(compiler, &step->inputs[j], chosen);
+        if (!step_is_spatial(step)) continue;
         choose_layout(compiler, &step->output, chosen);
         for (int j = 0; j < step->operand_count; j++)
             if (!view_broadcasts(&step->operands[j])) choose_layout(compiler, &step->operands[j], chosen);

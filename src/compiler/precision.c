@@ -13,6 +13,8 @@ static bool tolerates_half(const Step *step, bool reads) {
     case PRIMITIVE_ATTEND:
     case PRIMITIVE_POOL:
     case PRIMITIVE_RESAMPLE: return true;
+    case PRIMITIVE_CORRELATE:
+    case PRIMITIVE_COVARY: return reads;
     case PRIMITIVE_REDUCE: return !reads; // often sums of squares
     case PRIMITIVE_NORMALIZE:             // softmax often reads scores with a padding mask added
         return !reads || step->parameters.normalization == NORMALIZE_STANDARD ||
@@ -21,9 +23,17 @@ static bool tolerates_half(const Step *step, bool reads) {
     }
 }
 
+// Rounding one side and not the other would change the answer.
+static bool tests_equality(const Program *program) {
+    for (int i = 0; i < program->count; i++)
+        if (program->instructions[i].opcode == OP_EQUAL) return true;
+    return false;
+}
+
 typedef struct Usage {
     bool after_half, before_half; // some path joins it to a step with half arithmetic
     bool read_in_full;            // some reader would not round it to half anyway
+    bool is_statistic;            // a channel's mean or covariance, or a number made from one
     bool needs_full;
 } Usage;
 
@@ -33,9 +43,14 @@ static void trace_usage(const Compiler *compiler, Usage *usages) {
         const Step *step = &operations.items[i]->step;
         Usage *written = &usages[step->output.buffer];
         written->after_half |= step->half_arithmetic;
-        written->needs_full |= !tolerates_half(step, false);
-        for (int j = 0; j < step_read_count(step); j++)
-            written->after_half |= usages[step_read(step, j)->buffer].after_half;
+        written->is_statistic |= step->primitive == PRIMITIVE_COVARY;
+        for (int j = 0; j < step_read_count(step); j++) {
+            const View *view = step_read(step, j);
+            written->after_half |=
+                usages[view->buffer].after_half || storage_of(compiler, view)->buffer.dtype == ANL_FLOAT16;
+            written->is_statistic |= usages[view->buffer].is_statistic && !view_broadcasts(view);
+        }
+        written->needs_full |= written->is_statistic || !tolerates_half(step, false);
     }
     for (int i = operations.count - 1; i >= 0; i--) {
         const Step *step = &operations.items[i]->step;
@@ -44,7 +59,8 @@ static void trace_usage(const Compiler *compiler, Usage *usages) {
             bool is_attention_bias = step->primitive == PRIMITIVE_ATTEND && j == 3;
             read->before_half |= step->half_arithmetic || usages[step->output.buffer].before_half;
             read->read_in_full |= !step->half_arithmetic || j >= step->input_count;
-            read->needs_full |= is_attention_bias || (j < step->input_count && !tolerates_half(step, true));
+            read->needs_full |= is_attention_bias ||
+                                (j < step->input_count ? !tolerates_half(step, true) : tests_equality(&step->program));
         }
     }
 }

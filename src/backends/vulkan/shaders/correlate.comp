@@ -37,6 +37,7 @@ layout(constant_id = 15) const int DILATION_Y = 1;
 layout(constant_id = 16) const int DILATION_X = 1;
 layout(constant_id = 17) const int PAD_Y = 0;
 layout(constant_id = 18) const int PAD_X = 0;
+layout(constant_id = 19) const int UNROLLED_PIXELS = 16;
 
 layout(push_constant, std430) uniform Push {
     Address image, gradient, partials; // [segment][row][column]
@@ -165,13 +166,14 @@ int first_column(int cell) {
     return (cell * COLUMN_WORKERS + WORKER % COLUMN_WORKERS) * CELL_COLUMNS;
 }
 
-void multiply() {
-    EACH(turn, STEP_PIXELS / CELL_DEPTH) {
+void multiply(int first_pixel) {
+    EACH(turn, UNROLLED_PIXELS / CELL_DEPTH) {
+        int pixel = first_pixel + turn * CELL_DEPTH;
         Left lefts[ROW_CELLS];
-        EACH(row, ROW_CELLS) LOAD_LEFT(lefts[row], turn * CELL_DEPTH * GRADIENT_PITCH + (first_row(row) >> 2));
+        EACH(row, ROW_CELLS) LOAD_LEFT(lefts[row], pixel * GRADIENT_PITCH + (first_row(row) >> 2));
         EACH(column, COLUMN_CELLS) {
             Right right;
-            LOAD_RIGHT(right, turn * CELL_DEPTH * IMAGE_PITCH + (first_column(column) >> 2));
+            LOAD_RIGHT(right, pixel * IMAGE_PITCH + (first_column(column) >> 2));
             EACH(row, ROW_CELLS) ADD_PRODUCT(sums[row][column], lefts[row], right);
         }
     }
@@ -185,7 +187,7 @@ void main() {
     for (int start = first; start < end; start += STEP_PIXELS) {
         stage();
         fetch(start + STEP_PIXELS + own_pixel(), end);
-        multiply();
+        [[dont_unroll]] for (int pixel = 0; pixel < STEP_PIXELS; pixel += UNROLLED_PIXELS) multiply(pixel);
     }
     int top = int(gl_WorkGroupID.z) * push.padded_rows + int(gl_WorkGroupID.y) * TILE_ROWS, pitch = push.padded_columns >> 2;
     EACH(row, ROW_CELLS) EACH(column, COLUMN_CELLS) {
