@@ -64,22 +64,41 @@ static void draw_line(const Pen *pen, const float from[2], const float to[2], fl
         }
 }
 
-static void draw_shapes(const Pen *pen, const anl_detection *detection) {
-    const anl_mask *mask = &detection->mask;
+// With a solid edge, which tells apart objects of one class that touch.
+static void draw_mask(const Pen *pen, const anl_mask *mask) {
     for (int y = 0; y < mask->height; y++)
-        for (int x = 0; x < mask->width; x++)
-            if (mask->pixels[(size_t)y * mask->width + x]) blend(pen, mask->left + x, mask->top + y, 0.45f);
+        for (int x = 0; x < mask->width; x++) {
+            const uint8_t *pixel = mask->pixels + (size_t)y * mask->width + x;
+            if (!*pixel) continue;
+            bool is_inside = x > 0 && y > 0 && x + 1 < mask->width && y + 1 < mask->height && pixel[-1] && pixel[1] &&
+                             pixel[-mask->width] && pixel[mask->width];
+            blend(pen, mask->left + x, mask->top + y, is_inside ? 0.4f : 1);
+        }
+}
 
+static void draw_link(const Pen *pen, const anl_keypoint *from, const anl_keypoint *to, float radius) {
+    if (from->score >= 0.5f && to->score >= 0.5f)
+        draw_line(pen, (float[]){from->x, from->y}, (float[]){to->x, to->y}, radius);
+}
+
+// Seventeen are taken to be COCO's: nose, eyes, ears, shoulders, elbows, wrists, hips, knees and ankles.
+static void draw_keypoints(const Pen *pen, const anl_keypoint *points, size_t count) {
+    static const uint8_t limbs[][2] = {{0, 1},  {0, 2},  {1, 3},  {2, 4},   {5, 6},   {5, 7},   {6, 8},   {7, 9},
+                                       {8, 10}, {5, 11}, {6, 12}, {11, 12}, {11, 13}, {12, 14}, {13, 15}, {14, 16}};
+    for (size_t limb = 0; count == 17 && limb < COUNT_OF(limbs); limb++)
+        draw_link(pen, &points[limbs[limb][0]], &points[limbs[limb][1]], pen->thickness / 2);
+    for (size_t index = 0; index < count; index++)
+        draw_link(pen, &points[index], &points[index], 1.5f * pen->thickness);
+}
+
+static void draw_shapes(const Pen *pen, const anl_detection *detection) {
     const float *box = detection->box;
     const float upright[4][2] = {{box[0], box[1]}, {box[2], box[1]}, {box[2], box[3]}, {box[0], box[3]}};
     const float (*corners)[2] = detection->oriented ? detection->corners : upright;
+    draw_mask(pen, &detection->mask);
     for (int corner = 0; corner < 4; corner++)
         draw_line(pen, corners[corner], corners[(corner + 1) % 4], pen->thickness / 2);
-
-    for (size_t index = 0; index < detection->keypoint_count; index++) {
-        const float point[2] = {detection->keypoints[index].x, detection->keypoints[index].y};
-        if (detection->keypoints[index].score >= 0.5f) draw_line(pen, point, point, 1.5f * pen->thickness);
-    }
+    draw_keypoints(pen, detection->keypoints, detection->keypoint_count);
 }
 
 // Gives the text's width. Without a pen it only measures.
@@ -97,16 +116,26 @@ static int draw_text(const Pen *pen, FT_Face font, const char *text, int left, i
     return x - left;
 }
 
-// Above the box if there is room, else just inside it.
+static bool font_has_letters(FT_Face font, const char *text) {
+    int length;
+    for (wchar_t letter; (length = mbtowc(&letter, text, strlen(text))) > 0; text += length)
+        if (!FT_Get_Char_Index(font, (FT_ULong)letter)) return false;
+    return !*text;
+}
+
+// Above the box if there is room, else just inside it. An oriented box has it at its highest corner.
 static void draw_label(Pen pen, const anl_detection *detection) {
     const anl_class *label = &detection->label;
-    char *text = label->name ? format_text("%.100s %.2f", label->name, label->score)
-                             : format_text("%d: %.2f", label->index, label->score);
+    char *text = label->name && font_has_letters(pen.font, label->name)
+                     ? format_text("%.100s %.2f", label->name, label->score)
+                     : format_text("%d: %.2f", label->index, label->score);
     int margin = (int)pen.thickness, ascent = (int)pen.font->size->metrics.ascender / 64;
     int width = draw_text(NULL, pen.font, text, 0, 0) + 2 * margin,
         height = (int)pen.font->size->metrics.height / 64 + 1;
-    int left = within(detection->box[0] - pen.thickness / 2, pen.picture->image.width - width),
-        top = (int)detection->box[1];
+    float start = detection->box[0];
+    for (int corner = 0; detection->oriented && corner < 4; corner++)
+        if (detection->corners[corner][1] <= detection->box[1]) start = detection->corners[corner][0];
+    int left = within(start - pen.thickness / 2, pen.picture->image.width - width), top = (int)detection->box[1];
     if (top >= height) top -= height;
     for (int y = top; y < top + height; y++)
         for (int x = left; x < left + width; x++) blend(&pen, x, y, 1);

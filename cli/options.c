@@ -52,7 +52,7 @@ static const Option table[] = {
     {"albedo", TEXT, AT(albedo), "FILE", "the albedo picture, if the model takes one"},
     {"normal", TEXT, AT(normal), "FILE", "the normals, if the model takes them"},
     {"ldr", FLAG, AT(low_range), NULL, "float colour is within 0..1, and the model is for LDR"},
-    {"memory", INTEGER, AT(memory), "MB", "tile to stay within this (default: 2 GiB, less on a small device)", 1, 1e6},
+    {"memory", INTEGER, AT(memory), "MB", "tile to stay within this (default: a share of the device's memory)", 1, 1e6},
     {"tile", INTEGER, AT(tile), "PIXELS", "use tiles of this side instead, not counting their overlap", 1, 1e6},
     {"overlap", INTEGER, AT(overlap), "PIXELS", "context around a tile (default: as far as the model sees)", 1, 1e6},
 

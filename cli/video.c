@@ -90,11 +90,10 @@ bool video_read(Video *video, Picture *frame, double *seconds, Cue **cue) {
 }
 
 static bool start_file(Video *video, const anl_image *first) {
-    if (!output_open(&video->output, video->destination) || !output_name_draft(&video->output)) return false;
-    const char *path = video->output.draft ? video->output.draft : video->destination;
-    return check_video(
-        video->destination,
-        module->start_file(video->recording, path, path_extension(video->destination), first->width, first->height));
+    if (!output_open(&video->output, video->destination)) return false;
+    const char *extension = path_extension(video->destination);
+    return check_video(video->destination, module->start_file(video->recording, video->output.stream, extension,
+                                                              first->width, first->height));
 }
 
 bool video_write(Video *video, const Picture *frame, const Cue *cue) {

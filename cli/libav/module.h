@@ -2,6 +2,7 @@
 #pragma once
 
 #include <anylane/vision.h>
+#include <stdio.h>
 
 // Reads one source, and perhaps writes one file with its timing and sound.
 // One thread may be reading while another writes.
@@ -27,8 +28,8 @@ typedef struct VideoModule {
     // The recording must be closed whatever happens. `frame_count` is an estimate, or 0.
     int (*open)(const VideoSource *source, Recording **recording, size_t *frame_count);
     int (*read)(Recording *recording, VideoFrame *frame);
-    // `extension` chooses the container and the codecs.
-    int (*start_file)(Recording *recording, const char *path, const char *extension, int width, int height);
+    // `extension` chooses the container and the codecs. The file stays the caller's.
+    int (*start_file)(Recording *recording, FILE *file, const char *extension, int width, int height);
     int (*write)(Recording *recording, const anl_image *rgb, const Cue *cue);
     int (*finish_file)(Recording *recording);
     void (*release)(Cue *cue);

@@ -90,7 +90,7 @@ void cue_clear(Cue *cue);
 // Where the source starts, in the stream's ticks.
 int64_t stream_origin(const AVFormatContext *input, const AVStream *stream);
 
-int recording_start_file(Recording *recording, const char *path, const char *extension, int width, int height);
+int recording_start_file(Recording *recording, FILE *file, const char *extension, int width, int height);
 int recording_write(Recording *recording, const anl_image *rgb, const Cue *cue);
 int recording_finish_file(Recording *recording);
 void writer_close(Writer *writer);

@@ -130,14 +130,40 @@ static int track_create(Writer *writer, const Reader *reader, const AVStream *so
     return 0;
 }
 
-int recording_start_file(Recording *recording, const char *path, const char *extension, int width, int height) {
+// The bytes are constant from FFmpeg 7 on.
+#if LIBAVFORMAT_VERSION_MAJOR > 60
+typedef const uint8_t WrittenByte;
+#else
+typedef uint8_t WrittenByte;
+#endif
+
+static int write_bytes(void *file, WrittenByte *bytes, int size) {
+    return fwrite(bytes, 1, (size_t)size, file) == (size_t)size ? size : AVERROR(errno);
+}
+
+static int64_t seek_bytes(void *file, int64_t offset, int origin) {
+    if (origin & AVSEEK_SIZE) return AVERROR(ENOSYS);
+    return fseeko(file, offset, origin) == 0 ? ftello(file) : AVERROR(errno);
+}
+
+static int connect_file(AVFormatContext *output, FILE *file) {
+    enum { BUFFER_BYTES = 1 << 16 };
+    uint8_t *buffer = av_malloc(BUFFER_BYTES);
+    CHECK_MEMORY(buffer);
+    output->pb =
+        avio_alloc_context(buffer, BUFFER_BYTES, true, file, NULL, write_bytes, ftello(file) < 0 ? NULL : seek_bytes);
+    if (!output->pb) av_free(buffer);
+    return output->pb ? 0 : AVERROR(ENOMEM);
+}
+
+int recording_start_file(Recording *recording, FILE *file, const char *extension, int width, int height) {
     const Reader *reader = &recording->reader;
     Writer *writer = &recording->writer;
     const Container *container = containers;
     while (!av_match_name(extension, container->extensions))
         if (++container == containers + FF_ARRAY_ELEMS(containers)) return AVERROR_MUXER_NOT_FOUND;
     CHECK(avformat_alloc_output_context2(&writer->output, NULL, container->muxer, NULL));
-    CHECK_MEMORY(writer->output->url = av_asprintf("file:%s", path));
+    CHECK(connect_file(writer->output, file));
     CHECK_MEMORY(writer->packet = av_packet_alloc());
     CHECK_MEMORY(writer->frame = av_frame_alloc());
     CHECK_MEMORY(writer->tracks = av_calloc(reader->input->nb_streams, sizeof *writer->tracks));
@@ -153,7 +179,6 @@ int recording_start_file(Recording *recording, const char *path, const char *ext
         CHECK(track_create(writer, reader, source));
         CHECK(start_sound(writer, reader, container, &writer->tracks[index]));
     }
-    CHECK(avio_open(&writer->output->pb, writer->output->url, AVIO_FLAG_WRITE));
     return avformat_write_header(writer->output, NULL);
 }
 
@@ -257,8 +282,7 @@ int recording_finish_file(Recording *recording) {
         if (track->filter.graph) CHECK(filter_frame(writer, track, NULL));
         if (track->encoder) CHECK(encode_frame(writer, track, NULL));
     }
-    CHECK(av_write_trailer(writer->output));
-    return avio_closep(&writer->output->pb);
+    return av_write_trailer(writer->output);
 }
 
 void writer_close(Writer *writer) {
@@ -270,6 +294,9 @@ void writer_close(Writer *writer) {
     av_free(writer->tracks);
     av_packet_free(&writer->packet);
     av_frame_free(&writer->frame);
-    if (writer->output) avio_closep(&writer->output->pb);
+    if (writer->output && writer->output->pb) {
+        av_free(writer->output->pb->buffer);
+        avio_context_free(&writer->output->pb);
+    }
     avformat_free_context(writer->output);
 }

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -89,19 +90,24 @@ class Detection:
     """Of an oriented box: [4, 2]."""
     keypoints: Array | None
     """A row of x, y and score for each."""
-    mask: Array | None
-    """Booleans, the size of the picture."""
+    _mask: tuple[Any, ...] = field(repr=False)
+
+    @cached_property
+    def mask(self) -> Array | None:
+        """Booleans, the size of the picture. Making them takes longer than finding the object, so it waits till now."""
+        size, pixels, left, top, width = self._mask
+        if not pixels:
+            return None
+        mask = np.zeros(size, bool)
+        mask[top : top + len(pixels) // width, left : left + width] = np.frombuffer(pixels, bool).reshape(-1, width)
+        return mask
 
 
 def _detection_from_row(row: tuple[Any, ...], size: tuple[int, int]) -> Detection:
-    (index, name, score), box, corners, keypoints, (pixels, left, top, width) = row
-    mask = None
-    if pixels:
-        mask = np.zeros(size, bool)
-        mask[top : top + len(pixels) // width, left : left + width] = np.frombuffer(pixels, bool).reshape(-1, width)
+    (index, name, score), box, corners, keypoints, mask = row
     corners = corners and np.frombuffer(corners, np.float32).reshape(-1, 2).copy()
     keypoints = keypoints and np.frombuffer(keypoints, np.float32).reshape(-1, 3).copy()
-    return Detection(index, name, score, box, corners, keypoints, mask)
+    return Detection(index, name, score, box, corners, keypoints, (size, *mask))
 
 
 class Detector(_Job):
@@ -133,7 +139,8 @@ class Detector(_Job):
         with self._lock:
             rows = _native.detect(self._handle, picture)
         self._overflow.check()
-        return [_detection_from_row(row, image_size(picture)) for row in rows]
+        size = image_size(picture)
+        return [_detection_from_row(row, size) for row in rows]
 
 
 class Upscaler(_Job):

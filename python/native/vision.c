@@ -152,7 +152,7 @@ FUNCTION(denoise) {
     if (!PyArg_ParseTuple(arguments, "O&O&O&O&O&", denoiser_from_python, &denoiser, image_from_python, &colour,
                           image_from_python, &albedo, image_from_python, &normal, image_from_python, &output) ||
         !CHECK_UNLOCKED(
-            anl_denoise(denoiser, &colour, albedo.pixels ? &albedo : NULL, normal.pixels ? &normal : NULL, &output)))
+            anl_denoise(denoiser, &colour, albedo.dtype ? &albedo : NULL, normal.dtype ? &normal : NULL, &output)))
         return NULL;
     return Py_NewRef(Py_None);
 }

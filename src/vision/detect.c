@@ -13,7 +13,7 @@ enum { OUTPUT_ROWS, OUTPUT_PASSING, OUTPUT_PROTOTYPES };
 struct anl_detector {
     PictureNetwork network;
     Canvas canvas;
-    Stage masks;
+    Masker *masker;
     Labels labels;
     YoloHead head;
     anl_detector_options options;
@@ -54,7 +54,7 @@ static anl_status detector_initialize(anl_detector *detector, anl_context *conte
     detector->canvas = (Canvas){FILTER_BILINEAR, LETTERBOX_GREY, options->precision, build_detection, detector};
     TRY(canvas_initialize(&detector->canvas, context));
     if (head->task != ANL_TASK_MASKS) return ANL_OK;
-    return mask_stage_build(&detector->masks, anl_model_context(detector->canvas.network.model));
+    return masker_create(anl_model_context(detector->canvas.network.model), &detector->masker);
 }
 
 anl_status anl_detector_create(anl_context *context, const anl_graph *graph, const anl_detector_options *options,
@@ -69,7 +69,7 @@ anl_status anl_detector_create(anl_context *context, const anl_graph *graph, con
 void anl_detector_destroy(anl_detector *detector) {
     if (!detector) return;
     canvas_destroy(&detector->canvas);
-    stage_destroy(&detector->masks);
+    masker_destroy(detector->masker);
     picture_network_destroy(&detector->network);
     labels_destroy(&detector->labels);
     region_free(&detector->results);
@@ -146,7 +146,7 @@ static anl_status add_masks(anl_detector *detector, const Placement *letterbox, 
     if (shape->rank != 4 || shape->dims[0] != 1 || shape->dims[1] != detector->head.extra_count ||
         !anl_tensor_bytes(prototypes) || shape->dims[2] > letterbox->height || shape->dims[3] > letterbox->width)
         return FAIL(ANL_ERROR_MODEL, "the mask prototypes do not have the shape that the model declares");
-    TRY(masks_compute(&detector->masks, prototypes, letterbox, choices, detections, *count, &detector->results));
+    TRY(masker_run(detector->masker, prototypes, letterbox, choices, detections, *count, &detector->results));
     size_t kept = 0;
     for (size_t index = 0; index < *count; index++)
         if (detections[index].mask.pixels) detections[kept++] = detections[index];

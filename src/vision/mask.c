@@ -12,21 +12,7 @@
 
 // A run takes up to so many objects and patches. Sizes go in steps, so that few shapes are ever compiled.
 enum { PATCH = 64, RUN_OBJECTS = 16, FEWEST_PATCHES = 32, RUN_PATCHES = 512, WINDOW_STEP = 8 };
-enum { PROTOTYPES, COEFFICIENTS, CELLS, ROW_WEIGHTS, COLUMN_WEIGHTS };
-
-anl_status mask_stage_build(Stage *stage, anl_context *context) {
-    Builder own = builder_create(), *builder = &own;
-    const int64_t any = ANL_UNKNOWN;
-    Value prototypes = build_input(builder, ANL_FLOAT32, SHAPE(1, any, any, any));
-    Value coefficients = build_input(builder, ANL_FLOAT32, SHAPE(RUN_OBJECTS, any));
-    Value cells = build_input(builder, ANL_INT64, SHAPE(any, any, any));
-    Value row_weights = build_input(builder, ANL_FLOAT32, SHAPE(any, PATCH, any));
-    Value column_weights = build_input(builder, ANL_FLOAT32, SHAPE(any, any, PATCH));
-    Value sums = NODE("MatMul", coefficients, NODE_WITH("Flatten", ATTRIBUTES(INTEGER("axis", 2)), prototypes));
-    Value windows = NODE("Gather", NODE("Reshape", sums, INTEGERS(-1)), cells);
-    Value pixels = NODE("Greater", NODE("MatMul", row_weights, NODE("MatMul", windows, column_weights)), SCALAR(0));
-    return stage_build(stage, context, ANL_PRECISION_FP32, builder, &pixels, 1);
-}
+enum { PROTOTYPES, COEFFICIENTS, CELLS, ROW_WEIGHTS, COLUMN_WEIGHTS, INPUT_COUNT };
 
 // A pixel along one axis, as a sum of neighbouring cells.
 enum { TAP_CELLS = 3 };
@@ -39,6 +25,38 @@ typedef struct Axis {
     Tap *taps; // for each of the picture's pixels
     int pixel_count, cell_count, window;
 } Axis;
+
+struct Masker {
+    Stage stage;
+    // These last while the pictures keep their size.
+    Region region;
+    anl_shape prototypes;
+    Axis down, across;
+    void *tables[INPUT_COUNT];
+    int64_t table_patches; // what they have room for
+};
+
+anl_status masker_create(anl_context *context, Masker **masker) {
+    if (!(*masker = ALLOCATE(Masker, 1))) return FAIL_OUT_OF_MEMORY();
+    Builder own = builder_create(), *builder = &own;
+    const int64_t any = ANL_UNKNOWN;
+    Value prototypes = build_input(builder, ANL_FLOAT32, SHAPE(1, any, any, any));
+    Value coefficients = build_input(builder, ANL_FLOAT32, SHAPE(RUN_OBJECTS, any));
+    Value cells = build_input(builder, ANL_INT64, SHAPE(any, any, any));
+    Value row_weights = build_input(builder, ANL_FLOAT32, SHAPE(any, PATCH, any));
+    Value column_weights = build_input(builder, ANL_FLOAT32, SHAPE(any, any, PATCH));
+    Value sums = NODE("MatMul", coefficients, NODE_WITH("Flatten", ATTRIBUTES(INTEGER("axis", 2)), prototypes));
+    Value windows = NODE("Gather", NODE("Reshape", sums, INTEGERS(-1)), cells);
+    Value pixels = NODE("Greater", NODE("MatMul", row_weights, NODE("MatMul", windows, column_weights)), SCALAR(0));
+    return stage_build(&(*masker)->stage, context, ANL_PRECISION_FP32, builder, &pixels, 1);
+}
+
+void masker_destroy(Masker *masker) {
+    if (!masker) return;
+    stage_destroy(&masker->stage);
+    region_free(&masker->region);
+    memory_free(masker);
+}
 
 // Where sample `index` of `count` falls, when they span as much as `span` others do.
 static double bilinear_position(int index, int count, int span) {
@@ -83,6 +101,7 @@ static anl_status axis_prepare(Axis *axis, int fineness, int canvas, int start, 
 
 // For a patch that starts at `pixel`: [PATCH][window] for rows, and [window][PATCH] for columns.
 static void axis_fill_weights(const Axis *axis, int pixel, bool is_rows, float *weights) {
+    memset(weights, 0, PATCH * (size_t)axis->window * sizeof *weights);
     for (int offset = 0; offset < smaller(PATCH, axis->pixel_count - pixel); offset++) {
         const Tap *tap = &axis->taps[pixel + offset];
         for (int index = 0, cell = tap->first - axis->taps[pixel].first; index < TAP_CELLS; index++, cell++)
@@ -95,47 +114,58 @@ static int64_t axis_cell(const Axis *axis, int pixel, int offset) {
 }
 
 typedef struct Patch {
-    size_t object;
-    int x, y; // within its mask
+    const Choice *choice;
+    const anl_mask *mask;
+    int x, y; // within the mask
 } Patch;
 
-typedef struct Masking {
-    Stage *stage;
-    int64_t channels;
-    Axis down, across;
-    const Choice *choices;
-    anl_detection *detections;
-} Masking;
-
-// Zeros, for the caller to fill in.
-static anl_status bind_table(Stage *stage, size_t input, anl_dtype dtype, anl_shape shape, Region *scratch,
-                             void **table) {
-    if (!(*table = region_allocate(scratch, (size_t)shape_count(&shape), anl_dtype_size(dtype))))
-        return FAIL_OUT_OF_MEMORY();
-    return stage_bind_memory(stage, input, dtype, shape, *table);
+static anl_status masker_prepare(Masker *masker, const anl_shape *prototypes, const Placement *letterbox) {
+    const anl_image *image = letterbox->image;
+    if (shape_equal(&masker->prototypes, prototypes) && masker->down.pixel_count == image->height &&
+        masker->across.pixel_count == image->width)
+        return ANL_OK;
+    region_free(&masker->region);
+    *masker = (Masker){masker->stage, .down = {NULL, image->height, (int)prototypes->dims[2]},
+                       .across = {NULL, image->width, (int)prototypes->dims[3]}};
+    const Rectangle *picture = &letterbox->picture;
+    int fineness = choose_fineness(letterbox, prototypes);
+    TRY(axis_prepare(&masker->down, fineness, letterbox->height, picture->top, picture->height, &masker->region));
+    TRY(axis_prepare(&masker->across, fineness, letterbox->width, picture->left, picture->width, &masker->region));
+    masker->prototypes = *prototypes;
+    return ANL_OK;
 }
 
-static anl_status bind_patches(const Masking *masking, const Patch *patches, size_t count, Region *scratch) {
-    const Axis *down = &masking->down, *across = &masking->across;
-    int64_t capacity = FEWEST_PATCHES, channels = masking->channels;
-    while (capacity < (int64_t)count) capacity *= 2;
-    void *tables[COLUMN_WEIGHTS + 1];
-    const anl_shape shapes[] = {[COEFFICIENTS] = SHAPE(RUN_OBJECTS, channels),
-                                [CELLS] = SHAPE(capacity, down->window, across->window),
-                                [ROW_WEIGHTS] = SHAPE(capacity, PATCH, down->window),
-                                [COLUMN_WEIGHTS] = SHAPE(capacity, across->window, PATCH)};
-    for (size_t input = COEFFICIENTS; input < COUNT_OF(shapes); input++)
-        TRY(bind_table(masking->stage, input, input == CELLS ? ANL_INT64 : ANL_FLOAT32, shapes[input], scratch,
-                       &tables[input]));
+// What an earlier run left in the places that this one does not fill is harmless.
+static anl_status bind_tables(Masker *masker, size_t patch_count) {
+    int64_t patches = FEWEST_PATCHES, rows = masker->down.window, columns = masker->across.window;
+    while (patches < (int64_t)patch_count) patches *= 2;
+    const anl_shape shapes[INPUT_COUNT] = {[COEFFICIENTS] = SHAPE(RUN_OBJECTS, masker->prototypes.dims[1]),
+                                           [CELLS] = SHAPE(patches, rows, columns),
+                                           [ROW_WEIGHTS] = SHAPE(patches, PATCH, rows),
+                                           [COLUMN_WEIGHTS] = SHAPE(patches, columns, PATCH)};
+    for (size_t input = COEFFICIENTS; input < INPUT_COUNT; input++) {
+        anl_dtype dtype = input == CELLS ? ANL_INT64 : ANL_FLOAT32;
+        if (patches > masker->table_patches) {
+            void *table = region_allocate(&masker->region, (size_t)shape_count(&shapes[input]), anl_dtype_size(dtype));
+            if (!table) return FAIL_OUT_OF_MEMORY();
+            masker->tables[input] = table;
+        }
+        TRY(stage_bind_memory(&masker->stage, input, dtype, shapes[input], masker->tables[input]));
+    }
+    masker->table_patches = larger(masker->table_patches, patches);
+    return ANL_OK;
+}
 
+static void fill_tables(const Masker *masker, const Patch *patches, size_t count) {
+    const Axis *down = &masker->down, *across = &masker->across;
+    void *const *tables = masker->tables;
+    int64_t channels = masker->prototypes.dims[1];
     int64_t *cell = tables[CELLS];
     for (size_t index = 0; index < count; index++) {
-        size_t object = patches[index].object;
-        const anl_mask *mask = &masking->detections[object].mask;
-        int left = mask->left + patches[index].x, top = mask->top + patches[index].y;
-        int64_t slot = (int64_t)(object - patches->object);
-        memcpy((float *)tables[COEFFICIENTS] + slot * channels, masking->choices[object].extras,
-               channels * sizeof(float));
+        const Patch *patch = &patches[index];
+        int left = patch->mask->left + patch->x, top = patch->mask->top + patch->y;
+        int64_t slot = patch->choice - patches->choice;
+        memcpy((float *)tables[COEFFICIENTS] + slot * channels, patch->choice->extras, channels * sizeof(float));
         axis_fill_weights(down, top, true, (float *)tables[ROW_WEIGHTS] + index * PATCH * down->window);
         axis_fill_weights(across, left, false, (float *)tables[COLUMN_WEIGHTS] + index * PATCH * across->window);
         for (int y = 0; y < down->window; y++)
@@ -143,15 +173,15 @@ static anl_status bind_patches(const Masking *masking, const Patch *patches, siz
                 *cell++ = (slot * down->cell_count + axis_cell(down, top, y)) * across->cell_count +
                           axis_cell(across, left, x);
     }
-    return ANL_OK;
 }
 
-static anl_status run_patches(const Masking *masking, const Patch *patches, size_t count, Region *scratch) {
-    TRY(bind_patches(masking, patches, count, scratch));
-    TRY(stage_run_to_host(masking->stage, 1));
-    const uint8_t *pixels = masking->stage->outputs[0].data;
+static anl_status run_patches(Masker *masker, const Patch *patches, size_t count) {
+    TRY(bind_tables(masker, count));
+    fill_tables(masker, patches, count);
+    TRY(stage_run_to_host(&masker->stage, 1));
+    const uint8_t *pixels = masker->stage.outputs[0].data;
     for (const Patch *patch = patches; patch < patches + count; patch++, pixels += PATCH * PATCH) {
-        const anl_mask *mask = &masking->detections[patch->object].mask;
+        const anl_mask *mask = patch->mask;
         for (int y = 0; y < smaller(PATCH, mask->height - patch->y); y++)
             memcpy((uint8_t *)mask->pixels + (size_t)(patch->y + y) * mask->width + patch->x, pixels + y * PATCH,
                    (size_t)smaller(PATCH, mask->width - patch->x));
@@ -160,8 +190,8 @@ static anl_status run_patches(const Masking *masking, const Patch *patches, size
 }
 
 // Gives each mask its place and its memory.
-static anl_status list_patches(anl_detection *detections, size_t count, Region *region, Patch **patches,
-                               size_t *patch_count) {
+static anl_status list_patches(const Choice *choices, anl_detection *detections, size_t count, Region *region,
+                               Patch **patches, size_t *patch_count) {
     for (size_t object = 0; object < count; object++) {
         const float *box = detections[object].box;
         anl_mask *mask = &detections[object].mask;
@@ -174,38 +204,24 @@ static anl_status list_patches(anl_detection *detections, size_t count, Region *
             for (int x = 0; x < mask->width; x += PATCH) {
                 if (!(*patches = region_grow(region, *patches, *patch_count, sizeof(Patch))))
                     return FAIL_OUT_OF_MEMORY();
-                (*patches)[(*patch_count)++] = (Patch){object, x, y};
+                (*patches)[(*patch_count)++] = (Patch){&choices[object], mask, x, y};
             }
     }
     return ANL_OK;
 }
 
-anl_status masks_compute(Stage *stage, anl_tensor *prototypes, const Placement *letterbox, const Choice *choices,
-                         anl_detection *detections, size_t count, Region *region) {
-    const anl_shape *shape = anl_tensor_shape(prototypes);
-    const Rectangle *picture = &letterbox->picture;
-    Masking masking = {stage,
-                       shape->dims[1],
-                       {NULL, letterbox->image->height, (int)shape->dims[2]},
-                       {NULL, letterbox->image->width, (int)shape->dims[3]},
-                       choices,
-                       detections};
-    int fineness = choose_fineness(letterbox, shape);
-    TRY(axis_prepare(&masking.down, fineness, letterbox->height, picture->top, picture->height, region));
-    TRY(axis_prepare(&masking.across, fineness, letterbox->width, picture->left, picture->width, region));
-    TRY(anl_session_bind_input(stage->session, PROTOTYPES, prototypes));
-
+anl_status masker_run(Masker *masker, anl_tensor *prototypes, const Placement *letterbox, const Choice *choices,
+                      anl_detection *detections, size_t count, Region *region) {
+    TRY(masker_prepare(masker, anl_tensor_shape(prototypes), letterbox));
+    TRY(anl_session_bind_input(masker->stage.session, PROTOTYPES, prototypes));
     Patch *patches = NULL;
     size_t patch_count = 0;
-    TRY(list_patches(detections, count, region, &patches, &patch_count));
+    TRY(list_patches(choices, detections, count, region, &patches, &patch_count));
     for (size_t first = 0, end = 0; first < patch_count; first = end) {
         while (end < patch_count && end - first < RUN_PATCHES &&
-               patches[end].object - patches[first].object < RUN_OBJECTS)
+               patches[end].choice - patches[first].choice < RUN_OBJECTS)
             end++;
-        Region scratch = {0};
-        anl_status status = run_patches(&masking, patches + first, end - first, &scratch);
-        region_free(&scratch);
-        TRY(status);
+        TRY(run_patches(masker, patches + first, end - first));
     }
     for (size_t object = 0; object < count; object++) {
         anl_mask *mask = &detections[object].mask;

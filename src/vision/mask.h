@@ -4,8 +4,12 @@
 #include "vision/canvas.h"
 #include "vision/selection.h"
 
-anl_status mask_stage_build(Stage *stage, anl_context *context);
+typedef struct Masker Masker;
+
+// The masker is to be destroyed even if this fails.
+anl_status masker_create(anl_context *context, Masker **masker);
+void masker_destroy(Masker *masker);
 
 // Fills in the masks of detections whose boxes are set, with pixels allocated in `region`. An empty mask has none.
-anl_status masks_compute(Stage *stage, anl_tensor *prototypes, const Placement *letterbox, const Choice *choices,
-                         anl_detection *detections, size_t count, Region *region);
+anl_status masker_run(Masker *masker, anl_tensor *prototypes, const Placement *letterbox, const Choice *choices,
+                      anl_detection *detections, size_t count, Region *region);

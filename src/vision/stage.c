@@ -61,8 +61,11 @@ anl_status stage_bind_image(Stage *stage, size_t input, const anl_image *image) 
 }
 
 static anl_status host_output_resize(HostOutput *output, anl_dtype dtype, const anl_shape *shape) {
+    size_t bytes = (size_t)shape_count(shape) * anl_dtype_size(dtype);
+    output->shape = *shape;
+    if (output->data && bytes <= output->capacity) return ANL_OK;
     memory_free_aligned(output->data);
-    *output = (HostOutput){*shape, memory_allocate_aligned((size_t)shape_count(shape) * anl_dtype_size(dtype))};
+    output->data = memory_allocate_aligned(output->capacity = bytes);
     return output->data ? ANL_OK : FAIL_OUT_OF_MEMORY();
 }
 

@@ -10,6 +10,7 @@ enum { STAGE_OUTPUT_LIMIT = 3, STAGE_IMAGE_LIMIT = 3 };
 typedef struct HostOutput {
     anl_shape shape;
     void *data;
+    size_t capacity; // in bytes
     bool is_bound;
 } HostOutput;
 

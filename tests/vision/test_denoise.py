@@ -50,6 +50,7 @@ def test_guides_reach_the_network_in_order():
     normal = np.full((4, 4, 3), [-1, 0.2, 1], np.float32)
     assert anylane.Denoiser(channels(3))(colour, albedo, normal)[0, 0].tolist() == [0, 102, 255]
     assert anylane.Denoiser(channels(6))(colour, albedo, normal)[0, 0].tolist() == [0, 153, 255]
+    assert anylane.Denoiser(channels(3))(colour, *map(anylane.Tensor, (albedo, normal)))[0, 0].tolist() == [0, 102, 255]
     with pytest.raises(anylane.Error, match="takes colour, albedo and normals"):
         anylane.Denoiser(channels(0))(colour, albedo)
     with pytest.raises(anylane.Error, match="differ in size"):

@@ -142,6 +142,18 @@ def test_masks(device):
     assert anylane.Detector(content, task="boxes")(PICTURE)[0].mask is None
 
 
+def test_masks_of_many_large_objects(device):
+    """More objects and more pixels than one run of the masks' graph takes."""
+    prototypes, weights = random(2, 16, 16), random(20, 2)
+    rows = np.hstack([[[0, 0, 64 - index, 64, 0.9, 0] for index in range(20)], weights])
+    detect = anylane.Detector(detector(rows, prototypes=prototypes), device)
+    for side in (448, 64):
+        planes = resize(prototypes.transpose(1, 2, 0), side, side, "linear") @ weights.T
+        found = np.dstack([each.mask for each in detect(np.zeros((side, side), np.uint8))])
+        in_box = np.arange(side)[:, None] < (64 - np.arange(20)) * side // 64
+        assert (found == (planes > 0) & in_box)[np.abs(planes) > 1e-4].all()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
