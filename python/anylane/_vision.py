@@ -14,6 +14,7 @@ from . import _native
 from ._arguments import Array, Precision, Source, as_choice, as_source, as_strings
 from ._devices import Device, OverflowWatch, shared_context
 from ._images import PixelFormat, as_image, image_like, image_result, image_size
+from ._processes import Portable
 from ._tensor import Tensor
 
 Preset: TypeAlias = Literal["imagenet", "unit", "signed"]
@@ -21,7 +22,7 @@ Task: TypeAlias = Literal["boxes", "masks", "keypoints", "oriented"]
 Head: TypeAlias = Literal["v5", "v8", "end-to-end"]
 
 
-class _Job:
+class _Job(Portable):
     def __init__(
         self,
         create: Callable[..., _native.Handle],

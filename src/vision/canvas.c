@@ -107,6 +107,7 @@ static anl_status build_network_stage(Canvas *canvas, anl_context *context, cons
 
 anl_status canvas_initialize(Canvas *canvas, anl_context *context) {
     canvas->painted = (anl_image){0};
+    canvas->is_split |= anl_context_device(context)->kind == ANL_DEVICE_CPU;
     return build_network_stage(canvas, context, NULL);
 }
 

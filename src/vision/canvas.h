@@ -2,6 +2,7 @@
 //
 // While the pictures are all alike, as a video's are, the two are one graph and take one trip to the device. Once they
 // differ, the painter becomes a small graph of its own, so that a new size does not recompile the network behind it.
+// On the CPU, where a trip costs nothing, it is so from the start.
 #pragma once
 
 #include "vision/image.h"
