@@ -18,4 +18,5 @@ target_link_libraries(command PRIVATE anylane deps::exif deps::exr deps::freetyp
 set_target_properties(command PROPERTIES OUTPUT_NAME anylane BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib)
 anylane_bundle_dependencies(command)
 
+target_link_libraries(command PRIVATE anylane_base) # for what the system knows
 add_subdirectory(libav)

@@ -3,5 +3,5 @@
 
 #include "picture/picture.h"
 
-// The picture becomes 8-bit RGB. One thread at a time.
+// The picture becomes 8-bit RGB.
 bool annotate_picture(Picture *picture, const anl_detection *detections, size_t count);

@@ -1,4 +1,4 @@
-// A few workers each carry one picture or frame from its source to its result, and take turns at the job in between.
+// Listing the sources, and naming their outputs.
 #include "batch.h"
 #include "relay.h"
 #include "report.h"
@@ -7,7 +7,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,14 +15,7 @@
 typedef struct Batch {
     const Options *options;
     const char *output;
-    ItemWork *work;
-    void *job;
     json_t *paths;
-    double start_ms;
-
-    atomic_size_t taken;
-    atomic_bool failed;
-    Turns working;
 } Batch;
 
 static void add_path(Batch *batch, const char *path) {
@@ -65,88 +57,51 @@ static char *output_path(const Batch *batch, const char *source) {
                        has_extension ? "" : usual);
 }
 
-// The frames of one video, each of which is read, worked on and written in its turn.
-typedef struct Frames {
-    const Batch *batch;
-    Video video;
-    double start_ms;
-    atomic_size_t taken;
-    atomic_bool failed;
-    Turns reading, working, writing;
-} Frames;
-
-// False when there are no more.
-static bool carry_frame(Frames *frames, size_t index) {
-    const Batch *batch = frames->batch;
-    Item item = {frames->video.source, .frame = (int64_t)index};
-    Cue *cue = NULL;
-    turns_wait(&frames->reading, index);
-    if (!frames->failed && !video_read(&frames->video, &item.picture, &item.seconds, &cue)) frames->failed = true;
-    turns_pass(&frames->reading);
-
-    turns_wait(&frames->working, index);
-    if (cue && !frames->failed && !batch->work(batch->options, batch->job, &item)) frames->failed = true;
-    if (cue) progress_show(index + 1, frames->video.frame_count, frames->start_ms);
-    turns_pass(&frames->working);
-
-    turns_wait(&frames->writing, index);
-    if (cue && !frames->failed && !video_write(&frames->video, &item.picture, cue)) frames->failed = true;
-    turns_pass(&frames->writing);
-    video_release(cue);
-    picture_free(&item.picture);
-    return cue != NULL;
-}
-
-static void carry_frames(void *argument) {
-    Frames *frames = argument;
-    while (carry_frame(frames, frames->taken++)) continue;
-}
-
-static bool work_on_video(const Batch *batch, const char *source, const char *output) {
-    Frames frames = {batch, .reading = TURNS_START, .working = TURNS_START, .writing = TURNS_START};
-    frames.failed = !video_open(&frames.video, source, output);
-    frames.start_ms = now_ms();
-    if (!frames.failed) relay_run(carry_frames, &frames);
-    return video_close(&frames.video, !frames.failed);
-}
-
-static bool carry_item(Batch *batch, size_t index) {
-    Item item = {json_string_value(json_array_get(batch->paths, index)), .frame = -1};
-    char *output = output_path(batch, item.path);
-    bool is_video = video_is_source(item.path), succeeded = is_video || picture_read(item.path, &item.picture);
-    turns_wait(&batch->working, index);
-    if (succeeded)
-        succeeded = is_video ? work_on_video(batch, item.path, output) : batch->work(batch->options, batch->job, &item);
-    progress_show(index + 1, json_array_size(batch->paths), batch->start_ms);
-    turns_pass(&batch->working);
-    if (succeeded && output && !is_video) succeeded = picture_write(output, &item.picture);
-    picture_free(&item.picture);
-    free(output);
+// A video has all the workers to itself, and so has each run of pictures between videos.
+static bool relay_sources(const Batch *batch, const Work *work) {
+    size_t count = json_array_size(batch->paths);
+    Source *sources = allocate(count, sizeof *sources);
+    for (size_t index = 0; index < count; index++) {
+        sources[index].path = json_string_value(json_array_get(batch->paths, index));
+        sources[index].output = output_path(batch, sources[index].path);
+    }
+    bool succeeded = true;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && !video_is_source(sources[end].path)) end++;
+        succeeded &= end > first ? relay_pictures(batch->options, work, sources + first, end - first)
+                                 : relay_video(batch->options, work, &sources[end++]);
+    }
+    for (size_t index = 0; index < count; index++) free(sources[index].output);
+    free(sources);
     return succeeded;
 }
 
-static void carry_items(void *argument) {
-    Batch *batch = argument;
-    for (size_t index; (index = batch->taken++) < json_array_size(batch->paths);)
-        if (!carry_item(batch, index)) batch->failed = true;
-}
-
-bool batch_run(const Options *options, const char *output, ItemWork *work, void *job) {
-    Batch batch = {options, output, work, job, json_array(), now_ms(), .working = TURNS_START};
+bool batch_run(const Options *options, const char *output, const Work *work) {
+    Batch batch = {options, output, json_array()};
+    bool succeeded = true;
     for (size_t index = 0; index < options->sources.count; index++) {
         const char *source = options->sources.items[index];
-        if (!path_is_folder(source))
+        if (path_is_folder(source))
+            succeeded &= add_folder(&batch, source);
+        else
             add_path(&batch, source);
-        else if (!add_folder(&batch, source))
-            batch.failed = true;
     }
     if (output && output_is_one_file(&batch) && json_array_size(batch.paths) > 1)
-        batch.failed = !FAIL("%s: for %zu sources, -o must name a folder", output, json_array_size(batch.paths));
+        succeeded = FAIL("%s: for %zu sources, -o must name a folder", output, json_array_size(batch.paths));
     else
-        relay_run(carry_items, &batch);
-    progress_clear();
+        succeeded &= relay_sources(&batch, work);
     json_decref(batch.paths);
-    return !batch.failed;
+    return succeeded;
+}
+
+bool batch_is_bulk(const Options *options) {
+    bool has_many = options->sources.count >= 2 * (size_t)JOB_LIMIT;
+    for (size_t index = 0; index < options->sources.count; index++) {
+        const char *source = options->sources.items[index];
+        if (video_is_live(source)) return false;
+        has_many |= video_is_source(source) || path_is_folder(source);
+    }
+    return has_many;
 }
 
 void print_item_json(const Item *item, json_t *results) {

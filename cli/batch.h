@@ -13,12 +13,24 @@ typedef struct Item {
     double seconds;
 } Item;
 
-// Called for one item at a time, in order. It leaves in the item the picture that -o is to get.
+// Between them, these leave in the item the picture that -o is to get.
 typedef bool ItemWork(const Options *options, void *job, Item *item);
+
+enum { JOB_LIMIT = 4 };
+
+// Items are dealt to the jobs in turn.
+typedef struct Work {
+    ItemWork *report; // for one item at a time, in order
+    void *jobs[JOB_LIMIT];
+    size_t job_count;
+    ItemWork *run; // before that, by all the jobs side by side; may be NULL
+} Work;
 
 // `output` is NULL, or names a file for the one source, or else a folder.
 // A file that fails is reported and the rest are done; the result is then false.
-bool batch_run(const Options *options, const char *output, ItemWork *work, void *job);
+bool batch_run(const Options *options, const char *output, const Work *work);
+// There are many items, and none that someone is waiting to see, as from a camera.
+bool batch_is_bulk(const Options *options);
 
 // Prints a line that names the item and then has the members of `results`, which it releases.
 void print_item_json(const Item *item, json_t *results);

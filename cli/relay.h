@@ -1,20 +1,14 @@
-// A few threads that do the same work side by side, and take turns at the parts of it that have an order.
+// A few workers each carry one picture or frame from its source to its result, so that decoding, inference and encoding
+// overlap. They take turns at whatever has an order.
 #pragma once
 
-#include <pthread.h>
-#include <stddef.h>
+#include "batch.h"
 
-// Returns when all have returned.
-void relay_run(void (*work)(void *argument), void *argument);
+typedef struct Source {
+    const char *path;
+    char *output; // or NULL
+} Source;
 
-// Every turn from 0 on must be waited for and then passed, once.
-typedef struct Turns {
-    pthread_mutex_t lock;
-    pthread_cond_t passed;
-    size_t current;
-} Turns;
-
-#define TURNS_START {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0}
-
-void turns_wait(Turns *turns, size_t turn);
-void turns_pass(Turns *turns);
+// A picture that fails does not stop the rest.
+bool relay_pictures(const Options *options, const Work *work, const Source *sources, size_t count);
+bool relay_video(const Options *options, const Work *work, const Source *source);

@@ -36,8 +36,12 @@ static VideoSource parse_source(const char *source) {
     return (VideoSource){NULL, source, .is_live = scheme && strncmp(source + scheme, "://", 3) == 0};
 }
 
+bool video_is_live(const char *source) {
+    return parse_source(source).is_live;
+}
+
 bool video_is_source(const char *source) {
-    return parse_source(source).is_live || path_has_extension(source, VIDEO_EXTENSIONS);
+    return video_is_live(source) || path_has_extension(source, VIDEO_EXTENSIONS);
 }
 
 static bool check_video(const char *subject, int result) {

@@ -15,6 +15,8 @@ typedef struct Video {
 } Video;
 
 bool video_is_source(const char *source);
+// A camera or a stream.
+bool video_is_live(const char *source);
 
 // `destination` may be NULL. The video must be closed whatever happens. One thread may read while another writes.
 bool video_open(Video *video, const char *source, const char *destination);

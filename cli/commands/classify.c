@@ -47,7 +47,7 @@ static bool classify_sources(const Options *options, const JobParts *parts) {
     anl_classifier *classifier;
     if (!check_for(options->model, anl_classifier_create(parts->context, parts->graph, &settings, &classifier)))
         return false;
-    bool succeeded = batch_run(options, NULL, classify_item, classifier);
+    bool succeeded = batch_run(options, NULL, &(Work){classify_item, {classifier}, 1});
     anl_classifier_destroy(classifier);
     return succeeded;
 }

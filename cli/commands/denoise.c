@@ -25,7 +25,7 @@ static bool denoise_sources(const Options *options, const JobParts *parts) {
         (!options->albedo || picture_read(options->albedo, &job.albedo)) &&
         (!options->normal || picture_read(options->normal, &job.normal)) &&
         check_for(options->model, anl_denoiser_create(parts->context, parts->graph, &settings, &job.denoiser)) &&
-        batch_run(options, options->output, denoise_item, &job);
+        batch_run(options, options->output, &(Work){denoise_item, {&job}, 1});
     anl_denoiser_destroy(job.denoiser);
     picture_free(&job.albedo);
     picture_free(&job.normal);

@@ -1,6 +1,8 @@
 // anylane detect: the objects in each picture or frame.
 #include "annotate.h"
+#include "base/system.h"
 #include "detection_formats.h"
+#include "engine.h"
 #include "job.h"
 #include "report.h"
 
@@ -8,14 +10,17 @@
 
 typedef struct DetectJob {
     anl_detector *detector;
-    json_t *coco;
+    json_t *coco; // shared by all
+    const anl_detection *detections;
+    size_t count;
+    double elapsed_ms;
 } DetectJob;
 
-static void print_detections(const Item *item, const anl_detection *detections, size_t count, double elapsed) {
+static void print_detections(const DetectJob *job, const Item *item) {
     char *label = item_label(item);
-    print_line("%s: %zu found (%.1f ms)", label, count, elapsed);
+    print_line("%s: %zu found (%.1f ms)", label, job->count, job->elapsed_ms);
     free(label);
-    for (const anl_detection *found = detections; found < detections + count; found++)
+    for (const anl_detection *found = job->detections; found < job->detections + job->count; found++)
         print_line("%7.1f%% %5d  %-20s %7.1f %7.1f %7.1f %7.1f", 100 * found->label.score, found->label.index,
                    found->label.name ? found->label.name : "", found->box[0], found->box[1], found->box[2],
                    found->box[3]);
@@ -23,23 +28,27 @@ static void print_detections(const Item *item, const anl_detection *detections, 
 
 static bool detect_item(const Options *options, void *argument, Item *item) {
     DetectJob *job = argument;
-    const anl_detection *detections;
-    size_t count;
     double start = now_ms();
-    if (!check_for(item->path, anl_detect(job->detector, &item->picture.image, &detections, &count))) return false;
-    double elapsed = now_ms() - start;
-
-    if (options->json)
-        print_item_json(item,
-                        json_pack("{s:o, s:f}", "detections", json_detections(item, detections, count), "ms", elapsed));
-    else
-        print_detections(item, detections, count, elapsed);
-    if (options->coco) coco_append(job->coco, detector_has_coco_classes(job->detector), item, detections, count);
-    return (!options->yolo || yolo_write(options->yolo, item, detections, count)) &&
-           (!options->output || annotate_picture(&item->picture, detections, count));
+    if (!check_for(item->path, anl_detect(job->detector, &item->picture.image, &job->detections, &job->count)))
+        return false;
+    job->elapsed_ms = now_ms() - start;
+    return !options->output || annotate_picture(&item->picture, job->detections, job->count);
 }
 
-static bool detect_sources(const Options *options, const JobParts *parts) {
+static bool report_item(const Options *options, void *argument, Item *item) {
+    const DetectJob *job = argument;
+    if (options->json)
+        print_item_json(item, json_pack("{s:o, s:f}", "detections", json_detections(item, job->detections, job->count),
+                                        "ms", job->elapsed_ms));
+    else
+        print_detections(job, item);
+    if (options->coco)
+        coco_append(job->coco, detector_has_coco_classes(job->detector), item, job->detections, job->count);
+    return !options->yolo || yolo_write(options->yolo, item, job->detections, job->count);
+}
+
+// `threads` is 0 for the parts' own context.
+static bool detector_open(const Options *options, const JobParts *parts, int threads, anl_detector **detector) {
     anl_detector_options settings = {
         .precision = (anl_precision)options->precision,
         .labels = parts->labels.items,
@@ -51,14 +60,38 @@ static bool detect_sources(const Options *options, const JobParts *parts) {
         .task = (anl_detect_task)options->task,
         .head = (anl_detect_head)options->head,
     };
-    DetectJob job = {0};
-    if (!check_for(options->model, anl_detector_create(parts->context, parts->graph, &settings, &job.detector)))
-        return false;
-    job.coco = json_array();
-    bool succeeded = batch_run(options, options->output, detect_item, &job);
-    if (options->coco) succeeded &= file_write_json(options->coco, job.coco);
-    json_decref(job.coco);
-    anl_detector_destroy(job.detector);
+    anl_context *own = NULL;
+    bool opened =
+        (!threads || context_open(&(Options){.device = "cpu", .threads = threads}, &own)) &&
+        check_for(options->model, anl_detector_create(own ? own : parts->context, parts->graph, &settings, detector));
+    anl_context_destroy(own);
+    return opened;
+}
+
+// A detector's layers are small, so a CPU gets through more pictures when its cores are divided among several.
+static int count_jobs(const Options *options, const JobParts *parts, int threads) {
+    if (anl_context_device(parts->context)->kind != ANL_DEVICE_CPU || !batch_is_bulk(options)) return 1;
+    int count = JOB_LIMIT;
+    while (threads % count) count--;
+    return count;
+}
+
+static bool detect_sources(const Options *options, const JobParts *parts) {
+    int threads = options->threads ? options->threads : usable_core_count(),
+        count = count_jobs(options, parts, threads);
+    DetectJob jobs[JOB_LIMIT] = {0};
+    Work work = {report_item, .job_count = (size_t)count, .run = detect_item};
+    json_t *coco = json_array();
+    bool opened = true;
+    for (int index = 0; index < count && opened; index++) {
+        jobs[index].coco = coco;
+        work.jobs[index] = &jobs[index];
+        opened = detector_open(options, parts, count > 1 ? threads / count : 0, &jobs[index].detector);
+    }
+    bool succeeded = opened && batch_run(options, options->output, &work);
+    if (opened && options->coco) succeeded &= file_write_json(options->coco, coco);
+    json_decref(coco);
+    for (int index = 0; index < count; index++) anl_detector_destroy(jobs[index].detector);
     return succeeded;
 }
 

@@ -16,7 +16,7 @@ static bool upscale_sources(const Options *options, const JobParts *parts) {
     anl_upscaler *upscaler = NULL;
     bool succeeded =
         check_for(options->model, anl_upscaler_create(parts->context, parts->graph, &settings, &upscaler)) &&
-        batch_run(options, options->output, upscale_item, upscaler);
+        batch_run(options, options->output, &(Work){upscale_item, {upscaler}, 1});
     anl_upscaler_destroy(upscaler);
     return succeeded;
 }

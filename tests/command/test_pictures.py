@@ -180,3 +180,12 @@ def test_cocos_own_classes_get_its_numbers(command, tmp_path, first, categories)
     PHOTO.save(tmp_path / "a.png")
     command("detect", "yolo.onnx", "a.png", "--coco", "coco.json")
     assert [entry["category_id"] for entry in json.loads((tmp_path / "coco.json").read_text())] == categories
+
+
+def test_several_detectors_keep_the_order_and_pass_over_a_bad_file(command, tmp_path):
+    (tmp_path / "yolo.onnx").write_bytes(TWO_BOXES)
+    for index in range(1, 12):
+        Image.new("RGB", (64 * index, 64 * index)).save(tmp_path / f"{index:02}.png")
+    (tmp_path / "05.png").write_text("not a picture")
+    lines = command("detect", "yolo.onnx", ".", "--json", "-d", "cpu", "--threads", 4, status=1).stdout.splitlines()
+    assert [json.loads(line)["detections"][0]["box"][0] / 16 for line in lines] == [1, 2, 3, 4, *range(6, 12)]
