@@ -157,11 +157,18 @@ static void settle_all(const FrozenGraph *graph) {
 
 // ---- Translating ----
 
+// Some tools strip the shape, and leave only the one that TensorFlow had inferred.
+static const Tensorflow__Shape *placeholder_shape(const Operation *operation) {
+    const Tensorflow__Attribute *declared = operation_attribute(operation, "shape"),
+                                *inferred = operation_attribute(operation, "_output_shapes");
+    if (declared) return declared->shape;
+    return inferred && inferred->list && inferred->list->n_shape == 1 ? inferred->list->shape[0] : NULL;
+}
+
 static void declare_placeholder(const FrozenGraph *graph, const Operation *operation) {
-    const Tensorflow__Attribute *type = operation_attribute(operation, "dtype"),
-                                *shape = operation_attribute(operation, "shape");
+    const Tensorflow__Attribute *type = operation_attribute(operation, "dtype");
     if (!type || !type->has_type) DAMAGED(graph->reader, "it has no type");
-    Declaration input = tensorflow_read_type(graph->reader, type->type, shape ? shape->shape : NULL);
+    Declaration input = tensorflow_read_type(graph->reader, type->type, placeholder_shape(operation));
     if (input.info.shape.rank == 0 && graph->version < VERSION_WITH_SCALAR_PLACEHOLDERS)
         input.info.shape.rank = ANL_UNKNOWN;
     input.info.name = operation->node->name;
