@@ -9,4 +9,4 @@ add_library(anylane_onnxruntime MODULE factory.c kernel.c partition.c translate.
 target_include_directories(anylane_onnxruntime PRIVATE ..)
 target_include_directories(anylane_onnxruntime SYSTEM PRIVATE ${onnxruntime_INCLUDE_DIR})
 target_link_libraries(anylane_onnxruntime PRIVATE anylane)
-set_target_properties(anylane_onnxruntime PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+anylane_ship(anylane_onnxruntime)

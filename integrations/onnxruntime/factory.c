@@ -7,12 +7,6 @@
 #define PROVIDER_NAME "AnylaneExecutionProvider"
 #define OPTION_PREFIX "ep.anylaneexecutionprovider."
 
-#ifdef _WIN32
-#define EXPORTED __declspec(dllexport)
-#else
-#define EXPORTED __attribute__((visibility("default")))
-#endif
-
 enum { MESSAGE_CAPACITY = 2048 };
 
 const OrtApi *ort;

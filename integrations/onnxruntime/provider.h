@@ -4,7 +4,7 @@
 // that node as one model. Tensors cross in host memory.
 #pragma once
 
-#include "scratch.h"
+#include "common.h"
 
 #include <anylane/anylane.h>
 #include <onnxruntime_c_api.h>

@@ -1,4 +1,4 @@
-// For the integrations, which reach nothing inside the library: allocations that are freed together.
+// What the integrations share, since they reach nothing inside the library.
 #pragma once
 
 #include <stdarg.h>
@@ -7,7 +7,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// A zeroed one is empty. Each block starts with one of these too, which leads to the block before it.
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+// For the entry points of a plugin.
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
+#define EXPORTED __attribute__((visibility("default")))
+#endif
+
+// Allocations that are freed together. A zeroed one is empty. Each block starts with one too, leading to the one
+// before.
 typedef union Scratch {
     union Scratch *latest;
     max_align_t alignment;
