@@ -111,7 +111,9 @@ def install_debian(name: str) -> None:
 def install_static_protobuf() -> None:
     """conda-forge has only the shared protobuf-c, which a build falls back on where there is no apt."""
     if shutil.which("apt-get"):
-        install_once("static", ["libprotobuf-c-dev"], lambda pins: unpack_system_package(pins[0], DEPENDENCIES / "static"))
+        install_once(
+            "static", ["libprotobuf-c-dev"], lambda pins: unpack_system_package(pins[0], DEPENDENCIES / "static")
+        )
 
 
 def install_installer(pins: list[str]) -> None:

@@ -2,21 +2,60 @@
 PREFIX ?= /usr/local
 WHEELS := build/wheels
 CMAKE := $(TOOLS)/cmake
-NINJA := -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM="$(CURDIR)/$(TOOLS)/ninja"
+GENERATE := -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM="$(CURDIR)/$(TOOLS)/ninja"
 toolchain = $(CURDIR)/cmake/cross/$1.cmake
+# $(call build_wheel,NAME) builds in build-NAME-wheel.
+build_wheel = rm -f build-$1-wheel/*.whl && PATH="$(CURDIR)/$(TOOLS):$$PATH" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	$(PYTHON) -m pip wheel . --no-deps -w build-$1-wheel -C build-dir=build-$1-wheel
 
 .PHONY: install wheel wheel-test windows windows-wheel windows-test aarch64 aarch64-test
 
 install: all
 	$(CMAKE) --install $(BUILD) --prefix "$(PREFIX)" --strip
 
+# auditwheel refuses the tag if anything needs a newer system. FFmpeg is the user's own, and optional.
+wheel:
+	@$(INSTALL) build python wheel
+	$(call build_wheel,linux) -C cmake.define.CMAKE_C_COMPILER="$(CURDIR)/.deps/wheel/bin/x86_64-conda-linux-gnu-gcc"
+	PATH="$(CURDIR)/.deps/wheel/bin:$$PATH" auditwheel repair --plat manylinux_2_17_x86_64 --only-plat \
+		--exclude 'libav*' -w $(WHEELS) build-linux-wheel/*.whl
+
+wheel-test: wheel
+	@$(INSTALL) test
+	tools/test-env pytest tests/platforms/check_wheel.py
+
 .deps/%-built/stamp: cmake/cross/CMakeLists.txt
 	@$(INSTALL) build sources $* $*-libraries
-	$(CMAKE) --fresh -S cmake/cross -B $(@D)/work $(NINJA) --toolchain "$(call toolchain,$*)"
+	$(CMAKE) --fresh -S cmake/cross -B $(@D)/work $(GENERATE) --toolchain "$(call toolchain,$*)"
 	$(TOOLS)/ninja -C $(@D)/work -j $(JOBS) install
 	@touch $@
 
 windows aarch64: %: .deps/%-built/stamp
 	@$(INSTALL) build onnxruntime $* $*-libraries
-	@test -e build-$*/build.ninja || $(CMAKE) -B build-$* $(NINJA) -DANYLANE_TESTS=ON --toolchain "$(call toolchain,$*)"
+	@test -e build-$*/build.ninja || $(CMAKE) -B build-$* $(GENERATE) -DANYLANE_TESTS=ON --toolchain "$(call toolchain,$*)"
 	@$(TOOLS)/ninja -C build-$* -j $(JOBS) $(TARGET)
+
+windows-wheel: .deps/windows-built/stamp
+	@$(INSTALL) build onnxruntime python windows windows-libraries windows-python
+	$(call build_wheel,windows) -C cmake.toolchain-file="$(call toolchain,windows)" -C cmake.python-hints=false \
+		-C wheel.tags=cp311-abi3-win_amd64
+	mkdir -p $(WHEELS) && cp build-windows-wheel/*.whl $(WHEELS)
+
+# Windows' own Python runs these on the unpacked wheel. Its pip has no network, so it is handed NumPy.
+WINDOWS_SUITES ?= tests/platforms/check_wheel.py tests/python tests/command/test_pictures.py tests/command/test_tensors.py
+WINDOWS_SITE := $(CURDIR)/build-windows-wheel/site
+windows-test: windows windows-wheel
+	@$(INSTALL) test wine
+	tools/wine cmd /c ver
+	BUILD=build-windows $(TOOLS)/ctest --test-dir build-windows --output-on-failure -j $(JOBS)
+	BUILD=build-windows tools/test-env pytest tests/platforms/check_msvc.py
+	rm -rf "$(WINDOWS_SITE)" && $(PYTHON) -m zipfile -e build-windows-wheel/*.whl "$(WINDOWS_SITE)"
+	$(PYTHON) -m pip download -q --platform win_amd64 --only-binary :all: -d build-windows-wheel/needs numpy
+	tools/test-env env PYTHONPATH="Z:$(WINDOWS_SITE)" WINEPATH="Z:$(WINDOWS_SITE)/anylane" PIP_NO_INDEX=1 \
+		PIP_FIND_LINKS="Z:$(CURDIR)/build-windows-wheel/needs" PYTHONUTF8=1 \
+		tools/wine .deps/windows-python/python.exe -m pytest -p no:cacheprovider $(WINDOWS_SUITES)
+
+# No Vulkan driver runs under qemu here, so these are the CPU's tests.
+aarch64-test: aarch64
+	@$(INSTALL) test
+	BUILD=build-aarch64 $(TOOLS)/ctest --test-dir build-aarch64 --output-on-failure -j $(JOBS)

@@ -3,6 +3,7 @@ set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(TARGET_NAME aarch64)
 set(TARGET_TRIPLE aarch64-conda-linux-gnu)
+set(TARGET_ZLIB lib/libz.so)
 include(${CMAKE_CURRENT_LIST_DIR}/toolchain.cmake)
 
 # A core with nothing past Armv8.0, so that a newer instruction fails here and not on a user's machine.

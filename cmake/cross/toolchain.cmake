@@ -1,4 +1,4 @@
-# What the cross builds share. The including file names TARGET_NAME, as pyproject.toml does, and TARGET_TRIPLE.
+# What the cross builds share. The including file names TARGET_NAME, as pyproject.toml does, and the rest.
 file(REAL_PATH ${CMAKE_CURRENT_LIST_DIR}/../../.deps dependencies)
 set(CMAKE_C_COMPILER ${dependencies}/${TARGET_NAME}/bin/${TARGET_TRIPLE}-gcc)
 set(CMAKE_CXX_COMPILER ${dependencies}/${TARGET_NAME}/bin/${TARGET_TRIPLE}-g++)
@@ -13,4 +13,5 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 foreach(kind INCLUDE LIBRARY PACKAGE)
     set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
 endforeach()
+set(exr_LIBRARY ${ANYLANE_BUILT}/lib/libOpenEXRCore.a ${ANYLANE_PREBUILT}/${TARGET_ZLIB} CACHE STRING "")
 set(ANYLANE_FFMPEG OFF CACHE STRING "")

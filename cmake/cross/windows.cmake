@@ -3,6 +3,7 @@ set(CMAKE_SYSTEM_NAME Windows)
 set(CMAKE_SYSTEM_PROCESSOR AMD64)
 set(TARGET_NAME windows)
 set(TARGET_TRIPLE x86_64-w64-mingw32)
+set(TARGET_ZLIB Library/lib/z.lib)
 include(${CMAKE_CURRENT_LIST_DIR}/toolchain.cmake)
 
 set(CMAKE_RC_COMPILER ${dependencies}/windows/bin/${TARGET_TRIPLE}-windres)
