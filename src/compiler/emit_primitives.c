@@ -132,6 +132,7 @@ const Tensor *emit_product(Compiler *compiler, Primitive primitive, const Parame
     Step step = step_reading(primitive,
                              (const Tensor *[]){emit_convert(compiler, a, dtype), emit_convert(compiler, b, dtype)}, 2);
     step.parameters = *parameters;
+    step.parameters.exact = compiler->arithmetic == ARITHMETIC_EXACT;
     step.half_arithmetic = compiler->arithmetic == ARITHMETIC_USUAL && uses_half(compiler, dtype);
     return emit_convert(compiler, emit_result(compiler, &step, dtype, shape), a->dtype);
 }

@@ -60,7 +60,7 @@ static anl_status cpu_memory_unmap(Memory *memory, anl_access access) {
 static bool cpu_takes_upsampled(Device *device, const Step *step) {
     (void)device;
     const Window *window = &step->parameters.window;
-    return step_is_pointwise(step) || (step_is_three_by_three(step) && window->pad[0] == 1 && window->pad[1] == 1);
+    return step_is_pointwise(step) || (step_suits_winograd(step) && window->pad[0] == 1 && window->pad[1] == 1);
 }
 
 const Backend cpu_backend = {

@@ -5,7 +5,6 @@ enum {
     PARALLEL_CYCLES = 12000, // less work is done sooner than shared
     BATCH_CYCLES = 3000,
     BATCHES_PER_THREAD = 64,
-
 };
 
 bool job_is_float32(const Job *job) {
@@ -30,10 +29,10 @@ bool step_is_unstrided(const Step *step) {
     return window->stride[0] == 1 && window->stride[1] == 1 && window->dilation[0] == 1 && window->dilation[1] == 1;
 }
 
-bool step_is_three_by_three(const Step *step) {
+bool step_suits_winograd(const Step *step) {
     const Window *window = &step->parameters.window;
     return step->primitive == PRIMITIVE_CONVOLVE && step->parameters.groups == 1 && step_is_unstrided(step) &&
-           window->size[0] == 3 && window->size[1] == 3;
+           window->size[0] == 3 && window->size[1] == 3 && !step->parameters.exact;
 }
 
 typedef struct Launch {

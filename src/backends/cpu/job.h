@@ -83,8 +83,8 @@ static inline bool job_is_fed(const Job *job) {
 bool step_is_pointwise(const Step *step);
 // Its window has neither stride nor dilation.
 bool step_is_unstrided(const Step *step);
-// A convolve of one group with a 3x3 window, no stride and no dilation.
-bool step_is_three_by_three(const Step *step);
+// A convolve of one group with a 3x3 window, no stride and no dilation, that need not be exact.
+bool step_suits_winograd(const Step *step);
 
 // The output and everything read are FLOAT32.
 bool job_is_float32(const Job *job);

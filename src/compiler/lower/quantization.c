@@ -1,4 +1,4 @@
-// Quantised operators. Products are summed in 32-bit integers, so they are exact.
+// Quantised operators. Their levels are multiplied as floats, whose sums are exact up to 2^24.
 #include "compiler/lower/sliding.h"
 
 // ONNX's numbers for the types narrower than a byte, which travel widened to 8 bits.
@@ -23,30 +23,44 @@ static Quantization quantization_at(const Call *call, int index, int64_t axis, i
                           spread_along(call->compiler, optional_input(call, index + 1), axis, rank)};
 }
 
-static const Tensor *centered(Compiler *compiler, const Tensor *x, const Tensor *zero) {
-    require_integer(compiler, x);
-    x = emit_convert(compiler, x, ANL_INT32);
-    return zero ? subtract(compiler, x, emit_broadcast(compiler, emit_convert(compiler, zero, ANL_INT32), x->shape))
-                : x;
+static bool is_all_zero(Compiler *compiler, const Tensor *x) {
+    if (!tensor_is_constant(compiler, x)) return false;
+    const int64_t *elements = known_integers(compiler, x);
+    for (int64_t i = 0; i < shape_count(&x->shape); i++)
+        if (elements[i] != 0) return false;
+    return true;
 }
 
-static const Tensor *rescaled(Compiler *compiler, const Tensor *integers, const Tensor *scale) {
+// As FLOAT32.
+static const Tensor *centered(Compiler *compiler, const Tensor *x, const Tensor *zero) {
+    require_integer(compiler, x);
+    if (zero) require_integer(compiler, zero);
+    const Tensor *spread = zero ? emit_broadcast(compiler, emit_integers_as_floats(compiler, zero), x->shape) : NULL;
+    x = emit_integers_as_floats(compiler, x);
+    return zero && !is_all_zero(compiler, zero) ? subtract(compiler, x, spread) : x;
+}
+
+static const Tensor *rescaled(Compiler *compiler, const Tensor *levels, const Tensor *scale) {
     require_float(compiler, scale);
-    scale = emit_broadcast(compiler, emit_convert(compiler, scale, ANL_FLOAT32), integers->shape);
-    return multiply(compiler, emit_convert(compiler, integers, ANL_FLOAT32), scale);
+    scale = emit_broadcast(compiler, emit_convert(compiler, scale, ANL_FLOAT32), levels->shape);
+    return multiply(compiler, levels, scale);
 }
 
 static const Tensor *dequantize(Compiler *compiler, const Tensor *x, Quantization quantization) {
     return rescaled(compiler, centered(compiler, x, quantization.zero), quantization.scale);
 }
 
-// For values that are already in units of the scale.
+// For FLOAT32 values that are already in units of the scale. NaN becomes the lowest of 8-bit levels.
 static const Tensor *round_to_levels(Compiler *compiler, const Tensor *x, const Tensor *zero, anl_dtype dtype) {
     if (zero) {
         require_integer(compiler, zero);
-        zero = emit_broadcast(compiler, emit_convert(compiler, zero, x->dtype), x->shape);
+        zero = emit_broadcast(compiler, emit_integers_as_floats(compiler, zero), x->shape);
     }
-    return clamp_to_type(compiler, add_optional(compiler, emit_unary(compiler, OP_ROUND, x), zero), dtype);
+    x = add_optional(compiler, emit_unary(compiler, OP_ROUND, x), zero);
+    if (dtype != ANL_UINT8 && dtype != ANL_INT8) return clamp_to_type(compiler, x, dtype);
+    int low = dtype == ANL_INT8 ? INT8_MIN : 0;
+    x = with_number(compiler, OP_MIN, number_with(compiler, OP_MAX, low, x), low + UINT8_MAX);
+    return emit_floats_as_bytes(compiler, x, dtype);
 }
 
 static const Tensor *quantize(Compiler *compiler, const Tensor *x, Quantization quantization, anl_dtype dtype) {
@@ -102,12 +116,18 @@ void lower_dequantize_linear(const Call *call) {
         emit_convert(call->compiler, values, attribute_dtype(call, "output_dtype", call->inputs[1]->dtype));
 }
 
+// Of the values and zero. Channel by channel first, which threads can share and which suits a convolution's layout.
+static const Tensor *extreme(Compiler *compiler, Combine combine, const Tensor *x) {
+    if (x->shape.rank > 2) x = emit_reduce(compiler, combine, merge_axes(compiler, x, 2, x->shape.rank));
+    x = emit_reduce(compiler, combine, flatten(compiler, x));
+    return with_number(compiler, combine == COMBINE_MIN ? OP_MIN : OP_MAX, x, 0);
+}
+
 // The UINT8 levels that span the values and zero.
 static Quantization quantization_spanning(Compiler *compiler, const Tensor *x) {
-    x = flatten(compiler, emit_convert(compiler, x, ANL_FLOAT32));
-    const Tensor *low = with_number(compiler, OP_MIN, emit_reduce(compiler, COMBINE_MIN, x), 0);
-    const Tensor *span =
-        subtract(compiler, with_number(compiler, OP_MAX, emit_reduce(compiler, COMBINE_MAX, x), 0), low);
+    x = emit_convert(compiler, x, ANL_FLOAT32);
+    const Tensor *low = extreme(compiler, COMBINE_MIN, x);
+    const Tensor *span = subtract(compiler, extreme(compiler, COMBINE_MAX, x), low);
     const Tensor *scale =
         keep_where(compiler, number_with(compiler, OP_LESS, 0, span), with_number(compiler, OP_DIVIDE, span, 255), 1);
     return (Quantization){scale,
@@ -123,21 +143,69 @@ void lower_dynamic_quantize_linear(const Call *call) {
 
 // ---- Integer products ----
 
+// Two tensors of centered 8-bit levels, and how they are multiplied.
+typedef struct Factors {
+    const Tensor *(*product)(const Call *call, const Tensor *left, const Tensor *right);
+    const Tensor *left, *right;
+    int64_t terms; // in each sum
+} Factors;
+
+static const Tensor *centered_bytes(Compiler *compiler, const Tensor *x, const Tensor *zero, int axis) {
+    if (x->dtype != ANL_UINT8 && x->dtype != ANL_INT8)
+        reject(compiler, "a factor is %s, not uint8 or int8", anl_dtype_name(x->dtype));
+    if (zero && zero->dtype != x->dtype)
+        reject(compiler, "a factor is %s, and its zero point %s", anl_dtype_name(x->dtype),
+               anl_dtype_name(zero->dtype));
+    return centered(compiler, x, spread_along(compiler, zero, axis, x->shape.rank));
+}
+
 // The data is input 0. The other three are given by their indices.
-static const Tensor *convolve_integers(const Call *call, int weights_index, int data_zero, int weights_zero) {
-    Compiler *compiler = call->compiler;
-    const Tensor *x = call->inputs[0], *weights = call->inputs[weights_index];
-    x = centered(compiler, x, spread_along(compiler, optional_input(call, data_zero), 1, x->shape.rank));
-    weights =
-        centered(compiler, weights, spread_along(compiler, optional_input(call, weights_zero), 0, weights->shape.rank));
-    return convolve_as_node(call, x, weights);
+static Factors convolution_factors(const Call *call, int weights_index, int data_zero, int weights_zero) {
+    const Tensor *weights = input_of_rank(call, weights_index, 1, ANL_MAX_RANK);
+    return (Factors){convolve_as_node,
+                     centered_bytes(call->compiler, call->inputs[0], optional_input(call, data_zero), 1),
+                     centered_bytes(call->compiler, weights, optional_input(call, weights_zero), 0),
+                     shape_count(&weights->shape) / larger(weights->shape.dims[0], 1)};
+}
+
+static const Tensor *matrix_product_of(const Call *call, const Tensor *left, const Tensor *right) {
+    return matrix_product(call->compiler, left, right);
 }
 
 // A list of zero points goes with the rows of the left side and the columns of the right.
-static const Tensor *multiply_integers(Compiler *compiler, const Tensor *a, const Tensor *a_zero, const Tensor *b,
-                                       const Tensor *b_zero) {
-    return matrix_product(compiler, centered(compiler, a, spread_along(compiler, a_zero, -2, a->shape.rank)),
-                          centered(compiler, b, spread_along(compiler, b_zero, -1, b->shape.rank)));
+static Factors matrix_factors(Compiler *compiler, const Tensor *a, const Tensor *a_zero, const Tensor *b,
+                              const Tensor *b_zero) {
+    return (Factors){matrix_product_of, centered_bytes(compiler, a, a_zero, -2),
+                     centered_bytes(compiler, b, b_zero, -1), a->shape.rank ? a->shape.dims[a->shape.rank - 1] : 0};
+}
+
+static const Tensor *real_sums(const Call *call, Factors factors, Arithmetic arithmetic) {
+    emit_products_with(call->compiler, arithmetic);
+    const Tensor *sums = factors.product(call, factors.left, factors.right);
+    emit_products_with(call->compiler, ARITHMETIC_USUAL);
+    return sums;
+}
+
+// Exact whatever the levels are: the right factor is taken in digits so small that no sum can pass 2^24.
+static const Tensor *integer_sums(const Call *call, Factors factors) {
+    Compiler *compiler = call->compiler;
+    if (result_is_only_cast_to_float(compiler)) return real_sums(call, factors, ARITHMETIC_FLOAT32);
+    int64_t largest_digit = (1 << 24) / UINT8_MAX / larger(factors.terms, 1), base = 2 * largest_digit + 1;
+    if (largest_digit == 0)
+        return factors.product(call, emit_convert(compiler, factors.left, ANL_INT32),
+                               emit_convert(compiler, factors.right, ANL_INT32));
+    const Tensor *rest = factors.right, *total = NULL;
+    for (int64_t place = 1, limit = UINT8_MAX; limit > 0; place *= base) {
+        factors.right = rest;
+        limit = (limit + largest_digit) / base;
+        if (limit > 0) {
+            rest = emit_unary(compiler, OP_ROUND, over(compiler, rest, (double)base));
+            factors.right = subtract(compiler, factors.right, scale_by(compiler, rest, (double)base));
+        }
+        const Tensor *sums = emit_convert(compiler, real_sums(call, factors, ARITHMETIC_EXACT), ANL_INT32);
+        total = add_optional(compiler, scale_by(compiler, sums, (double)place), total);
+    }
+    return total;
 }
 
 // The scale of the sums, from those of the two factors.
@@ -155,17 +223,19 @@ static const Tensor *requantize(const Call *call, const Tensor *sums, const Tens
 }
 
 void lower_conv_integer(const Call *call) {
-    call->outputs[0] = convolve_integers(call, 1, 2, 3);
+    call->outputs[0] = integer_sums(call, convolution_factors(call, 1, 2, 3));
 }
 
 void lower_matmul_integer(const Call *call) {
-    call->outputs[0] = multiply_integers(call->compiler, call->inputs[0], optional_input(call, 2), call->inputs[1],
-                                         optional_input(call, 3));
+    call->outputs[0] = integer_sums(call, matrix_factors(call->compiler, call->inputs[0], optional_input(call, 2),
+                                                         call->inputs[1], optional_input(call, 3)));
 }
 
 void lower_qlinear_conv(const Call *call) {
     Compiler *compiler = call->compiler;
-    const Tensor *sums = add_channel_bias(call, convolve_integers(call, 3, 2, 5), 8);
+    const Tensor *sums = real_sums(call, convolution_factors(call, 3, 2, 5), ARITHMETIC_EXACT);
+    const Tensor *bias = optional_input_of_shape(call, 8, SHAPE(sums->shape.dims[1]));
+    if (bias) sums = add(compiler, sums, align_to_axis(compiler, centered(compiler, bias, NULL), 1, sums->shape.rank));
     const Tensor *weights_scale = spread_along(compiler, call->inputs[4], 1, sums->shape.rank);
     call->outputs[0] =
         requantize(call, sums, product_scale(compiler, as_scalar(compiler, call->inputs[1]), weights_scale), 6);
@@ -178,7 +248,8 @@ static const Tensor *matrix_scale(Compiler *compiler, const Tensor *sums, const 
 
 void lower_qlinear_matmul(const Call *call) {
     const Tensor *const *inputs = call->inputs;
-    const Tensor *sums = multiply_integers(call->compiler, inputs[0], inputs[2], inputs[3], inputs[5]);
+    const Tensor *sums =
+        real_sums(call, matrix_factors(call->compiler, inputs[0], inputs[2], inputs[3], inputs[5]), ARITHMETIC_EXACT);
     call->outputs[0] = requantize(call, sums, matrix_scale(call->compiler, sums, inputs[1], inputs[4]), 6);
 }
 
@@ -189,23 +260,25 @@ void lower_qgemm(const Call *call) {
     const Tensor *a = input_of_rank(call, 0, 2, 2), *b = input_of_rank(call, 3, 2, 2);
     if (attribute_flag(call, "transA", false)) a = transpose_matrices(compiler, a);
     if (attribute_flag(call, "transB", false)) b = transpose_matrices(compiler, b);
-    const Tensor *sums = add_optional(compiler, multiply_integers(compiler, a, call->inputs[2], b, call->inputs[5]),
-                                      optional_input(call, 6));
+    const Tensor *sums =
+        real_sums(call, matrix_factors(compiler, a, call->inputs[2], b, call->inputs[5]), ARITHMETIC_EXACT);
+    if (optional_input(call, 6)) sums = add(compiler, sums, centered(compiler, call->inputs[6], NULL));
     const Tensor *scale = scale_by(compiler, matrix_scale(compiler, sums, call->inputs[1], call->inputs[4]),
                                    attribute_real(call, "alpha", 1));
     call->outputs[0] = optional_input(call, 7) ? requantize(call, sums, scale, 7) : rescaled(compiler, sums, scale);
 }
 
-static const Tensor *multiply_to_floats(Compiler *compiler, const Tensor *a, Quantization left, const Tensor *b,
+static const Tensor *multiply_to_floats(const Call *call, const Tensor *a, Quantization left, const Tensor *b,
                                         Quantization right) {
-    const Tensor *sums = multiply_integers(compiler, a, left.zero, b, right.zero);
+    Compiler *compiler = call->compiler;
+    const Tensor *sums = real_sums(call, matrix_factors(compiler, a, left.zero, b, right.zero), ARITHMETIC_FLOAT32);
     return emit_convert(compiler, rescaled(compiler, sums, matrix_scale(compiler, sums, left.scale, right.scale)),
                         right.scale->dtype);
 }
 
 void lower_matmul_integer_to_float(const Call *call) {
     Quantization left = {call->inputs[2], optional_input(call, 4)}, right = {call->inputs[3], optional_input(call, 5)};
-    const Tensor *product = multiply_to_floats(call->compiler, call->inputs[0], left, call->inputs[1], right);
+    const Tensor *product = multiply_to_floats(call, call->inputs[0], left, call->inputs[1], right);
     call->outputs[0] = add_optional(call->compiler, product, optional_input(call, 6));
 }
 
@@ -215,7 +288,7 @@ void lower_dynamic_quantize_matmul(const Call *call) {
     Quantization right = {call->inputs[2], optional_input(call, 3)};
     const Tensor *a = quantize(compiler, call->inputs[0], left, ANL_UINT8);
     call->outputs[0] =
-        add_optional(compiler, multiply_to_floats(compiler, a, left, call->inputs[1], right), optional_input(call, 4));
+        add_optional(compiler, multiply_to_floats(call, a, left, call->inputs[1], right), optional_input(call, 4));
 }
 
 // The first `count` numbers of each row of bytes, which hold them from the lowest bits up.

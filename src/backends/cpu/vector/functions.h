@@ -21,12 +21,6 @@ INLINE Vector vector_with_sign(Vector magnitude, Vector sign) {
     return (Vector)((Integers)magnitude | ((Integers)sign & INT32_MIN));
 }
 
-// From 2^23 on every float is whole, so adding it rounds.
-INLINE Vector vector_round(Vector x) {
-    Vector size = vector_abs(x);
-    return vector_select(size < 0x1p23F, vector_with_sign(size + 0x1p23F - 0x1p23F, x), x);
-}
-
 INLINE Vector vector_floor(Vector x) {
     Vector nearest = vector_round(x);
     return vector_select(nearest > x, nearest - 1, nearest);

@@ -217,7 +217,7 @@ static bool pool_wants_chain(const Job *job) {
         if (!halves || step->output.shape.dims[2 + axis] != step->inputs[0].shape.dims[2 + axis] / 2) return false;
     }
     return step->parameters.combine == COMBINE_MAX && step->program.count == 0 && step->output.blocked_axis == 1 &&
-           step_is_three_by_three(step - 1) && step[-1].inputs[0].shape.dims[1] >= BLOCK;
+           step_suits_winograd(step - 1) && step[-1].inputs[0].shape.dims[1] >= BLOCK;
 }
 
 #define STRIPS(name, primitive, flush, cost, chain) \

@@ -126,6 +126,22 @@ INLINE Vector vector_sqrt(Vector x) {
 #endif
 }
 
+// To the nearest whole number, with ties to even.
+INLINE Vector vector_round(Vector x) {
+#if defined(VECTOR_AVX512)
+    return _mm512_roundscale_ps(x, _MM_FROUND_NO_EXC);
+#elif defined(VECTOR_AVX2)
+    return _mm256_round_ps(x, _MM_FROUND_NO_EXC);
+#elif defined(VECTOR_NEON)
+    return vrndnq_f32(x);
+#else
+    // From 2^23 on every float is whole, so adding it rounds.
+    Integers sign = (Integers)x & INT32_MIN;
+    Vector size = (Vector)((Integers)x ^ sign);
+    return vector_select(size < 0x1p23F, (Vector)((Integers)(size + 0x1p23F - 0x1p23F) | sign), x);
+#endif
+}
+
 #if LANES == 16
 #define EACH_LANE(f, x) EIGHT_LANES(f, x, 0), EIGHT_LANES(f, x, 8)
 #elif LANES == 8

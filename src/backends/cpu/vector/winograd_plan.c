@@ -92,7 +92,7 @@ static bool outline(Winograd *self, const Job *job) {
     const int64_t *dims = job->step->output.shape.dims;
     self->y = transform_for(job, 0);
     self->x = transform_for(job, 1);
-    if (!self->y || !self->x || !job_is_float32(job) || job_is_fed(job)) return false;
+    if (!self->y || !self->x || job->step->parameters.exact || !job_is_float32(job) || job_is_fed(job)) return false;
     self->point_count = self->y->points * self->x->points;
     if (self->point_count == 1 || self->point_count > POINT_LIMIT) return false;
     self->down = divide_up(dims[2], self->y->outputs);
