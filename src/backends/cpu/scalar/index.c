@@ -5,12 +5,13 @@
 
 // Gives -1 for an index that is out of range.
 static int64_t resolve_index(const Job *job, int64_t index, int64_t extent) {
-    if (index >= -extent && index < extent) return index < 0 ? index + extent : index;
+    if (__builtin_expect((uint64_t)index < (uint64_t)extent, true)) return index;
+    if (index < 0 && index >= -extent) return index + extent;
     job->workspace->faults |= FAULT_INDEX;
     return -1;
 }
 
-enum { GATHER_PIECE = 1024 };
+enum { GATHER_PIECE = 1024, COPIED_BYTES = 64 << 10 };
 
 // The last axis of the output, or one element if it has no axes.
 static int64_t gathered_length(const Job *job) {
@@ -21,17 +22,19 @@ static inline __attribute__((always_inline)) void gather_elements(const Job *job
                                                                   int64_t size) {
     const View *data = &job->step->inputs[0];
     const int64_t extent = line_length(data), stride = data->strides[data->shape.rank - 1];
-    bool in_one_piece = indices.stride == 0 && to.stride == 1 && from.stride == 1;
-    size_t bytes = (size_t)(size * (in_one_piece ? to.length : 1));
-    for (int64_t i = 0; i < (in_one_piece ? 1 : to.length); i++) {
-        int64_t index = resolve_index(job, ((const int64_t *)indices.data)[i * indices.stride], extent);
-        char *target = to.data + i * to.stride * size;
+    if (indices.stride == 0 && to.stride == 1 && from.stride == 1) {
+        int64_t index = resolve_index(job, *(const int64_t *)indices.data, extent);
         if (index < 0)
-            memset(target, 0, bytes);
-        else if (in_one_piece)
-            memcpy(target, from.data + index * stride * size, bytes);
+            memset(to.data, 0, (size_t)(to.length * size));
         else
-            memcpy(target, from.data + (i * from.stride + index * stride) * size, (size_t)size);
+            memcpy(to.data, from.data + index * stride * size, (size_t)(to.length * size));
+        return;
+    }
+    for (int64_t i = 0; i < to.length; i++) {
+        static const char zeros[sizeof(int64_t)];
+        int64_t index = resolve_index(job, ((const int64_t *)indices.data)[i * indices.stride], extent);
+        memcpy(to.data + i * to.stride * size,
+               index < 0 ? zeros : from.data + (i * from.stride + index * stride) * size, (size_t)size);
     }
 }
 
@@ -62,8 +65,34 @@ static void gather_run(const Job *job) {
     job_run(job, lines * divide_up(length, GATHER_PIECE), 100 + 2 * smaller(length, GATHER_PIECE), gather_piece);
 }
 
-static void copy_element(Line to, int64_t to_index, Line from, int64_t from_index, size_t size) {
-    elements_copy(to.data, &(int64_t){to_index * to.stride}, from.data, &(int64_t){from_index * from.stride}, 1, size);
+static inline void copy_element(Line to, int64_t to_index, Line from, int64_t from_index, int64_t size) {
+    char *target = to.data + to_index * to.stride * size;
+    const char *source = from.data + from_index * from.stride * size;
+    if (size == sizeof(float))
+        memcpy(target, source, sizeof(float));
+    else
+        memcpy(target, source, (size_t)size);
+}
+
+// The data and the output are each one run of memory, in the same order.
+static bool copies_whole(const Step *step) {
+    const View *data = &step->inputs[0], *output = &step->output;
+    Span span = view_span(output);
+    bool alike = span.begin == output->offset && span.end - span.begin == shape_count(&output->shape);
+    for (int axis = 0; axis < output->shape.rank; axis++)
+        alike &= output->shape.dims[axis] == 1 || data->strides[axis] == output->strides[axis];
+    return alike;
+}
+
+static int64_t output_bytes(const Job *job) {
+    return shape_count(&job->step->output.shape) * (int64_t)anl_dtype_size(job_type(job, &job->step->output));
+}
+
+static void copy_piece(const Job *job, int64_t number, Worker *worker) {
+    (void)worker;
+    int64_t start = number * COPIED_BYTES;
+    memcpy((char *)job->output + start, (const char *)job->reads[0] + start,
+           (size_t)smaller(COPIED_BYTES, output_bytes(job) - start));
 }
 
 static void scatter_line(const Job *job, int64_t number, Worker *worker) {
@@ -71,8 +100,8 @@ static void scatter_line(const Job *job, int64_t number, Worker *worker) {
     Line data = input_line(job, 0, number), indices = input_line(job, 1, number), updates = input_line(job, 2, number);
     Line output = output_line(job, number);
     Combine combine = job->step->parameters.combine;
-    size_t size = anl_dtype_size(output.dtype);
-    for (int64_t i = 0; i < data.length; i++) copy_element(output, i, data, i, size);
+    int64_t size = (int64_t)anl_dtype_size(output.dtype), uncopied = copies_whole(job->step) ? 0 : data.length;
+    for (int64_t i = 0; i < uncopied; i++) copy_element(output, i, data, i, size);
     for (int64_t i = 0; i < indices.length; i++) {
         int64_t index = resolve_index(job, line_get(indices, i).integer, data.length);
         if (index < 0) continue;
@@ -86,7 +115,9 @@ static void scatter_line(const Job *job, int64_t number, Worker *worker) {
 
 static void scatter_run(const Job *job) {
     const View *inputs = job->step->inputs;
-    job_run(job, line_count(&inputs[0]), (line_length(&inputs[0]) + line_length(&inputs[1])) * ELEMENT_CYCLES,
+    if (copies_whole(job->step))
+        job_run(job, divide_up(output_bytes(job), COPIED_BYTES), COPIED_BYTES / 16, copy_piece);
+    job_run(job, line_count(&inputs[0]), line_length(&inputs[0]) + line_length(&inputs[1]) * ELEMENT_CYCLES,
             scatter_line);
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 // An unsigned number that orders as the element does, with NaN the largest and both zeros equal.
-static uint64_t order_key(Line line, int64_t index) {
+static inline uint64_t order_key(Line line, int64_t index) {
     const uint64_t sign = (uint64_t)1 << 63;
     Value value = line_get(line, index);
     if (line.dtype == ANL_INT64) return (uint64_t)value.integer ^ sign;

@@ -72,9 +72,28 @@ static inline uint64_t compute_integer(Opcode opcode, bool is_signed, uint64_t a
     }
 }
 
+// The usual operations get a loop in which nothing is left to choose.
+static void compute_integers(const Instruction *instruction, Value *to, const Value *a, const Value *b, const Value *c,
+                             int count) {
+    bool is_signed = dtype_is_signed(instruction->type);
+#define LOOP(opcode)                                                                                                 \
+    EACH to[i].integer = (int64_t)compute_integer(opcode, is_signed, (uint64_t)a[i].integer, (uint64_t)b[i].integer, \
+                                                  (uint64_t)c[i].integer)
+    switch (instruction->opcode) {
+    case OP_ADD: LOOP(OP_ADD); break;
+    case OP_SUBTRACT: LOOP(OP_SUBTRACT); break;
+    case OP_MULTIPLY: LOOP(OP_MULTIPLY); break;
+    case OP_LESS: LOOP(OP_LESS); break;
+    case OP_EQUAL: LOOP(OP_EQUAL); break;
+    case OP_SELECT: LOOP(OP_SELECT); break;
+    default: LOOP(instruction->opcode); break;
+    }
+#undef LOOP
+}
+
 static void narrow(anl_dtype type, Value *values, int count) {
-    if (type == ANL_FLOAT64) return;
     int unused_bits = 64 - 8 * (int)anl_dtype_size(type);
+    if (unused_bits == 0) return;
     if (dtype_is_float(type))
         EACH values[i].real = (float)values[i].real;
     else if (type == ANL_BOOL)
@@ -85,17 +104,26 @@ static void narrow(anl_dtype type, Value *values, int count) {
         EACH values[i].integer = (int64_t)((uint64_t)values[i].integer << unused_bits) >> unused_bits;
 }
 
+// Integers are left for `narrow` to wrap.
 static void convert(anl_dtype type, Value *to, anl_dtype from_type, const Value *from, int count) {
-    bool from_real = dtype_is_float(from_type);
+    bool from_real = dtype_is_float(from_type), to_integer = !dtype_is_float(type) && type != ANL_BOOL;
     if (type == ANL_FLOAT32 && from_type != ANL_UINT64) {
         EACH to[i].real = from_real ? (float)from[i].real : (float)from[i].integer;
         return;
     }
+    if (!from_real && !dtype_is_float(type)) {
+        EACH to[i] = from[i];
+        return;
+    }
     EACH {
+        if (to_integer && fabs(from[i].real) < 0x1p63) {
+            to[i].integer = (int64_t)from[i].real;
+            continue;
+        }
         Value element;
         if (from_real)
             element_set_real(&element, type, 0, from[i].real);
-        else if (from_type != ANL_UINT64 || !dtype_is_float(type))
+        else if (from_type != ANL_UINT64)
             element_set_integer(&element, type, 0, from[i].integer);
         else
             element_set_real(&element, type, 0, (double)(uint64_t)from[i].integer);
@@ -106,7 +134,9 @@ static void convert(anl_dtype type, Value *to, anl_dtype from_type, const Value 
 static void load(Value *to, const void *data, anl_dtype dtype, const int64_t *offsets, int count) {
     switch (dtype) {
     case ANL_FLOAT32: EACH to[i].real = ((const float *)data)[offsets[i]]; break;
+    case ANL_BOOL: // left for `narrow` to make 0 or 1
     case ANL_UINT8: EACH to[i].integer = ((const uint8_t *)data)[offsets[i]]; break;
+    case ANL_INT32: EACH to[i].integer = ((const int32_t *)data)[offsets[i]]; break;
     case ANL_INT64: EACH to[i].integer = ((const int64_t *)data)[offsets[i]]; break;
     default: EACH to[i] = line_get((Line){(char *)data, dtype, 1}, offsets[i]); break;
     }
@@ -117,6 +147,7 @@ static void store(void *data, anl_dtype dtype, const int64_t *offsets, const Val
     case ANL_FLOAT32: EACH((float *)data)[offsets[i]] = (float)from[i].real; break;
     case ANL_BOOL:
     case ANL_UINT8: EACH((uint8_t *)data)[offsets[i]] = (uint8_t)from[i].integer; break;
+    case ANL_INT32: EACH((int32_t *)data)[offsets[i]] = (int32_t)from[i].integer; break;
     default: EACH line_set((Line){data, dtype, 1}, offsets[i], from[i]); break;
     }
 }
@@ -126,7 +157,6 @@ static void run_instruction(const Job *job, int number, Value (*values)[CHUNK], 
     const uint8_t *arguments = instruction->arguments;
     const Value *a = values[arguments[0]], *b = values[arguments[1]], *c = values[arguments[2]];
     Value *to = values[number];
-    bool is_signed = dtype_is_signed(instruction->type);
     if (instruction->opcode == OP_OPERAND) {
         const View *view = &job->step->operands[instruction->integer];
         int64_t offsets[CHUNK];
@@ -139,8 +169,7 @@ static void run_instruction(const Job *job, int number, Value (*values)[CHUNK], 
     } else if (dtype_is_float(instruction->type)) {
         compute_reals(instruction->opcode, to, a, b, c, count);
     } else {
-        EACH to[i].integer = (int64_t)compute_integer(instruction->opcode, is_signed, (uint64_t)a[i].integer,
-                                                      (uint64_t)b[i].integer, (uint64_t)c[i].integer);
+        compute_integers(instruction, to, a, b, c, count);
     }
     narrow(instruction->type, to, count);
 }

@@ -1,7 +1,6 @@
 // The table of scalar kernels, and the element access that they share.
 #include "backends/cpu/scalar/scalar.h"
 
-#include <math.h>
 #include <string.h>
 
 const Kernel *const scalar_kernels[] = {
@@ -32,12 +31,19 @@ int64_t view_locate(const View *view, int rank, int64_t number, int64_t indices[
 void view_offsets(const View *view, int rank, int64_t first, int count, int64_t *offsets) {
     int64_t indices[ANL_MAX_RANK];
     int last = rank - 1;
-    offsets[0] = 0;
-    for (int done = 0; rank > 0 && done < count;) {
-        int64_t start = view_locate(view, rank, first + done, indices);
-        start -= view_axis_offset(view, last, indices[last]);
-        int64_t end = smaller(view->shape.dims[last], indices[last] + count - done);
-        for (int64_t i = indices[last]; i < end; i++) offsets[done++] = start + view_axis_offset(view, last, i);
+    offsets[0] = view_locate(view, rank, first, indices);
+    for (int64_t *end = offsets + count; rank > 0 && offsets < end;) {
+        int64_t start = 0, length = smaller(view->shape.dims[last] - indices[last], end - offsets);
+        for (int axis = 0; axis < last; axis++) start += view_axis_offset(view, axis, indices[axis]);
+        if (last == view->blocked_axis)
+            for (int64_t i = 0; i < length; i++) offsets[i] = start + view_axis_offset(view, last, indices[last] + i);
+        else
+            for (int64_t i = 0, stride = view->strides[last], at = start + indices[last] * stride; i < length;
+                 i++, at += stride)
+                offsets[i] = at;
+        offsets += length;
+        indices[last] = 0;
+        for (int axis = last - 1; axis >= 0 && ++indices[axis] == view->shape.dims[axis]; axis--) indices[axis] = 0;
     }
 }
 
@@ -74,32 +80,6 @@ Line input_line(const Job *job, int input, int64_t index) {
 
 Line output_element(const Job *job, int64_t index) {
     return line_at(job, &job->step->output, job->output, job->step->output.shape.rank, index);
-}
-
-Value line_get(Line line, int64_t index) {
-    index *= line.stride;
-    if (line.dtype == ANL_FLOAT32) return (Value){.real = ((const float *)line.data)[index]};
-    if (dtype_is_float(line.dtype)) return (Value){.real = element_get_real(line.data, line.dtype, index)};
-    return (Value){.integer = element_get_integer(line.data, line.dtype, index)};
-}
-
-void line_set(Line line, int64_t index, Value value) {
-    if (dtype_is_float(line.dtype))
-        element_set_real(line.data, line.dtype, index * line.stride, value.real);
-    else
-        element_set_integer(line.data, line.dtype, index * line.stride, value.integer);
-}
-
-Value value_combine(Combine combine, anl_dtype dtype, Value a, Value b) {
-    bool real = dtype_is_float(dtype);
-    uint64_t x = (uint64_t)a.integer, y = (uint64_t)b.integer;
-    switch (combine) {
-    case COMBINE_SUM: return real ? (Value){.real = a.real + b.real} : (Value){.integer = (int64_t)(x + y)};
-    case COMBINE_PRODUCT: return real ? (Value){.real = a.real * b.real} : (Value){.integer = (int64_t)(x * y)};
-    case COMBINE_MIN: return (real ? b.real < a.real || isnan(b.real) : b.integer < a.integer) ? b : a;
-    case COMBINE_MAX: return (real ? b.real > a.real || isnan(b.real) : b.integer > a.integer) ? b : a;
-    default: return b;
-    }
 }
 
 void output_clear_padding(const Job *job) {

@@ -4,11 +4,13 @@
 #include "backends/cpu/job.h"
 #include "base/dtype.h"
 
+#include <math.h>
+
 extern const Kernel scalar_map, scalar_gather, scalar_scatter;
 extern const Kernel scalar_reduce, scalar_scan, scalar_normalize, scalar_sort, scalar_suppress, scalar_compact;
 extern const Kernel scalar_convolve, scalar_matmul, scalar_attend, scalar_pool, scalar_resample;
 
-enum { CHUNK = 128, ELEMENT_CYCLES = 10 };
+enum { CHUNK = 256, ELEMENT_CYCLES = 10 };
 
 // A float of any width, or an integer, with a UINT64 as its bits.
 typedef union Value {
@@ -39,9 +41,38 @@ static inline int64_t line_length(const View *view) {
     return view->shape.dims[view->shape.rank - 1];
 }
 
-Value line_get(Line line, int64_t index);
-void line_set(Line line, int64_t index, Value value);
-Value value_combine(Combine combine, anl_dtype dtype, Value a, Value b);
+static inline Value line_get(Line line, int64_t index) {
+    index *= line.stride;
+    if (line.dtype == ANL_FLOAT32) return (Value){.real = ((const float *)line.data)[index]};
+    if (line.dtype == ANL_INT64) return (Value){.integer = ((const int64_t *)line.data)[index]};
+    if (dtype_is_float(line.dtype)) return (Value){.real = element_get_real(line.data, line.dtype, index)};
+    return (Value){.integer = element_get_integer(line.data, line.dtype, index)};
+}
+
+static inline void line_set(Line line, int64_t index, Value value) {
+    index *= line.stride;
+    if (line.dtype == ANL_FLOAT32)
+        ((float *)line.data)[index] = (float)value.real;
+    else if (line.dtype == ANL_INT64)
+        ((int64_t *)line.data)[index] = value.integer;
+    else if (dtype_is_float(line.dtype))
+        element_set_real(line.data, line.dtype, index, value.real);
+    else
+        element_set_integer(line.data, line.dtype, index, value.integer);
+}
+
+// The type is a float or INT64.
+static inline Value value_combine(Combine combine, anl_dtype dtype, Value a, Value b) {
+    bool real = dtype != ANL_INT64;
+    uint64_t x = (uint64_t)a.integer, y = (uint64_t)b.integer;
+    switch (combine) {
+    case COMBINE_SUM: return real ? (Value){.real = a.real + b.real} : (Value){.integer = (int64_t)(x + y)};
+    case COMBINE_PRODUCT: return real ? (Value){.real = a.real * b.real} : (Value){.integer = (int64_t)(x * y)};
+    case COMBINE_MIN: return (real ? b.real < a.real || isnan(b.real) : b.integer < a.integer) ? b : a;
+    case COMBINE_MAX: return (real ? b.real > a.real || isnan(b.real) : b.integer > a.integer) ? b : a;
+    default: return b;
+    }
+}
 
 // Splits a row-major element number over the first `rank` axes, and gives its offset from element 0.
 int64_t view_locate(const View *view, int rank, int64_t number, int64_t indices[ANL_MAX_RANK]);
