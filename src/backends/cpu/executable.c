@@ -95,6 +95,7 @@ static anl_status prepare_job(Job *job) {
         return FAIL(ANL_ERROR_UNSUPPORTED, "the CPU has no kernel for %s %s", primitive_name(step->primitive),
                     step_text(step).text);
     job->kernel = ranked[choice];
+    job->moved_bytes = (int64_t)step_bytes(job->plan, step);
     job->state = region_allocate(&job->workspace->region, 1, job->kernel->state_bytes);
     if (!job->state) return FAIL_OUT_OF_MEMORY();
 

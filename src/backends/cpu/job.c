@@ -4,6 +4,7 @@
 enum {
     PARALLEL_CYCLES = 12000, // less work is done sooner than shared
     BATCH_CYCLES = 3000,
+    BYTES_PER_CYCLE = 8, // from another core's cache
     BATCHES_PER_THREAD = 64,
 };
 
@@ -59,6 +60,7 @@ static void run_batch(void *argument, size_t batch, int worker_number) {
 void job_run(const Job *job, int64_t count, int64_t cycles, JobTask *task) {
     Launch launch = {job, task, count, count, ++job->workspace->launches};
     int64_t threads = job->processor->threads;
+    cycles = larger(cycles, job->moved_bytes / BYTES_PER_CYCLE / count);
     if (threads == 1 || (double)count * (double)cycles < PARALLEL_CYCLES) {
         run_batch(&launch, 0, 0);
         return;

@@ -35,6 +35,7 @@ typedef struct Job {
     const Plan *plan;
     const Step *step;
     Workspace *workspace;
+    int64_t moved_bytes; // the step's, at the least
 
     // Where element 0 of each view lies, in step_read's order. While preparing, only those of constants are set.
     const void *reads[READ_CAPACITY];

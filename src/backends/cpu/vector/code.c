@@ -3,13 +3,12 @@
 
 #include "backends/cpu/vector/functions.h"
 #include "backends/cpu/vector/narrow.h"
-#include "base/dtype.h"
 
-enum { OP_SILU = OP_SELECT + 1, OP_CLAMP };
+enum { OP_SILU = OP_SELECT + 1, OP_GELU, OP_CLAMP, OP_MULTIPLY_ADD };
 enum { SCRATCH_ROWS = 192 };
 
 static int argument_count(int opcode) {
-    return opcode == OP_SILU ? 1 : opcode == OP_CLAMP ? 3 : opcode_argument_count(opcode);
+    return opcode >= OP_CLAMP ? 3 : opcode >= OP_SILU ? 1 : opcode_argument_count(opcode);
 }
 
 bool code_can_compile(const Program *program) {
@@ -23,13 +22,50 @@ bool code_can_compile(const Program *program) {
 }
 
 static float constant_of(const Instruction *instruction) {
-    if (instruction->type == ANL_FLOAT32) return (float)instruction->real;
+    if (dtype_is_float(instruction->type)) return (float)instruction->real;
     int64_t element;
     element_set_integer(&element, instruction->type, 0, instruction->integer);
     return (float)element_get_integer(&element, instruction->type, 0);
 }
 
-static Operation fuse(const Program *program, int number) {
+// An instruction's value as a multiple of an earlier one's.
+typedef struct Multiple {
+    int value;
+    float factor;
+} Multiple;
+
+static Multiple as_multiple(const Program *program, int number) {
+    const Instruction *self = &program->instructions[number];
+    for (int side = 0; side < (self->opcode == OP_MULTIPLY ? 2 : self->opcode == OP_DIVIDE); side++) {
+        float constant = program_constant(program, self->arguments[!side]);
+        if (!(fabsf(constant) >= 0.25F && fabsf(constant) <= 4)) continue; // so that regrouping cannot overflow
+        Multiple inner = as_multiple(program, self->arguments[side]);
+        return (Multiple){inner.value, self->opcode == OP_DIVIDE ? inner.factor / constant : inner.factor * constant};
+    }
+    return (Multiple){number, 1};
+}
+
+// Exporters scatter the constants of x * (1 + erf(slope * x)) in many ways.
+static bool find_gelu(const Program *program, int number, Operation *gelu) {
+    const Instruction *all = program->instructions;
+    Multiple whole = as_multiple(program, number);
+    for (int sides = 0; all[whole.value].opcode == OP_MULTIPLY && sides < 4; sides++) {
+        Multiple x = as_multiple(program, all[whole.value].arguments[sides / 2]);
+        Multiple gate = as_multiple(program, all[whole.value].arguments[!(sides / 2)]);
+        Multiple error = as_multiple(program, all[gate.value].arguments[sides % 2]);
+        Multiple inner = as_multiple(program, all[error.value].arguments[0]);
+        if (all[gate.value].opcode != OP_ADD || all[error.value].opcode != OP_ERF || inner.value != x.value ||
+            program_constant(program, all[gate.value].arguments[!(sides % 2)]) != error.factor)
+            continue;
+        *gelu = (Operation){OP_GELU, .arguments = {(uint8_t)x.value}, .slope = inner.factor,
+                            .constant = whole.factor * x.factor * gate.factor * error.factor};
+        return true;
+    }
+    return false;
+}
+
+// `fused` has the operations for the earlier instructions.
+static Operation fuse(const Program *program, int number, const Operation *fused) {
     const Instruction *all = program->instructions, *self = &all[number];
     const uint8_t *arguments = self->arguments;
     for (int side = 0; self->opcode == OP_MULTIPLY && side < 2; side++) {
@@ -37,9 +73,17 @@ static Operation fuse(const Program *program, int number) {
         if (gate->opcode == OP_SIGMOID && gate->arguments[0] == arguments[side])
             return (Operation){OP_SILU, .arguments = {arguments[side]}};
     }
+    Operation gelu;
+    if (find_gelu(program, number, &gelu)) return gelu;
+    for (int side = 0; self->opcode == OP_ADD && side < 2; side++) {
+        const uint8_t *factors = all[arguments[side]].arguments;
+        if (fused[arguments[side]].opcode == OP_MULTIPLY)
+            return (Operation){OP_MULTIPLY_ADD, .arguments = {factors[0], factors[1], arguments[!side]}};
+    }
     const Instruction *first = &all[arguments[0]];
     if (self->opcode == OP_MIN && first->opcode == OP_MAX)
         return (Operation){OP_CLAMP, .arguments = {first->arguments[0], first->arguments[1], arguments[1]}};
+    if (self->opcode == OP_COS) return (Operation){OP_COS, .arguments = {arguments[0]}, .constant = 0.5F};
     if (self->opcode == OP_OPERAND) return (Operation){OP_OPERAND, .operand = (uint8_t)self->integer};
     if (self->opcode == OP_CONSTANT) return (Operation){OP_CONSTANT, .constant = constant_of(self)};
     return (Operation){self->opcode, .type = self->type, .arguments = {arguments[0], arguments[1], arguments[2]}};
@@ -50,8 +94,8 @@ void code_compile(Code *code, const Program *program) {
     if (program->count <= 0) program = &identity;
     Operation fused[PROGRAM_CAPACITY] = {0};
     int last = program->count - 1, last_use[PROGRAM_CAPACITY] = {0};
+    for (int i = 0; i <= last; i++) fused[i] = fuse(program, i, fused);
     for (int i = last; i >= 0; i--) {
-        fused[i] = fuse(program, i);
         for (int a = 0; (i == last || last_use[i]) && a < argument_count(fused[i].opcode); a++)
             if (!last_use[fused[i].arguments[a]]) last_use[fused[i].arguments[a]] = i;
     }
@@ -68,7 +112,8 @@ void code_compile(Code *code, const Program *program) {
         slots = (int)larger(slots, operation.slot + 1);
         renumbered[i] = code->count;
         code->operations[code->count++] = operation;
-        bool slow = operation.opcode == OP_SILU || (operation.opcode >= OP_SQRT && operation.opcode < OP_ADD);
+        bool slow = operation.opcode == OP_SILU || operation.opcode == OP_GELU ||
+                    (operation.opcode >= OP_SQRT && operation.opcode < OP_ADD);
         code->cycles += (slow ? 8 : 1) * BLOCK_VECTORS;
     }
     code->slot_rows = SCRATCH_ROWS / slots;
@@ -80,13 +125,19 @@ typedef struct Rows {
 } Rows;
 
 static void compute_by_lane(int opcode, Rows to, Rows a, Rows b, int64_t rows) {
-    static float (*const functions[OP_ADD])(float) = {
-        [OP_EXPM1] = expm1f, [OP_LOG] = logf, [OP_LOG1P] = log1pf, [OP_SIN] = sinf, [OP_COS] = cosf, [OP_ATAN] = atanf,
-    };
+    static float (*const functions[OP_ADD])(float) = {[OP_SIN] = sinf, [OP_COS] = cosf, [OP_ATAN] = atanf};
     for (; rows > 0; rows--, to.data += to.stride, a.data += a.stride, b.data += b.stride)
         for (int i = 0; i < BLOCK; i++)
             to.data[i] = opcode < OP_ADD ? functions[opcode](a.data[i])
                                          : (opcode == OP_POWER ? powf : fmodf)(a.data[i], b.data[i]);
+}
+
+static bool suits_vector_sine(Rows x, int64_t rows) {
+    Vector largest = {0};
+    for (; rows > 0; rows--, x.data += x.stride)
+        UNROLLED (v, BLOCK_VECTORS) largest = vector_max(largest, vector_abs(vector_load(x.data + v * LANES)));
+    VECTOR_FOLD(largest, vector_max);
+    return largest[0] <= SINE_LIMIT;
 }
 
 INLINE Vector truth(Integers mask) {
@@ -100,15 +151,21 @@ INLINE Vector wrapped(Vector x, float lowest, float count) {
     return vector_select(rest >= lowest + count, rest - count, vector_select(rest > 0, rest, vector_splat(0)));
 }
 
+INLINE Vector rounded_to_half(Vector x) {
+    uint16_t halves[LANES];
+    vector_store_halves(halves, x);
+    return vector_load_halves(halves);
+}
+
 static void convert(anl_dtype type, Rows to, Rows from, int64_t rows) {
-    float count = type == ANL_FLOAT32 ? 0 : (float)(1 << 8 * anl_dtype_size(type)),
-          lowest = dtype_is_signed(type) ? -count / 2 : 0;
+    float count = (float)(1 << 8 * narrow_bytes(type)), lowest = dtype_is_signed(type) ? -count / 2 : 0;
     for (; rows > 0; rows--, to.data += to.stride, from.data += from.stride)
         UNROLLED (v, BLOCK_VECTORS) {
             Vector x = vector_load(from.data + v * LANES);
-            vector_store(to.data + v * LANES, type == ANL_FLOAT32 ? x
-                                              : type == ANL_BOOL  ? truth(x != 0)
-                                                                  : wrapped(x, lowest, count));
+            vector_store(to.data + v * LANES, type == ANL_FLOAT32   ? x
+                                              : type == ANL_FLOAT16 ? rounded_to_half(x)
+                                              : type == ANL_BOOL    ? truth(x != 0)
+                                                                    : wrapped(x, lowest, count));
         }
 }
 
@@ -119,6 +176,7 @@ static void compute(const Operation *operation, Rows to, Rows a, Rows b, Rows c,
 #define EACH(value)                          \
     for (int64_t row = 0; row < rows; row++) \
         UNROLLED (v, BLOCK_VECTORS) vector_store(to.data + row * to.stride + v * LANES, value)
+    const float constant = operation->constant, slope = operation->slope;
     switch (operation->opcode) {
     case OP_CONVERT: convert(operation->type, to, a, rows); break;
     case OP_NEGATE: EACH(-A); break;
@@ -127,6 +185,18 @@ static void compute(const Operation *operation, Rows to, Rows a, Rows b, Rows c,
     case OP_ROUND: EACH(vector_round(A)); break;
     case OP_SQRT: EACH(vector_sqrt(A)); break;
     case OP_EXP: EACH(vector_exp(A)); break;
+    case OP_EXPM1: EACH(vector_expm1(A)); break;
+    case OP_LOG: EACH(vector_log(A)); break;
+    case OP_LOG1P: EACH(vector_log1p(A)); break;
+    case OP_SIN:
+    case OP_COS:
+        if (suits_vector_sine(a, rows))
+            EACH(vector_sine(A, constant));
+        else
+            compute_by_lane(operation->opcode, to, a, b, rows);
+        break;
+    case OP_GELU: EACH(vector_gelu(A, slope, constant)); break;
+    case OP_MULTIPLY_ADD: EACH((A) * (B) + C); break;
     case OP_SIGMOID: EACH(vector_sigmoid(A)); break;
     case OP_SILU: EACH(vector_silu(A)); break;
     case OP_TANH: EACH(vector_tanh(A)); break;

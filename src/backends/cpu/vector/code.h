@@ -6,7 +6,7 @@
 typedef struct Operation {
     uint8_t opcode; // an Opcode, or one of the fused ones
     uint8_t slot, operand, arguments[3];
-    float constant;
+    float constant, slope;
     anl_dtype type;
 } Operation;
 
@@ -18,13 +18,20 @@ typedef struct Code {
     int cycles;       // a rough figure for one row
 } Code;
 
-// Besides FLOAT32 there may be narrow integers and BOOL, in instructions that cannot overflow.
+// Besides FLOAT32 there may be narrow types, in instructions that cannot overflow.
 bool code_can_compile(const Program *program) PER_SET(code_can_compile);
 void code_compile(Code *code, const Program *program) PER_SET(code_compile);
 
 // The result has whole rows, and may be the output itself.
 void code_run(const Code *code, Tile result, const Tile *operands, Tile output, int64_t rows, int lanes)
     PER_SET(code_run);
+
+// NaN unless the instruction is a FLOAT32 constant.
+static inline float program_constant(const Program *program, int number) {
+    if (number < 0) return NAN;
+    const Instruction *instruction = &program->instructions[number];
+    return instruction->opcode == OP_CONSTANT && instruction->type == ANL_FLOAT32 ? (float)instruction->real : NAN;
+}
 
 // If instruction `number` is the opcode applied to `value` and something else, in either order, gives that, or else -1.
 static inline int program_other_argument(const Program *program, int number, Opcode opcode, int value) {

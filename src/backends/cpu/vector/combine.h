@@ -25,10 +25,17 @@ INLINE void combine_rows(Combine combine, Vector total[BLOCK_VECTORS], Tile from
             part = tile_of_rows(staged[0], BLOCK);
         }
         Vector partial[BLOCK_VECTORS];
-        UNROLLED (v, BLOCK_VECTORS) partial[v] = vector_load(part.data + v * LANES);
-        for (int64_t row = 1; row < count; row++)
-            UNROLLED (v, BLOCK_VECTORS)
-                partial[v] = combined(combine, partial[v], vector_load(part.data + row * part.row_stride + v * LANES));
+        UNROLLED (v, BLOCK_VECTORS) partial[v] = vector_splat(identity_of(combine));
+        // Four rows meet each other first, so that only one step in four waits for the last.
+        for (; count >= 4; count -= 4, part = tile_skip_rows(part, 4))
+            UNROLLED (v, BLOCK_VECTORS) {
+                Vector x[4];
+                UNROLLED (i, 4) x[i] = vector_load(part.data + i * part.row_stride + v * LANES);
+                Vector four = combined(combine, combined(combine, x[0], x[1]), combined(combine, x[2], x[3]));
+                partial[v] = combined(combine, partial[v], four);
+            }
+        for (; count > 0; count--, part = tile_skip_rows(part, 1))
+            UNROLLED (v, BLOCK_VECTORS) partial[v] = combined(combine, partial[v], vector_load(part.data + v * LANES));
         UNROLLED (v, BLOCK_VECTORS) total[v] = combined(combine, total[v], partial[v]);
     }
 }

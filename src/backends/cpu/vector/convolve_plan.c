@@ -2,7 +2,7 @@
 #include "backends/cpu/vector/convolve.h"
 #include "backends/cpu/vector/kernels.h"
 
-enum { FEWEST_PIXELS = 112, MOST_PIXELS = 196, TASKS_PER_THREAD = 4, FILTER_ROWS = 256 };
+enum { FEWEST_PIXELS = 112, MOST_PIXELS = 196, TASKS_PER_THREAD = 4, FILTER_ROWS = 256, PIECE_PANELS = 128 / PANEL };
 
 static int64_t taps_of(const Convolution *self) {
     return self->y.size * self->x.size;
@@ -29,15 +29,21 @@ static void pack_filters(const Job *job, int64_t index, const float *from, float
     }
 }
 
+// A piece is a few panels. They take turns at short bands of the terms, so that long rows are read in order.
 static void pack_matrix(const Job *job, int64_t index, const float *from, float *to, float *scratch) {
     const Convolution *self = job->state;
     (void)scratch;
     const View *view = &job->step->inputs[1];
-    int64_t panel = index % self->panel_count, matrix = index / self->panel_count;
+    int64_t pieces = divide_up(self->panel_count, PIECE_PANELS), matrix = index / pieces;
+    int64_t first = index % pieces * PIECE_PANELS, end = smaller(first + PIECE_PANELS, self->panel_count);
     int64_t across = self->matrix_strides[1] ? view->shape.dims[1] : 1, a = matrix / across, b = matrix % across;
-    to += a * self->matrix_strides[0] + b * self->matrix_strides[1] + self->panels[panel].weights_offset;
+    int64_t terms = view->shape.dims[2], columns = view->shape.dims[3], band = view->strides[3] == 1 ? QUAD * 2 : terms;
+    to += a * self->matrix_strides[0] + b * self->matrix_strides[1];
     Tile tile = {(float *)from + a * view->strides[0] + b * view->strides[1], view->strides[2], view->strides[3]};
-    panel_pack(to, tile, view->shape.dims[2], view->shape.dims[3], panel);
+    for (int64_t term = 0; term < terms; term += band)
+        for (int64_t panel = first; panel < end; panel++)
+            panel_pack(to + self->panels[panel].weights_offset + term * panel_blocks(columns, panel) * BLOCK,
+                       tile_skip_rows(tile, term), smaller(band, terms - term), columns, panel);
 }
 
 static void axis_share(Axis *axis, bool shared) {
@@ -205,6 +211,7 @@ static anl_status matmul_prepare(Job *job) {
     self->y = self->x = (Axis){.size = 1, .stride = 1, .dilation = 1};
     self->packing.packer = pack_matrix;
     TRY(lay_out_panels(job, 1, weights->shape.dims[2]));
+    self->packing.pieces = divide_up(self->panel_count, PIECE_PANELS);
     for (int axis = 1; axis >= 0; axis--) {
         if (weights->shape.dims[axis] == 1 || weights->strides[axis] == 0) continue;
         self->matrix_strides[axis] = self->packing.floats;

@@ -34,15 +34,9 @@ static bool take_addend(Epilogue *self, const Program *program, int value, int u
     return is_bias || is_residual;
 }
 
-// NaN unless the instruction is a constant.
-static float constant_at(const Program *program, int number) {
-    if (number < 0 || program->instructions[number].opcode != OP_CONSTANT) return NAN;
-    return (float)program->instructions[number].real;
-}
-
 static bool take_bound(Activation *activation, const Program *program, int value, int user) {
     const Instruction *instruction = &program->instructions[user];
-    float bound = instruction->arguments[0] == value ? constant_at(program, instruction->arguments[1]) : NAN;
+    float bound = instruction->arguments[0] == value ? program_constant(program, instruction->arguments[1]) : NAN;
     if (isnan(bound) || activation->kind == ACTIVATION_LEAKY) return false;
     if (instruction->opcode == OP_MAX && !activation->kind)
         activation->low = bound;
@@ -56,7 +50,7 @@ static bool take_bound(Activation *activation, const Program *program, int value
 
 // Takes max(x, x * slope), and gives the instruction that holds it, or else -1.
 static int take_leak(Activation *activation, const Program *program, int value, int first, int second) {
-    float slope = constant_at(program, program_other_argument(program, first, OP_MULTIPLY, value));
+    float slope = program_constant(program, program_other_argument(program, first, OP_MULTIPLY, value));
     bool matches = !activation->kind && slope > 0 && program_other_argument(program, second, OP_MAX, value) == first &&
                    next_user(program, value, second) < 0 && next_user(program, first, first) == second &&
                    next_user(program, first, second) < 0;
@@ -87,15 +81,21 @@ void epilogue_take_views(Epilogue *epilogue, const Step *step) {
     for (int i = 0; i < step->operand_count; i++) epilogue->operands[i] = step->operands[i];
 }
 
-void epilogue_compile(Epilogue *epilogue, const Step *step) {
-    epilogue->direct = has_whole_blocks(&epilogue->output) && !step->chained;
-    epilogue->flat = is_flat(&epilogue->output);
-    for (int i = 0; i < step->operand_count; i++) epilogue->flat &= is_flat(&epilogue->operands[i]);
+static void split_program(Epilogue *epilogue, Program program, bool direct) {
+    epilogue->direct = direct;
     epilogue->bias = epilogue->residual = -1;
     epilogue->activation = (Activation){ACTIVATION_NONE, -INFINITY, INFINITY};
-    Program program = step->program;
     take_head(epilogue, &program);
     code_compile(&epilogue->tail, &program);
+}
+
+void epilogue_compile(Epilogue *epilogue, const Step *step) {
+    epilogue->flat = is_flat(&epilogue->output);
+    for (int i = 0; i < step->operand_count; i++) epilogue->flat &= is_flat(&epilogue->operands[i]);
+    split_program(epilogue, step->program, has_whole_blocks(&epilogue->output) && !step->chained);
+    // Pixels far apart share few of a cache's sets, and would be gone before the tail came back to them.
+    if (!epilogue->tail.is_identity && epilogue->output.strides[3] > BLOCK)
+        split_program(epilogue, step->program, false);
 }
 
 static Tile operand_tile(const Epilogue *self, const Job *job, int operand, const Patch *patch, int64_t block,
@@ -135,15 +135,6 @@ void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch
     outlet->patch = patch;
     outlet->first_block = first_block;
     outlet->blocks = blocks;
-}
-
-void outlet_store_row(const Outlet *outlet, int64_t row, const float *sums) {
-    OutletRow to = outlet_row(outlet, 0, row);
-    for (int64_t x = 0, width = outlet->patch.width; x < width; x++)
-        UNROLLED (v, BLOCK_VECTORS) {
-            Vector sum = vector_load(sums + x * BLOCK + v * LANES);
-            outlet_row_store(&to, x, v, &sum, 1, 1);
-        }
 }
 
 // Stores the largest of each 2x2 pixels as the pool's output. The patch starts at an even row and column.

@@ -55,9 +55,6 @@ void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch
                  float *staging) PER_SET(outlet_open);
 void outlet_close(const Outlet *outlet, const Epilogue *epilogue, const Job *job) PER_SET(outlet_close);
 
-// Applies the head to one row of sums, as neighbouring blocks, and stores it in the first block of the outlet.
-void outlet_store_row(const Outlet *outlet, int64_t row, const float *sums) PER_SET(outlet_store_row);
-
 // One row of one block of an outlet, in a form that stays in registers.
 typedef struct OutletRow {
     float *data;

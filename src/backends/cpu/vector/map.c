@@ -3,7 +3,7 @@
 #include "backends/cpu/vector/narrow.h"
 #include "backends/cpu/vector/tiled.h"
 
-enum { MAP_ROWS = 128 };
+enum { MAP_ROWS = NARROW_ROWS };
 
 static double map_cost(const Job *job) {
     const Step *step = job->step;

@@ -74,8 +74,7 @@ static void normalize_tile(const Job *job, int64_t index, Worker *worker) {
     tile_load(lines.data, BLOCK, input, set.rows, set.lanes);
     if (set.rest) tile_load(lines.data + set.rows * BLOCK, BLOCK, tile_skip_rows(input, set.rows), 1, set.rest);
     normalize_lines(&job->step->parameters, lines, lines.data + lines.rows * BLOCK);
-    finish_tile(self, lines.data, &set);
-    if (tile_set_next(&self->tiling, &set)) finish_tile(self, lines.data + (lines.rows - 1) * BLOCK, &set);
+    finish_line(self, lines.data, &set);
 }
 
 // A tile holds whole lines: 16 side by side if they are short or strided and there are that many, or else one.

@@ -1,4 +1,4 @@
-// Reduce: each element of a tile is the total of one line of the input.
+// Reduce: each element of a tile is the total of one line of the input, or the position of its extreme.
 #include "backends/cpu/vector/combine.h"
 #include "backends/cpu/vector/kernels.h"
 #include "backends/cpu/vector/tiled.h"
@@ -49,6 +49,53 @@ static void reduce_tile(const Job *job, int64_t index, Worker *worker) {
     } while (tile_set_next(&self->tiling, &set));
 }
 
+// One row of positions, from lines side by side. As in NumPy, a NaN is both extremes.
+static void find_row(int64_t *to, ptrdiff_t to_stride, Tile lines, int64_t length, int lanes, float sign) {
+    alignas(BLOCK_BYTES) float staged[PARTIAL_LENGTH][BLOCK];
+    Vector best[BLOCK_VECTORS];
+    Integers positions[BLOCK_VECTORS] = {0};
+    UNROLLED (v, BLOCK_VECTORS) best[v] = vector_splat(-INFINITY);
+    for (int64_t first = 0; first < length; first += PARTIAL_LENGTH) {
+        int64_t count = smaller(PARTIAL_LENGTH, length - first);
+        tile_load(staged[0], BLOCK, tile_skip_rows(lines, first), count, lanes);
+        for (int64_t i = 0; i < count; i++)
+            UNROLLED (v, BLOCK_VECTORS) {
+                Vector x = sign * vector_load(staged[i] + v * LANES);
+                Integers better = ~(x <= best[v]) & (best[v] == best[v]); // NOLINT: finds NaNs
+                best[v] = vector_select(better, x, best[v]);
+                positions[v] = (positions[v] & ~better) | ((int32_t)(first + i) & better);
+            }
+    }
+    for (int lane = 0; lane < lanes; lane++) to[lane * to_stride] = positions[lane / LANES][lane % LANES];
+}
+
+static void find_tile(const Job *job, int64_t index, Worker *worker) {
+    (void)worker;
+    const Tiled *self = job->state;
+    const View *input = &job->step->inputs[0];
+    int64_t length = input->shape.dims[input->shape.rank - 1], stride = input->strides[input->shape.rank - 1];
+    TileSet set;
+    tiling_locate(&self->tiling, job, index, &set);
+    do {
+        for (int64_t row = 0; row < set.rows; row++) {
+            Tile to = set.tiles[0], from = tile_skip_rows(set.tiles[1], row);
+            find_row((int64_t *)(void *)to.data + row * to.row_stride, to.lane_stride,
+                     (Tile){from.data, stride, from.lane_stride}, length, set.lanes,
+                     job->step->parameters.combine == COMBINE_MAX_POSITION ? 1 : -1);
+        }
+    } while (tile_set_next(&self->tiling, &set));
+}
+
+// Too few lines would leave most lanes idle.
+static double find_cost(const Job *job) {
+    const Step *step = job->step;
+    const View *input = &step->inputs[0];
+    bool finds = step->parameters.combine >= COMBINE_MIN_POSITION && job_type(job, input) == ANL_FLOAT32;
+    return finds && input->shape.dims[input->shape.rank - 1] <= INT32_MAX && shape_count(&step->output.shape) >= BLOCK
+               ? 0
+               : CANNOT_RUN;
+}
+
 static int64_t reduce_row_cycles(const Job *job) {
     const anl_shape *shape = &job->step->inputs[0].shape;
     return 4 * shape->dims[shape->rank - 1];
@@ -61,8 +108,9 @@ static anl_status reduce_prepare(Job *job) {
 }
 
 static void reduce_run(const Job *job) {
-    run_tiled(job, reduce_row_cycles(job), reduce_tile);
+    run_tiled(job, reduce_row_cycles(job), job->kernel == &vector_find ? find_tile : reduce_tile);
 }
 
 const Kernel vector_reduce = {"reduce",        PRIMITIVE_REDUCE, 0,         false, sizeof(Tiled),
                               cost_if_float32, reduce_prepare,   reduce_run};
+const Kernel vector_find = {"find", PRIMITIVE_REDUCE, 0, false, sizeof(Tiled), find_cost, reduce_prepare, reduce_run};

@@ -12,6 +12,7 @@ typedef struct Strips {
     Packing packing; // [block][tap][16]
     Epilogue epilogue;
     Slide *slide;
+    bool staged; // the input passes through the scratch
     int64_t height, per_image;
     int64_t task_blocks, columns; // of channels
     int64_t input_at;             // in the scratch, after the staging
@@ -33,6 +34,7 @@ static int64_t rows_read(const Window *window, int64_t outputs) {
 
 // Finds the patch of the input in whole blocks, or brings it into the scratch.
 static Rows fetch_rows(const Job *job, Patch patch, const Outlet *outlet, float *scratch) {
+    const Strips *self = job->state;
     int64_t block = outlet->first_block;
     const View *input = &job->step->inputs[0];
     if (job_is_fed(job)) {
@@ -41,7 +43,7 @@ static Rows fetch_rows(const Job *job, Patch patch, const Outlet *outlet, float 
         forecast_add(&forecast, job, outlet->patch, (Span){block, block + outlet->blocks});
 
         if (patch.height > 0) convolve_produce(job - 1, patch, block / PANEL_BLOCKS, scratch, &forecast);
-    } else if (input->blocked_axis == 1) {
+    } else if (!self->staged) {
         const float *data = tile_of_pixels(input, job->reads[0], patch.image, block, patch.y, 0).data;
         return (Rows){data, NULL, input->strides[2], input->strides[3], patch.height, patch.width};
     } else {
@@ -77,42 +79,49 @@ static void window_task(const Job *job, int64_t index, Worker *worker) {
     outlet_close(&outlet, &self->epilogue, job);
 }
 
-// Adds one input row's share to an output row.
-static void resample_row(const Job *job, ImageRow from, float weight, float *sums, bool first) {
+// Combines the rows of the input that one row of the output reads. `staged` has room for one of them.
+static void resample_down(const Job *job, const Outlet *outlet, int64_t y, float *mixed, float *staged) {
+    const int32_t *rows = job->reads[1];
+    const float *weights = job->reads[2];
+    int64_t taps = job->step->inputs[1].shape.dims[1];
+    for (int64_t tap = 0, i = y * taps; tap < taps; tap++, i++) {
+        ImageRow row =
+            image_row(&job->step->inputs[0], job->reads[0], outlet->patch.image, outlet->first_block, rows[i]);
+        if (!tile_has_whole_rows(row.tile, row.lanes)) {
+            image_row_load(staged, row, 0, 1, row.width);
+            row.tile = tile_of_rows(staged, BLOCK);
+        }
+        Vector weight = vector_splat(weights[i]);
+        for (int64_t x = 0; x < row.width; x++)
+            UNROLLED (v, BLOCK_VECTORS) {
+                float *sum = mixed + x * BLOCK + v * LANES;
+                Vector term = weight * vector_load(row.tile.data + x * row.tile.row_stride + v * LANES);
+                vector_store(sum, tap ? vector_load(sum) + term : term);
+            }
+    }
+}
+
+static void resample_across(const Job *job, const float *mixed, OutletRow to) {
     const int32_t *columns = job->reads[3];
     const float *weights = job->reads[4];
     int64_t width = job->step->inputs[3].shape.dims[0], taps = job->step->inputs[3].shape.dims[1];
-    bool whole = tile_has_whole_rows(from.tile, from.lanes);
-    for (int64_t x = 0; x < width; x++, sums += BLOCK) {
-        if (first) block_fill(sums, 0);
-        for (int64_t i = x * taps; i < (x + 1) * taps; i++) {
-            const float *pixel = from.tile.data + columns[i] * from.tile.row_stride, factor = weight * weights[i];
-            if (whole)
-                UNROLLED (v, BLOCK_VECTORS)
-                    vector_store(sums + v * LANES,
-                                 vector_load(sums + v * LANES) + factor * vector_load(pixel + v * LANES));
-            else
-                for (int lane = 0; lane < from.lanes; lane++)
-                    sums[lane] += factor * pixel[lane * from.tile.lane_stride];
-        }
+    for (int64_t x = 0; x < width; x++, columns += taps, weights += taps) {
+        Vector sums[BLOCK_VECTORS] = {0};
+        for (int64_t tap = 0; tap < taps; tap++)
+            UNROLLED (v, BLOCK_VECTORS)
+                sums[v] += weights[tap] * vector_load(mixed + (int64_t)columns[tap] * BLOCK + v * LANES);
+        UNROLLED (v, BLOCK_VECTORS) outlet_row_store(&to, x, v, &sums[v], 1, 1);
     }
 }
 
 static void resample_task(const Job *job, int64_t index, Worker *worker) {
     const Strips *self = job->state;
-    const int32_t *rows = job->reads[1];
-    const float *weights = job->reads[2];
     Outlet outlet;
     open_strip(job, index, &outlet, worker->scratch);
-    const Patch *patch = &outlet.patch;
-    int64_t taps = job->step->inputs[1].shape.dims[1];
-    float *sums = (float *)worker->scratch + self->input_at;
-    for (int64_t row = 0; row < patch->height; row++) {
-        for (int64_t i = (patch->y + row) * taps, tap = 0; tap < taps; i++, tap++)
-            resample_row(job,
-                         image_row(&job->step->inputs[0], job->reads[0], patch->image, outlet.first_block, rows[i]),
-                         weights[i], sums, tap == 0);
-        outlet_store_row(&outlet, row, sums);
+    float *mixed = (float *)worker->scratch + self->input_at;
+    for (int64_t row = 0; row < outlet.patch.height; row++) {
+        resample_down(job, &outlet, outlet.patch.y + row, mixed, mixed + job->step->inputs[0].shape.dims[3] * BLOCK);
+        resample_across(job, mixed, outlet_row(&outlet, 0, row));
     }
     outlet_close(&outlet, &self->epilogue, job);
 }
@@ -158,15 +167,20 @@ static anl_status strips_prepare(Job *job) {
     epilogue_compile(&self->epilogue, step);
     divide_into_strips(self, job);
 
-    bool staged = input->blocked_axis != 1 || job_is_fed(job), weighted = step->primitive == PRIMITIVE_CONVOLVE;
-    int64_t pixels = staged ? smaller(rows_read(window, self->height), input->shape.dims[2]) * input->shape.dims[3] : 0;
-    if (step->primitive == PRIMITIVE_RESAMPLE) pixels = step->output.shape.dims[3];
+    // Pixels that lie far apart are worth bringing together if windows overlap.
+    bool scattered =
+        input->strides[3] != BLOCK && window->size[1] > window->stride[1] && step->output.shape.dims[3] > 1;
+    self->staged = input->blocked_axis != 1 || scattered || job_is_fed(job);
+    bool weighted = step->primitive == PRIMITIVE_CONVOLVE;
+    int64_t pixels =
+        self->staged ? smaller(rows_read(window, self->height), input->shape.dims[2]) * input->shape.dims[3] : 0;
+    if (step->primitive == PRIMITIVE_RESAMPLE) pixels = 2 * input->shape.dims[3];
     job->scratch_bytes = (self->input_at + self->task_blocks * pixels * BLOCK) * (int64_t)sizeof(float);
     Reduction reduction = weighted                                  ? REDUCTION_WEIGHTED
                           : step->parameters.combine == COMBINE_MAX ? REDUCTION_MAX
                                                                     : REDUCTION_SUM;
     self->slide = slide_choose(reduction, window, input->shape.dims[3], step->output.shape.dims[3],
-                               staged || input->strides[3] == BLOCK);
+                               self->staged || input->strides[3] == BLOCK);
     if (!weighted) return ANL_OK;
     int64_t blocks = divide_up(input->shape.dims[1], BLOCK);
     self->packing = (Packing){pack_taps, blocks, blocks * window->size[0] * window->size[1] * BLOCK};

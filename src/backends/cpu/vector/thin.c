@@ -70,7 +70,9 @@ static void finish_row(const Job *job, Inputs inputs, const Outlet *outlet, int6
         }
     }
     tile_load(pixels[0], BLOCK, (Tile){totals[0], 1, STRIP_WIDTH}, outlet->patch.width, outputs);
-    outlet_store_row(outlet, row, pixels[0]);
+    OutletRow to = outlet_row(outlet, 0, row);
+    for (int64_t x = 0; x < outlet->patch.width; x++)
+        UNROLLED (v, BLOCK_VECTORS) outlet_row_store(&to, x, v, (Vector[]){vector_load(pixels[x] + v * LANES)}, 1, 1);
 }
 
 static void thin_task(const Job *job, int64_t index, Worker *worker) {

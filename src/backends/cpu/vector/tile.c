@@ -1,7 +1,9 @@
 // Moves tiles between any strides and whole rows, and covers views with them.
 #include "backends/cpu/vector/tile.h"
 
-enum { WORTHWHILE_LENGTH = 8, LONG_LINE = 16 * BLOCK };
+#include <string.h>
+
+enum { WORTHWHILE_LENGTH = 8, WORTHWHILE_ROWS = 32, LONG_LINE = 16 * BLOCK };
 
 // The last square overlaps the one before it, so that rows need not be a multiple of LANES.
 static void load_transposed(float *to, ptrdiff_t to_stride, Tile from, int64_t rows, int lanes) {
@@ -31,6 +33,17 @@ static void store_transposed(Tile to, const float *from, ptrdiff_t from_stride, 
     }
 }
 
+// From 4 to 15 floats, in two pieces that may overlap.
+INLINE void copy_few(float *to, const float *from, int count) {
+    if (count >= 8) {
+        memcpy(to, from, 8 * sizeof *to);
+        memcpy(to + count - 8, from + count - 8, 8 * sizeof *to);
+    } else {
+        memcpy(to, from, 4 * sizeof *to);
+        memcpy(to + count - 4, from + count - 4, 4 * sizeof *to);
+    }
+}
+
 void tile_load(float *to, ptrdiff_t to_stride, Tile from, int64_t rows, int lanes) {
     if (tile_has_whole_rows(from, lanes)) {
         for (int64_t row = 0; row < rows; row++) block_copy(to + row * to_stride, from.data + row * from.row_stride);
@@ -41,7 +54,10 @@ void tile_load(float *to, ptrdiff_t to_stride, Tile from, int64_t rows, int lane
     } else {
         for (int64_t row = 0; row < rows; row++, to += to_stride, from.data += from.row_stride) {
             block_fill(to, 0);
-            for (int lane = 0; lane < lanes; lane++) to[lane] = from.data[lane * from.lane_stride];
+            if (from.lane_stride == 1 && lanes >= 4)
+                copy_few(to, from.data, lanes);
+            else
+                for (int lane = 0; lane < lanes; lane++) to[lane] = from.data[lane * from.lane_stride];
         }
     }
 }
@@ -55,6 +71,9 @@ void tile_store(Tile to, const float *from, ptrdiff_t from_stride, int64_t rows,
             }
     } else if (to.row_stride == 1 && rows >= LANES) {
         store_transposed(to, from, from_stride, rows, lanes);
+    } else if (to.lane_stride == 1 && lanes >= 4) {
+        for (int64_t row = 0; row < rows; row++)
+            copy_few(to.data + row * to.row_stride, from + row * from_stride, lanes);
     } else {
         for (int64_t row = 0; row < rows; row++, to.data += to.row_stride, from += from_stride)
             for (int lane = 0; lane < lanes; lane++) to.data[lane * to.lane_stride] = from[lane];
@@ -71,11 +90,17 @@ void image_row_load(float *to, ImageRow row, int64_t x, int64_t step, int64_t co
     tile_load(to + inside.begin * BLOCK, BLOCK, from, inside.end - inside.begin, row.lanes);
 }
 
-// An axis other than `taken` along which some view is contiguous, or -1.
+static bool is_broadcast(const View *view) {
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        if (view->strides[axis] == 0 && view->shape.dims[axis] > 1) return true;
+    return false;
+}
+
+// An axis other than `taken` along which some view is contiguous, or -1. Broadcasts are too small to count.
 static int contiguous_axis(const Tiling *tiling, int taken) {
     const anl_shape *shape = &tiling->views[0]->shape;
     for (int i = tiling->view_count - 1; i >= 0; i--)
-        for (int axis = 0; axis < shape->rank; axis++)
+        for (int axis = 0; axis < shape->rank && !is_broadcast(tiling->views[i]); axis++)
             if (axis != taken && tiling->views[i]->strides[axis] == 1 && shape->dims[axis] >= WORTHWHILE_LENGTH)
                 return axis;
     return -1;
@@ -84,7 +109,7 @@ static int contiguous_axis(const Tiling *tiling, int taken) {
 // The innermost axis other than `taken` that is long enough, or else the longest, or -1.
 static int inner_axis(const anl_shape *shape, int taken) {
     int best = -1;
-    for (int axis = shape->rank - 1; axis >= 0 && (best < 0 || shape->dims[best] < WORTHWHILE_LENGTH); axis--)
+    for (int axis = shape->rank - 1; axis >= 0 && (best < 0 || shape->dims[best] < WORTHWHILE_ROWS); axis--)
         if (axis != taken && (best < 0 || shape->dims[axis] > shape->dims[best])) best = axis;
     return best;
 }

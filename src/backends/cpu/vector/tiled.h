@@ -1,4 +1,5 @@
-// What map, reduce and normalize share: each covers its output with tiles, and runs its program on every tile.
+// What map, reduce, normalize and the planar kernels share: each covers its output with tiles, and runs its program on
+// every tile.
 #pragma once
 
 #include "backends/cpu/vector/code.h"
@@ -17,6 +18,13 @@ static inline Tiling *prepare_tiled(Job *job) {
 
 static inline void finish_tile(const Tiled *self, const float *result, const TileSet *set) {
     code_run(&self->code, tile_of_rows(result, BLOCK), set->tiles + 1, set->tiles[0], set->rows, set->lanes);
+}
+
+// The same for a tile along the lanes, whose results lie end to end.
+static inline void finish_line(const Tiled *self, const float *result, TileSet *set) {
+    const float *rest = result + set->rows * BLOCK;
+    finish_tile(self, result, set);
+    if (tile_set_next(&self->tiling, set)) finish_tile(self, rest, set);
 }
 
 // Runs a task that spends `cycles` on each row besides the program.

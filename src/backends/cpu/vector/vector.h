@@ -1,6 +1,7 @@
 // Vectors of floats. Every file of this folder is compiled once for each instruction set, and only this one asks which.
 #pragma once
 
+#include "base/dtype.h"
 #include "plan/view.h"
 
 #include <math.h>
@@ -66,6 +67,30 @@ INLINE void vector_store(float *to, Vector value) {
     *(UnalignedVector *)to = value;
 }
 
+INLINE Vector vector_load_halves(const uint16_t *from) {
+#if defined(VECTOR_AVX512)
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
+#elif defined(VECTOR_AVX2)
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
+#elif defined(VECTOR_NEON)
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
+#else
+    return (Vector){half_to_float(from[0]), half_to_float(from[1]), half_to_float(from[2]), half_to_float(from[3])};
+#endif
+}
+
+INLINE void vector_store_halves(uint16_t *to, Vector value) {
+#if defined(VECTOR_AVX512)
+    _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(VECTOR_AVX2)
+    _mm_storeu_si128((void *)to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(VECTOR_NEON)
+    vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32(value)));
+#else
+    UNROLLED (i, LANES) to[i] = half_from_float(value[i]);
+#endif
+}
+
 INLINE Vector vector_splat(float value) {
     return value - (Vector){0};
 }
@@ -82,7 +107,11 @@ INLINE Vector vector_accumulate(Vector sum, Vector a, Vector b) {
 
 // The mask is a comparison's result.
 INLINE Vector vector_select(Integers mask, Vector yes, Vector no) {
+#ifdef VECTOR_AVX2
+    return _mm256_blendv_ps(no, yes, (Vector)mask);
+#else
     return (Vector)((mask & (Integers)yes) | (~mask & (Integers)no));
+#endif
 }
 
 // In these two a NaN in `a` comes through.
