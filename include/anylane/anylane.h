@@ -7,7 +7,9 @@
  *
  * Each object keeps alive what it was made from or has bound, so they may be destroyed in any order, and every destroy
  * call accepts NULL. In an option struct zero means the default, and a NULL struct means all defaults.
- * After a failure, anl_error_message() names the file, node and cause. */
+ * After a failure, anl_error_message() names the file, node and cause.
+ *
+ * sharing.h, vulkan.h and opencl.h are for programs whose data is already on the GPU. */
 #ifndef ANYLANE_ANYLANE_H
 #define ANYLANE_ANYLANE_H
 

@@ -148,6 +148,14 @@ class Context : public detail::Handle<anl_context> {
     std::string reason() const {
         return anl_context_reason(get());
     }
+    anl_memory_usage memory() const {
+        return anl_context_memory(get());
+    }
+
+    // Takes over a context that a call of vulkan.h or opencl.h made.
+    static Context adopt(anl_context *context) {
+        return Context(std::shared_ptr<anl_context>(context, anl_context_destroy));
+    }
 
   private:
     friend class Model;
@@ -305,6 +313,11 @@ class Tensor : public detail::Handle<anl_tensor> {
     template <class T>
     Tensor(T *elements, const Shape &shape)
         : Handle(anl_tensor_destroy, anl_tensor_wrap, dtype_of<T>, detail::address(detail::to_c(shape)), elements) {
+    }
+
+    // Takes over a tensor that a call of sharing.h, vulkan.h or opencl.h made.
+    static Tensor adopt(anl_tensor *tensor) {
+        return Tensor(std::shared_ptr<anl_tensor>(tensor, anl_tensor_destroy));
     }
 
     anl_dtype dtype() const {

@@ -72,7 +72,8 @@ ANL_API anl_status anl_vulkan_wrap_buffer(anl_context *context, anl_dtype dtype,
                                           const VkDescriptorBufferInfo *range, anl_tensor **tensor);
 
 /* Where a tensor lies, for as long as it lives. Anylane's own buffers have ANL_VULKAN_BUFFER_USAGE, serve every queue
- * family of the device, and hold other things outside the range. */
+ * family of the device, and hold other things outside the range. That of an imported or exported tensor is owned by
+ * VK_QUEUE_FAMILY_EXTERNAL between Anylane's uses. */
 ANL_API anl_status anl_vulkan_tensor_buffer(const anl_tensor *tensor, VkDescriptorBufferInfo *range);
 
 /* The application's semaphore, for anl_session_enqueue. It must outlive the result. */

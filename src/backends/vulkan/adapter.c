@@ -19,6 +19,7 @@ static void query_properties(Adapter *adapter, const bool *has) {
     VkPhysicalDeviceSubgroupSizeControlProperties sizes = {0};
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {0};
     VkPhysicalDeviceShaderCorePropertiesAMD amd = {0};
+    VkPhysicalDeviceMaintenance4Properties buffers = {.maxBufferSize = UINT64_MAX};
     VkBaseOutStructure head = {0};
     chain(&head, &adapter->properties11, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, true);
     chain(&head, &adapter->properties12, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, true);
@@ -31,9 +32,13 @@ static void query_properties(Adapter *adapter, const bool *has) {
     chain(&head, &amd, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD, has[EXTENSION_AMD_CORES]);
     chain(&head, &adapter->host_import, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT,
           has[EXTENSION_MEMORY_HOST]);
+    chain(&head, &buffers, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES, has[EXTENSION_MAINTENANCE_4]);
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, head.pNext};
     adapter->instance->GetPhysicalDeviceProperties2(adapter->handle, &all);
     adapter->instance->GetPhysicalDeviceMemoryProperties(adapter->handle, &adapter->memory);
+    // Each buffer fills one allocation.
+    VkDeviceSize *largest = &adapter->properties11.maxMemoryAllocationSize;
+    if (buffers.maxBufferSize < *largest) *largest = buffers.maxBufferSize;
 
     GpuTraits *traits = &adapter->traits;
     traits->compute_units =

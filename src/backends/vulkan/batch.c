@@ -8,8 +8,9 @@
 
 #include <string.h>
 
-// In milliseconds. Waking from sleep takes about 0.1, so the time around a batch's expected end is spent spinning.
-static const double SPIN_BEFORE_END = 0.5, SPIN_DURATION = 1.5;
+// In milliseconds. Waking from sleep takes about 0.1, so the time around a batch's expected end is spent spinning,
+// unless the batch is so long that nobody would notice.
+static const double SPIN_BEFORE_END = 0.5, SPIN_DURATION = 1.5, LONGEST_SPUN_FOR = 5;
 // For each submission, with room for other programs' work. A software driver is slow, not hung.
 static const double HARDWARE_PATIENCE = 30e3, SOFTWARE_PATIENCE = 600e3;
 // A batch that took longer than this is worth a pause between its submissions, in which it can be interrupted.
@@ -178,7 +179,7 @@ anl_status batch_submit(Gpu *gpu, Batch *batch, const Order *order) {
     return ANL_OK;
 }
 
-static VkResult wait_for_hardware(Gpu *gpu, Batch *batch) {
+static VkResult spin_around_end(Gpu *gpu, Batch *batch) {
     double early = batch->submitted_at + batch->last_duration - SPIN_BEFORE_END - clock_milliseconds();
     VkResult result = early > SPIN_BEFORE_END ? sleep_on_fence(gpu, batch, early) : VK_TIMEOUT;
     if (result != VK_TIMEOUT) return result;
@@ -190,8 +191,8 @@ static VkResult wait_for_hardware(Gpu *gpu, Batch *batch) {
 
 anl_status batch_wait(Gpu *gpu, Batch *batch) {
     batch->is_running = false;
-    VkResult result = gpu->adapter.traits.is_software ? sleep_on_fence(gpu, batch, patience(gpu, batch))
-                                                      : wait_for_hardware(gpu, batch);
+    bool sleeps = gpu->adapter.traits.is_software || batch->last_duration > LONGEST_SPUN_FOR;
+    VkResult result = sleeps ? sleep_on_fence(gpu, batch, patience(gpu, batch)) : spin_around_end(gpu, batch);
     batch->last_duration = clock_milliseconds() - batch->submitted_at;
     return result == VK_SUCCESS ? ANL_OK : recover(gpu, result, "finish work");
 }

@@ -13,6 +13,7 @@ static const char *const extension_names[EXTENSION_COUNT] = {
     [EXTENSION_NVIDIA_CORES] = "VK_NV_shader_sm_builtins",
     [EXTENSION_AMD_CORES] = "VK_AMD_shader_core_properties",
     [EXTENSION_DOT_PRODUCT] = "VK_KHR_shader_integer_dot_product",
+    [EXTENSION_MAINTENANCE_4] = "VK_KHR_maintenance4",
     [EXTENSION_MEMORY_FD] = "VK_KHR_external_memory_fd",
     [EXTENSION_MEMORY_DMA_BUF] = "VK_EXT_external_memory_dma_buf",
     [EXTENSION_MEMORY_HOST] = "VK_EXT_external_memory_host",

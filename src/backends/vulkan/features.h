@@ -13,6 +13,7 @@ typedef enum Extension {
     EXTENSION_NVIDIA_CORES,
     EXTENSION_AMD_CORES,
     EXTENSION_DOT_PRODUCT,
+    EXTENSION_MAINTENANCE_4,
     // Those from here on serve sharing.
     EXTENSION_MEMORY_FD,
     EXTENSION_MEMORY_DMA_BUF,

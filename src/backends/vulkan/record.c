@@ -9,6 +9,9 @@
 #define COMPUTE VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
 #define TRANSFER VK_PIPELINE_STAGE_TRANSFER_BIT
 
+// A slow GPU takes some 25 microseconds over even the smallest dispatch and its barrier.
+static const double LEAST_COST = 1e-4;
+
 static VkDeviceAddress base_address(const Recording *recording, const Location *location) {
     const GpuExecutable *executable = recording->executable;
     switch (location->kind) {
@@ -103,7 +106,7 @@ static anl_status record_commands(const Recording *recording, VkQueryPool timest
             bound = NULL;
             cost = 0;
         }
-        cost += command->cost;
+        cost += command->cost + LEAST_COST;
         if (command->pipeline != bound)
             gpu->vk.CmdBindPipeline(*open, VK_PIPELINE_BIND_POINT_COMPUTE, command->pipeline->handle);
         bound = command->pipeline;

@@ -8,6 +8,8 @@
 
 // One core cannot fill the memory bus, but waking others costs about as much as copying a megabyte.
 enum { COPY_CHUNK_BYTES = 256 << 10, PARALLEL_COPY_BYTES = 1 << 20 };
+// In milliseconds. Through a longer run, the threads that copy would spin and then fall asleep all the same.
+static const double RESTFUL_DURATION = 0.5;
 
 typedef struct HostCopy {
     uint8_t *to;
@@ -71,6 +73,7 @@ static anl_status start(GpuExecutable *executable, Recording *recording) {
     for (int i = 0; i < executable->plan->binding_count && status == ANL_OK; i++)
         if (executable->ports[i].host && executable->ports[i].is_uploaded)
             status = upload(gpu, &executable->ports[i], &recording->batch);
+    if (recording->batch.last_duration > RESTFUL_DURATION) thread_pool_rest(gpu->threads);
     if (status == ANL_OK)
         status = batch_submit(gpu, &recording->batch, NULL);
     else
