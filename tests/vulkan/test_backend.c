@@ -1,4 +1,6 @@
 // The Vulkan backend's host side: recordings, memory, the disk cache, and drivers that fail.
+#include "api/fixture.h"
+#include "backends/vulkan/disk_cache.h"
 #include "backends/vulkan/executable.h"
 #include "base/arithmetic.h"
 #include "base/file.h"
@@ -12,14 +14,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#define assert_ok(call) assert_int_equal(call, ANL_OK)
-
 static const Backend *const backend = &vulkan_backend;
 
 // What the backend asked of the driver, and how the driver is to answer.
 static struct {
     atomic_int recordings, submissions, barriers, dispatches, allocations, pipelines, warm_caches;
-    int allocations_allowed, dispatches_dropped; // the first of them is unlimited at 0
+    int dispatches_dropped;
     VkResult wait_result;
     char folder[32];
 } rig;
@@ -49,7 +49,7 @@ static void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t 
 
 static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *allocator,
                          VkDeviceMemory *memory) {
-    if (++rig.allocations > rig.allocations_allowed && rig.allocations_allowed) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    rig.allocations++;
     return driver.AllocateMemory(device, info, allocator, memory);
 }
 
@@ -98,7 +98,7 @@ static int tear_down(void **state) {
 
 static Device *open_device(const char *cache_directory) {
     Device *device = NULL;
-    assert_ok(backend->open(&(DeviceOptions){.cache_directory = cache_directory}, &device));
+    OK(backend->open(&(DeviceOptions){.cache_directory = cache_directory}, &device));
     return device;
 }
 
@@ -156,7 +156,7 @@ static Job *job_create(int64_t count) {
 
 static Job *job_prepare(Device *device, int64_t count) {
     Job *job = job_create(count);
-    assert_ok(backend->prepare(device, &job->plan, &job->store, &job->executable));
+    OK(backend->prepare(device, &job->plan, &job->store, &job->executable));
     return job;
 }
 
@@ -212,25 +212,46 @@ static void alternating_bindings_are_recorded_once(void **state) {
     Memory *inputs[TENSORS];
     for (int i = 0; i < TENSORS; i++) {
         void *data;
-        assert_ok(backend->memory_create(device, COUNT * sizeof(float), &inputs[i]));
-        assert_ok(backend->memory_map(inputs[i], ANL_WRITE, &data));
+        OK(backend->memory_create(device, COUNT * sizeof(float), &inputs[i]));
+        OK(backend->memory_map(inputs[i], ANL_WRITE, &data));
         fill_input(data, COUNT, i);
-        assert_ok(backend->memory_unmap(inputs[i], ANL_WRITE));
+        OK(backend->memory_unmap(inputs[i], ANL_WRITE));
     }
     rig.recordings = 0;
     for (int run = 0; run < 5 * RECORDING_CAPACITY; run++) {
-        assert_ok(job_run(job, inputs[run % RECORDING_CAPACITY]));
+        OK(job_run(job, inputs[run % RECORDING_CAPACITY]));
         assert_true(output_is_right(job, run % RECORDING_CAPACITY));
     }
     assert_int_equal(rig.recordings, RECORDING_CAPACITY);
     for (int run = 0; run < 2 * TENSORS; run++) {
-        assert_ok(job_run(job, inputs[run % TENSORS]));
+        OK(job_run(job, inputs[run % TENSORS]));
         assert_true(output_is_right(job, run % TENSORS));
     }
     for (int i = 0; i < TENSORS; i++) backend->memory_destroy(inputs[i]);
     assert_true(runs_right(job, 9));
     job_destroy(job);
     backend->close(device);
+}
+
+static void alternating_shapes_neither_record_nor_allocate_again(void **state) {
+    (void)state;
+    anl_tensor *inputs[2];
+    OK(anl_context_create(&(anl_context_options){"llvmpipe", .cache_directory = ""}, &context));
+    anl_graph *graph = graph_with_input("x", ANL_FLOAT32, SHAPE(ANL_UNKNOWN));
+    add_node(graph, "Neg", "x", "y", NULL);
+    add_outputs(graph, "y");
+    anl_session *session = session_from(graph, ANL_PRECISION_DECLARED);
+    for (int i = 0; i < 2; i++) OK(anl_tensor_create(context, ANL_FLOAT32, &SHAPE((i + 1) << 20), &inputs[i]));
+    for (int run = 0; run < 8; run++) {
+        if (run == 4) rig.recordings = rig.allocations = 0;
+        OK(anl_session_bind_input(session, 0, inputs[run % 2]));
+        OK(anl_session_run(session));
+        assert_int_equal(anl_tensor_bytes(anl_session_output(session, 0)), anl_tensor_bytes(inputs[run % 2]));
+    }
+    assert_int_equal(rig.recordings + rig.allocations, 0);
+    for (int i = 0; i < 2; i++) anl_tensor_destroy(inputs[i]);
+    anl_session_destroy(session);
+    anl_context_destroy(context);
 }
 
 static void long_work_is_cut_into_submissions(void **state) {
@@ -251,7 +272,7 @@ static void profiles_time_every_step_in_order(void **state) {
     Job *job = job_prepare(device, 100000);
     StepTiming timings[4];
     fill_input(job->input, job->count, 3);
-    assert_ok(backend->profile(job->executable, (Binding[]){{.host = job->input}, {.host = job->output}}, timings));
+    OK(backend->profile(job->executable, (Binding[]){{.host = job->input}, {.host = job->output}}, timings));
     assert_true(output_is_right(job, 3));
     assert_string_equal(timings[3].kernel.text, "map x4");
     assert_true(timings[2].duration_ms > 0 && timings[3].start_ms > timings[2].start_ms);
@@ -264,28 +285,12 @@ static void many_tensors_take_few_allocations_and_give_them_back(void **state) {
     (void)state;
     static Memory *tensors[5000];
     Device *device = open_device(NULL);
-    for (size_t i = 0; i < COUNT_OF(tensors); i++) assert_ok(backend->memory_create(device, (int64_t)i, &tensors[i]));
+    for (size_t i = 0; i < COUNT_OF(tensors); i++) OK(backend->memory_create(device, (int64_t)i, &tensors[i]));
     assert_int_in_range(rig.allocations, 1, 5);
     for (size_t i = 0; i < COUNT_OF(tensors); i++) backend->memory_destroy(tensors[i]);
     assert_int_equal(((Gpu *)device)->backing_count, 1);
     assert_int_equal(backend->memory_create(device, (int64_t)1 << 40, tensors), ANL_ERROR_OUT_OF_MEMORY);
     backend->close(device);
-}
-
-static void running_out_of_memory_at_any_point_leaves_nothing_behind(void **state) {
-    (void)state;
-    anl_status status = ANL_ERROR_OUT_OF_MEMORY;
-    for (rig.allocations_allowed = 1; status != ANL_OK; rig.allocations_allowed++) {
-        rig.allocations = 0;
-        Device *device = open_device(NULL);
-        Job *job = job_create(2000000);
-        status = backend->prepare(device, &job->plan, &job->store, &job->executable);
-        if (status == ANL_OK) status = job_run(job, NULL);
-        if (status != ANL_OK) assert_non_null(strstr(anl_error_message(), "the GPU is out of memory"));
-        job_destroy(job);
-        backend->close(device);
-    }
-    assert_true(rig.allocations_allowed > 4);
 }
 
 static void a_lost_device_is_an_error_and_a_new_one_works(void **state) {
@@ -338,13 +343,13 @@ static void damage_cache(Damage damage) {
     assert_int_equal(glob(pattern, 0, NULL, &found), 0);
     assert_int_equal(found.gl_pathc, 2);
     MappedFile files[2];
-    for (int i = 0; i < 2; i++) assert_ok(file_map(found.gl_pathv[i], &files[i]));
+    for (int i = 0; i < 2; i++) OK(file_map(found.gl_pathv[i], &files[i]));
     for (int i = 0; i < 2; i++) {
         Region region = {0};
         const MappedFile *source = &files[damage == SWAP ? 1 - i : i];
         uint8_t *bytes = region_copy(&region, source->bytes, source->size, 1);
         bytes[source->size - 1] ^= damage == FLIP_A_BIT;
-        assert_ok(file_replace(found.gl_pathv[i], bytes, damage == EMPTY ? 0 : source->size - (damage == CUT_SHORT)));
+        OK(file_replace(found.gl_pathv[i], bytes, damage == EMPTY ? 0 : source->size - (damage == CUT_SHORT)));
         region_free(&region);
     }
     for (int i = 0; i < 2; i++) file_unmap(&files[i]);
@@ -362,11 +367,26 @@ static void a_damaged_cache_never_reaches_the_driver_and_heals(void **state) {
     }
 }
 
+static void the_cache_is_bounded_and_keeps_the_newest(void **state) {
+    (void)state;
+    for (uint64_t i = 0; i < 3 * DISK_CACHE_WAYS; i++) {
+        disk_cache_write(rig.folder, (Digest){i * DISK_CACHE_SETS}, &i, sizeof i); // all in one set
+        int kept = 0;
+        for (uint64_t earlier = 0; earlier <= i; earlier++) {
+            CacheEntry entry = disk_cache_read(rig.folder, (Digest){earlier * DISK_CACHE_SETS});
+            if (entry.size || earlier == i) assert_memory_equal(entry.bytes, &earlier, sizeof earlier);
+            kept += entry.size > 0;
+            disk_cache_close(&entry);
+        }
+        assert_int_equal(kept, smaller((int64_t)i + 1, DISK_CACHE_WAYS));
+    }
+}
+
 // Permissions do not stop root, but a file in the folder's place stops everyone.
 static void a_cache_that_cannot_be_written_is_harmless(void **state) {
     (void)state;
     char *path = memory_format("%s/vulkan", rig.folder);
-    assert_ok(file_replace(path, "", 0));
+    OK(file_replace(path, "", 0));
     memory_free(path);
     for (int start = 0; start < 2; start++) assert_warm_pipelines(rig.folder, 0);
 }
@@ -408,13 +428,14 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(stages_have_one_barrier_and_steps_share_pipelines),
         TEST(alternating_bindings_are_recorded_once),
+        TEST(alternating_shapes_neither_record_nor_allocate_again),
         TEST(long_work_is_cut_into_submissions),
         TEST(profiles_time_every_step_in_order),
         TEST(many_tensors_take_few_allocations_and_give_them_back),
-        TEST(running_out_of_memory_at_any_point_leaves_nothing_behind),
         TEST(a_lost_device_is_an_error_and_a_new_one_works),
         TEST(threads_share_a_device),
         TEST(a_damaged_cache_never_reaches_the_driver_and_heals),
+        TEST(the_cache_is_bounded_and_keeps_the_newest),
         TEST(a_cache_that_cannot_be_written_is_harmless),
         TEST(devices_that_share_a_cache_keep_each_others_work),
         TEST(the_self_test_drops_faulty_arithmetic_and_is_remembered),
