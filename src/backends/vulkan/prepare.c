@@ -6,13 +6,22 @@
 #include <stdlib.h>
 
 static const KernelFamily *const families[PRIMITIVE_COUNT] = {
-    [PRIMITIVE_MAP] = &map_family,           [PRIMITIVE_REDUCE] = &reduce_family,
-    [PRIMITIVE_SCAN] = &scan_family,         [PRIMITIVE_NORMALIZE] = &normalize_family,
-    [PRIMITIVE_CONVOLVE] = &convolve_family, [PRIMITIVE_MATMUL] = &matmul_family,
-    [PRIMITIVE_ATTEND] = &attend_family,     [PRIMITIVE_POOL] = &pool_family,
-    [PRIMITIVE_RESAMPLE] = &resample_family, [PRIMITIVE_GATHER] = &gather_family,
-    [PRIMITIVE_SCATTER] = &scatter_family,   [PRIMITIVE_SORT] = &sort_family,
-    [PRIMITIVE_SUPPRESS] = &suppress_family, [PRIMITIVE_COMPACT] = &compact_family,
+    [PRIMITIVE_MAP] = &map_family,
+    [PRIMITIVE_REDUCE] = &reduce_family,
+    [PRIMITIVE_SCAN] = &scan_family,
+    [PRIMITIVE_NORMALIZE] = &normalize_family,
+    [PRIMITIVE_CONVOLVE] = &convolve_family,
+    [PRIMITIVE_MATMUL] = &matmul_family,
+    [PRIMITIVE_ATTEND] = &attend_family,
+    [PRIMITIVE_POOL] = &pool_family,
+    [PRIMITIVE_RESAMPLE] = &resample_family,
+    [PRIMITIVE_GATHER] = &gather_family,
+    [PRIMITIVE_SCATTER] = &scatter_family,
+    [PRIMITIVE_SORT] = &sort_family,
+    [PRIMITIVE_SUPPRESS] = &suppress_family,
+    [PRIMITIVE_COMPACT] = &compact_family,
+    [PRIMITIVE_CORRELATE] = &correlate_family,
+    [PRIMITIVE_COVARY] = &covary_family,
 };
 
 // A chain is launched at its last step, by the family of its first.
