@@ -61,6 +61,7 @@ static void sleepers_wake(void **pool) {
     assert_non_null(run_every_count(*pool));
 }
 
+#ifdef __linux__
 static void threads_start_again_after_fork(void **pool) {
 #ifdef __SANITIZE_THREAD__
     skip(); // ThreadSanitizer forbids threads in the child
@@ -89,6 +90,7 @@ static void affinity_limits_the_cores(void **pool) {
     assert_int_equal(usable_core_count(), 1);
     sched_setaffinity(0, sizeof before, &before);
 }
+#endif
 
 static int create_pool(void **pool) {
     return thread_pool_create(THREADS, (ThreadPool **)pool);
@@ -103,8 +105,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(callers_share_a_pool),
         cmocka_unit_test(sleepers_wake),
+#ifdef __linux__
         cmocka_unit_test(threads_start_again_after_fork),
         cmocka_unit_test(affinity_limits_the_cores),
+#endif
     };
     return cmocka_run_group_tests(tests, create_pool, destroy_pool);
 }
