@@ -85,3 +85,5 @@ lint:
 
 clean:
 	rm -rf $(BUILD)
+
+include tools/platforms.mk
