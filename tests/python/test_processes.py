@@ -11,7 +11,7 @@ import threading
 import anylane
 import numpy as np
 import pytest
-from tiny_models import CONVOLUTION, model, random, reference
+from tiny_models import CONVOLUTION, MEAN_COLOUR, model, random, reference
 
 X = random(1, 3, 6, 6)
 PRELUDE = """
@@ -61,6 +61,14 @@ def test_every_kind_of_source_pickles(tmp_path, monkeypatch):
     del models
     for pickled, expected in zip(pickles, [reference(CONVOLUTION, X)] * 2 + [X + 2], strict=True):
         np.testing.assert_allclose(pickle.loads(pickled).run(X)["y"], expected, atol=1e-5)
+
+
+def test_jobs_and_tensors_pickle(device):
+    classify = as_another_process_would(lambda: anylane.Classifier(MEAN_COLOUR, device, top=1, preset="unit"))
+    assert [found.name for found in classify(np.full((8, 8, 3), (255, 0, 0), np.uint8))] == ["red"]
+    tensor = as_another_process_would(lambda: anylane.Tensor(X, device))
+    assert tensor.device == classify.device
+    np.testing.assert_array_equal(tensor.numpy(), X)
 
 
 def test_a_missing_file_is_reported_by_the_first_use(tmp_path):

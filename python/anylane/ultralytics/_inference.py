@@ -1,0 +1,141 @@
+"""Puts Anylane behind ultralytics' predict, track and val."""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import ultralytics
+
+from .._model import Model, load
+from .._native import Error
+from ._export import export_network, head_settings
+
+try:
+    from ultralytics.engine import predictor, validator
+    from ultralytics.nn.autobackend import AutoBackend
+    from ultralytics.nn.backends.base import BaseBackend
+    from ultralytics.nn.backends.pytorch import PyTorchBackend
+    from ultralytics.utils import LOGGER
+
+    # Their table of backends is private, and may change with any release.
+    _BACKENDS = AutoBackend._BACKEND_MAP
+    _THEIR_BACKENDS = {name: _BACKENDS[name] for name in ("onnx", "pt")}
+    _THEIR_SELECTORS = {module: module.select_device for module in (predictor, validator)}
+    _read_metadata = BaseBackend.read_metadata
+except (ImportError, AttributeError, KeyError) as cause:
+    raise Error(f"ultralytics {ultralytics.__version__} lacks a hook that Anylane needs: {cause}") from cause
+
+_HOST = torch.device("cpu")
+# By the time that a backend is made, a device that was left open has become the CPU or CUDA.
+_device_was_left_open = contextvars.ContextVar("device_was_left_open", default=False)
+
+
+def vulkan_device(device: object) -> str | None:
+    """Anylane's name for "vulkan", "vulkan:N" or "vulkan:part of a name", and None for any other device."""
+    kind, _, which = str(device).partition(":")
+    if kind != "vulkan":
+        return None
+    return str(device) if which.isdigit() else which or "gpu"
+
+
+def _load(source: Path | bytes, device: str, half: bool) -> Model:
+    model = load(source, device, "fp16" if half else None)
+    LOGGER.info(f"Anylane runs the network on {model.device.name}: {model.device_reason}")
+    return model
+
+
+def _run(model: Model, images: torch.Tensor) -> list[Any]:
+    results = model.run(np.asarray(images.numpy(force=True), model.inputs[0].dtype)).values()
+    return [result.astype(np.float32) if result.dtype == np.float16 else result for result in results]
+
+
+class _OnnxBackend(BaseBackend):
+    """To ultralytics it is on the CPU and in FP32, which is how the pictures and results travel."""
+
+    def __init__(self, weight: str | Path, device: str, fp16: bool) -> None:
+        self._options = device, fp16
+        super().__init__(weight, _HOST, False)
+
+    def load_model(self, weight: str | Path) -> None:
+        self.model = _load(Path(weight), *self._options)
+        # For a file that has no metadata.
+        self.imgsz = list((self.model.inputs[0].shape or [None] * 4)[2:])
+        self.dynamic = None in self.imgsz
+        self.apply_metadata(_read_metadata(weight))
+
+    def forward(self, images: torch.Tensor) -> list[Any]:
+        return _run(self.model, images)
+
+
+class _CheckpointBackend(PyTorchBackend):
+    """Keeps the PyTorch module, whose head ultralytics goes on adjusting, and runs an export of it."""
+
+    def __init__(self, weight: object, device: str, fp16: bool, **options: object) -> None:
+        super().__init__(weight, _HOST, False, **options)
+        self._options = device, fp16
+        self._exports: dict[object, Model] = {}
+        self._has_warned = False
+
+    def forward(self, images: torch.Tensor, **options: object) -> object:
+        if reasons := self._reasons_for_pytorch(options):
+            if not self._has_warned:
+                LOGGER.warning(f"Anylane leaves this network to PyTorch on the CPU, because of {', '.join(reasons)}")
+            self._has_warned = True
+            return super().forward(images, **options)
+        settings = head_settings(self.model, images)
+        if settings not in self._exports:
+            self._exports[settings] = _load(export_network(self.model, images, settings), *self._options)
+        return _run(self._exports[settings], images)
+
+    def _reasons_for_pytorch(self, options: dict[str, object]) -> list[str]:
+        if not self.base_model:
+            return ["its class"]
+        reasons = [name for name, value in options.items() if value is not None and value is not False]
+        # Trackers that identify objects by the network's features, and heat maps, read them through such hooks.
+        head = self.model.model[-1]
+        return [*reasons, "a hook on its head"] if head._forward_pre_hooks or head._forward_hooks else reasons
+
+
+def _onnx_backend(weight: str | Path, device: object, fp16: bool = False, **options: object) -> object:
+    name = "auto" if _device_was_left_open.get() else "cpu" if str(device) == "cpu" else vulkan_device(device)
+    _device_was_left_open.set(False)
+    return _OnnxBackend(weight, name, fp16) if name else _THEIR_BACKENDS["onnx"](weight, device, fp16, **options)
+
+
+def _checkpoint_backend(weight: object, device: object, fp16: bool = False, **options: object) -> object:
+    name = vulkan_device(device)
+    _device_was_left_open.set(False)
+    if name:
+        return _CheckpointBackend(weight, name, fp16, **options)
+    return _THEIR_BACKENDS["pt"](weight, device, fp16, **options)
+
+
+def _noting_request(select: Callable[..., object]) -> Callable[..., object]:
+    def select_device(device: object = "", *arguments: object, **options: object) -> object:
+        _device_was_left_open.set(device is None or device == "")
+        return select(device, *arguments, **options)
+
+    return select_device
+
+
+def enable() -> None:
+    """From now on ONNX files run on Anylane, and so do PyTorch checkpoints that are given a Vulkan device.
+
+    `device=` is "vulkan" for the best GPU, "vulkan:N", "vulkan:" and part of a name, or "cpu".
+    Without it an ONNX file runs on the best GPU, else the CPU.
+    """
+    _BACKENDS.update(onnx=_onnx_backend, pt=_checkpoint_backend)
+    for module, select in _THEIR_SELECTORS.items():
+        module.select_device = _noting_request(select)
+
+
+def disable() -> None:
+    """Gives ultralytics its own backends again. Models that have already predicted keep theirs."""
+    _BACKENDS.update(_THEIR_BACKENDS)
+    for module, select in _THEIR_SELECTORS.items():
+        module.select_device = select
