@@ -121,7 +121,7 @@ static OrtStatus *read_tensor(Scratch *scratch, const OrtOpAttr *source, anl_att
 }
 
 static OrtStatus *read_attribute(Scratch *scratch, const OrtOpAttr *source, anl_attribute *attribute) {
-    static const anl_attribute_type types[] = {
+    static const int types[] = {
         [ORT_OP_ATTR_INT] = ANL_ATTRIBUTE_INT,       [ORT_OP_ATTR_INTS] = ANL_ATTRIBUTE_INTS,
         [ORT_OP_ATTR_FLOAT] = ANL_ATTRIBUTE_FLOAT,   [ORT_OP_ATTR_FLOATS] = ANL_ATTRIBUTE_FLOATS,
         [ORT_OP_ATTR_STRING] = ANL_ATTRIBUTE_STRING, [ORT_OP_ATTR_STRINGS] = ANL_ATTRIBUTE_STRINGS,
@@ -133,7 +133,7 @@ static OrtStatus *read_attribute(Scratch *scratch, const OrtOpAttr *source, anl_
     // ONNX Runtime offers the nodes of a body by themselves, before it offers the node that holds them.
     if (type > ORT_OP_ATTR_TENSOR || !types[type])
         return fail(ORT_NOT_IMPLEMENTED, "ONNX Runtime steers the body \"%s\"", attribute->name);
-    attribute->type = types[type];
+    attribute->type = (anl_attribute_type)types[type];
 
     size_t size;
     if (type == ORT_OP_ATTR_TENSOR) return read_tensor(scratch, source, attribute);

@@ -64,31 +64,21 @@ rml_status rmlSetMIOpenAutoTuningOn(rml_context context, rml_bool on) {
 
 // ---- Tensors ----
 
-static rml_status access_to_anylane(rml_access_mode mode, anl_access *access) {
-    switch (mode) {
-    case RML_ACCESS_MODE_READ_ONLY: *access = ANL_READ; return RML_OK;
-    case RML_ACCESS_MODE_WRITE_ONLY: *access = ANL_WRITE; return RML_OK;
-    case RML_ACCESS_MODE_READ_WRITE: *access = ANL_READ_WRITE; return RML_OK;
-    case RML_ACCESS_MODE_DEVICE_ONLY: return RML_OK;
-    default: return FAIL(RML_ERROR_BAD_PARAMETER, "%d is not an access mode", (int)mode);
-    }
-}
-
 rml_status tensor_create(rml_context context, void *buffer, const rml_tensor_info *info, rml_access_mode mode,
                          rml_tensor *tensor) {
     anl_tensor_info converted;
     *tensor = NULL;
     TRY(fixed_info_to_anylane(info, &converted));
-    rml_tensor created = malloc(sizeof *created);
-    if (!created) return FAIL_OUT_OF_MEMORY();
-    *created = (struct RmlTensor){.references = 1, .context = context, .info = *info};
+    if (mode != RML_ACCESS_MODE_READ_ONLY && mode != RML_ACCESS_MODE_READ_WRITE && mode != RML_ACCESS_MODE_WRITE_ONLY &&
+        mode != RML_ACCESS_MODE_DEVICE_ONLY)
+        return FAIL(RML_ERROR_BAD_PARAMETER, "%d is not an access mode", (int)mode);
+    if (!(*tensor = malloc(sizeof **tensor))) return FAIL_OUT_OF_MEMORY();
+    **tensor = (struct RmlTensor){.references = 1, .context = context, .info = *info, .mode = mode};
     context->references++;
-    rml_status status = access_to_anylane(mode, &created->access);
-    if (status == RML_OK) status = context->neighbour->create_tensor(context, &converted, buffer, created);
-    if (status == RML_OK)
-        *tensor = created;
-    else
-        rmlReleaseTensor(created);
+    rml_status status = context->neighbour->create_tensor(context, &converted, buffer, *tensor);
+    if (status == RML_OK) return RML_OK;
+    rmlReleaseTensor(*tensor);
+    *tensor = NULL;
     return status;
 }
 
@@ -105,10 +95,14 @@ rml_status rmlGetTensorInfo(rml_tensor tensor, rml_tensor_info *info) {
 
 rml_status rmlMapTensor(rml_tensor tensor, void **data, size_t *size) {
     REQUIRE_ARGUMENTS(tensor && data);
-    if (!tensor->access) return FAIL(RML_ERROR_BAD_PARAMETER, "the tensor is for the device only");
+    if (tensor->mode == RML_ACCESS_MODE_DEVICE_ONLY)
+        return FAIL(RML_ERROR_BAD_PARAMETER, "the tensor is for the device only");
     TRY(context_wait_for_queue(tensor->context));
     if (size) *size = anl_tensor_bytes(tensor->tensor);
-    return status_from(anl_tensor_map(tensor->tensor, tensor->access, data));
+    anl_access access = tensor->mode == RML_ACCESS_MODE_READ_ONLY    ? ANL_READ
+                        : tensor->mode == RML_ACCESS_MODE_WRITE_ONLY ? ANL_WRITE
+                                                                     : ANL_READ_WRITE;
+    return status_from(anl_tensor_map(tensor->tensor, access, data));
 }
 
 // AMD's samples pass the wrong pointer here, and go on to read the elements, which Anylane keeps there.

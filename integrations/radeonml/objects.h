@@ -69,7 +69,7 @@ struct RmlTensor {
     anl_tensor *tensor;
     void *buffer;
     rml_tensor_info info;
-    anl_access access; // 0 if it cannot be mapped
+    rml_access_mode mode;
 };
 
 // Takes over `opened`, even when it fails.

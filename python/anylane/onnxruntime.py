@@ -20,12 +20,13 @@ _registering = threading.Lock()
 
 
 def library_path() -> Path:
-    """The plugin, which lies beside Anylane's own library."""
+    """The plugin, which lies beside Anylane's own library, in a wheel or in a build folder."""
     name = "anylane_onnxruntime.dll" if sys.platform == "win32" else "libanylane_onnxruntime.so"
     package = Path(__file__).parent
-    for root in (package, package.parent.parent):  # A wheel, or a build folder.
-        for path in root.glob(f"*/{name}"):
-            return path
+    build = package.parent.parent
+    for folder in (package, build / "bin") if sys.platform == "win32" else (package / "lib", build / "lib"):
+        if (folder / name).exists():
+            return folder / name
     raise Error("this build of Anylane has no ONNX Runtime provider")
 
 
