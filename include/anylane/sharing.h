@@ -18,7 +18,8 @@ typedef struct anl_run anl_run;
 /* ---- Handles ---- */
 
 typedef enum anl_handle_type {
-    ANL_HANDLE_FD = 1,         /* memory or a semaphore: the opaque fd of Vulkan, CUDA, HIP, OpenCL and OpenGL */
+    ANL_HANDLE_NONE = 0,
+    ANL_HANDLE_FD,             /* memory or a semaphore: the opaque fd of Vulkan, CUDA, HIP, OpenCL and OpenGL */
     ANL_HANDLE_DMA_BUF,        /* memory: Linux's, as video decoders and cameras give it */
     ANL_HANDLE_SYNC_FD,        /* a binary semaphore: Linux's sync file, which stands for one signal */
     ANL_HANDLE_HOST_POINTER,   /* memory, to import: whole pages of the caller's, which the GPU then uses in place */
@@ -30,7 +31,7 @@ typedef enum anl_handle_type {
 /* A handle always belongs to the caller: importing leaves it open, and an exported one is the caller's to close. */
 typedef struct anl_handle {
     anl_handle_type type;
-    int fd;        /* for the first three types */
+    int fd;        /* for the types that are descriptors */
     void *pointer; /* for the others: a HANDLE, or the host's memory */
 } anl_handle;
 
@@ -72,7 +73,7 @@ typedef enum anl_semaphore_kind {
     ANL_SEMAPHORE_TIMELINE, /* a number that starts at 0 and only grows */
 } anl_semaphore_kind;
 
-/* `type` is what it will be exported as, or 0 for one that only orders the context's own runs. */
+/* `type` is what it will be exported as, or ANL_HANDLE_NONE for one that only orders the context's own runs. */
 ANL_API anl_status anl_semaphore_create(anl_context *context, anl_semaphore_kind kind, anl_handle_type type,
                                         anl_semaphore **semaphore);
 /* A sync file is exported after the run that signals it has been enqueued, and that counts as the wait. */
@@ -108,7 +109,8 @@ typedef struct anl_run_order {
 } anl_run_order;
 
 /* Submits a run to the context's queue, and returns without waiting. `order` may be NULL.
- * A run that waits holds up the whole context, so see that its semaphores will be signalled by someone else. */
+ * A run that waits holds up the whole context, so see that someone else will signal its semaphores, and soon:
+ * waiting 30 seconds for it counts as a hung GPU. */
 ANL_API anl_status anl_session_enqueue(anl_session *session, const anl_run_order *order, anl_run **run);
 
 /* Says how a run went. It waits for an enqueued one; for a recorded one, wait for the command buffer first.

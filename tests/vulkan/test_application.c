@@ -11,11 +11,13 @@ static anl_context *fixture_context;
 static int locks, unlocks;
 
 static void lock_queue(void *user, VkQueue queue) {
-    assert_true(user == &locks && queue && locks++ == unlocks);
+    assert_true(user == &locks && queue && locks == unlocks);
+    locks++;
 }
 
 static void unlock_queue(void *user, VkQueue queue) {
-    assert_true(user == &locks && queue && locks == ++unlocks);
+    assert_true(user == &locks && queue && locks == unlocks + 1);
+    unlocks++;
 }
 
 // The fixture's helpers then work on the application's device.

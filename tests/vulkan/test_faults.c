@@ -141,7 +141,7 @@ static anl_status run_in_every_way(Attempt *attempt) {
     const anl_step_profile *steps;
     PERSIST(anl_session_profile(session, &steps, &(size_t){0}));
     TRY(expect(anl_session_output(session, 0), 1, 5));
-    PERSIST(anl_semaphore_create(attempt->context, ANL_SEMAPHORE_BINARY, 0, &attempt->semaphore));
+    PERSIST(anl_semaphore_create(attempt->context, ANL_SEMAPHORE_BINARY, ANL_HANDLE_NONE, &attempt->semaphore));
     anl_run_order order = {.signals = &(anl_semaphore_value){attempt->semaphore}, .signal_count = 1};
     PERSIST(anl_session_enqueue(session, &order, &attempt->run));
     PERSIST(anl_run_check(attempt->run, NULL));

@@ -80,7 +80,7 @@ static anl_tensor *tensor_holding(anl_context *owner, const float *values) {
 static void share_memory(anl_context *other, anl_handle_type type) {
     anl_shared_memory memory;
     anl_tensor *whole, *input, *output;
-    anl_run *run;
+    anl_run *run = NULL;
     OK(anl_tensor_create_shared(context, ANL_FLOAT32, &SHAPE(8), type, &memory, &whole));
     write_tensor(whole, FLOATS(1, 2, 3, 4, 5, 6, 7, 8));
     OK(anl_tensor_import(other, ANL_FLOAT32, &SHAPE(3), &memory, &input));
@@ -120,7 +120,7 @@ static void host_pages_are_used_in_place(void **state) {
     float *page = (float *)(bytes + -(uintptr_t)bytes % PAGE);
     anl_shared_memory memory = {{ANL_HANDLE_HOST_POINTER, .pointer = page}, PAGE};
     anl_tensor *input = tensor_holding(context, FLOATS(1, 2, 3)), *output;
-    anl_run *run;
+    anl_run *run = NULL;
     memory.offset = 4 * sizeof(float);
     OK(anl_tensor_import(context, ANL_FLOAT32, &SHAPE(3), &memory, &output));
     OK(enqueue_doubling(context, input, output, NONE, NONE, &run));
@@ -143,7 +143,7 @@ static bool share_semaphore(anl_context *other, anl_handle_type memory_type, anl
     anl_tensor *middle, *imported;
     anl_shared_memory memory;
     anl_handle handle;
-    anl_run *runs[2];
+    anl_run *runs[2] = {NULL};
     OK(anl_tensor_create_shared(context, ANL_FLOAT32, &SHAPE(3), memory_type, &memory, &middle));
     OK(anl_tensor_import(other, ANL_FLOAT32, &SHAPE(3), &memory, &imported));
     OK(enqueue_doubling(context, first, middle, NONE, (anl_semaphore_value){ours, 1}, &runs[0]));
@@ -199,7 +199,7 @@ static void many_runs_are_in_flight_on_one_session(void **state) {
 static void what_needs_the_host_cannot_be_enqueued(void **state) {
     (void)state;
     anl_tensor *wrapped;
-    anl_run *run;
+    anl_run *run = NULL;
     OK(anl_tensor_wrap(ANL_FLOAT32, &SHAPE(3), (float[3]){0}, &wrapped));
     REFUSED(enqueue_doubling(context, wrapped, NULL, NONE, NONE, &run), ANL_ERROR_ARGUMENT, "\"x\" is the host's");
     anl_tensor_destroy(wrapped);
@@ -248,7 +248,7 @@ static anl_status double_in_child(void) {
     Parcel parcel;
     anl_tensor *input, *output;
     anl_semaphore *timeline = NULL;
-    anl_run *run;
+    anl_run *run = NULL;
     if (fread(&parcel, sizeof parcel, 1, stdin) != 1) return ANL_ERROR_FILE;
     TRY(anl_context_create(&(anl_context_options){parcel.uuid}, &context));
     TRY(anl_tensor_import(context, ANL_FLOAT32, &SHAPE(3), &parcel.input, &input));
@@ -294,7 +294,7 @@ static void two_processes_share_tensors(void **state) {
     Parcel parcel = {0};
     anl_tensor *input, *output;
     anl_semaphore *timeline;
-    anl_run *run;
+    anl_run *run = NULL;
     memcpy(parcel.uuid, anl_context_device(context)->uuid, sizeof parcel.uuid);
     OK(anl_tensor_create_shared(context, ANL_FLOAT32, &SHAPE(3), ANL_HANDLE_FD, &parcel.input, &input));
     OK(anl_tensor_create_shared(context, ANL_FLOAT32, &SHAPE(3), ANL_HANDLE_FD, &parcel.output, &output));

@@ -17,7 +17,7 @@ unsigned gpu_sharing(Device *device, anl_handle_type type);
 anl_status gpu_memory_import(Device *device, int64_t bytes, const anl_shared_memory *shared, Memory **memory);
 anl_status gpu_memory_export(Device *device, int64_t bytes, anl_handle_type type, anl_shared_memory *shared,
                              Memory **memory);
-anl_status gpu_memory_wrap(Device *device, int64_t bytes, const VkDescriptorBufferInfo *range, Memory **memory);
+anl_status gpu_memory_wrap(Device *device, int64_t bytes, const VkDescriptorBufferInfo *range, Memory **wrapped);
 VkDescriptorBufferInfo gpu_memory_range(const Memory *memory);
 
 typedef struct Semaphore {
@@ -60,7 +60,7 @@ typedef struct UnattendedRun {
 typedef struct Recording Recording;
 
 // The executable and all memory outlive the result.
-anl_status gpu_unattended_start(Executable *executable, const UnattendedRun *run, Recording **recording);
+anl_status gpu_unattended_start(Executable *base, const UnattendedRun *run, Recording **started);
 // Waits if it was submitted. Gives Fault bits.
 anl_status gpu_unattended_check(Recording *recording, unsigned *faults);
 VkDescriptorBufferInfo gpu_unattended_faults(const Recording *recording);
