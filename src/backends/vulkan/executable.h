@@ -14,7 +14,8 @@ typedef struct Command {
     int location_count;
     uint32_t push[DISPATCH_PUSH_WORDS]; // with the addresses left blank
     int stage, phase, step, sequence;
-    double cost; // as a share of what one submission may hold
+    KernelName name; // or empty
+    double cost;     // as a share of what one submission may hold
 } Command;
 
 // One of the plan's bindings.

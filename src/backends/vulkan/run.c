@@ -129,6 +129,7 @@ static void fill_timings(GpuExecutable *executable, const uint64_t *ticks, StepT
         if (!command_ends_step(executable, i)) continue;
         double end = 1e-6 * adapter->properties.limits.timestampPeriod * (double)((ticks[stamp++] - ticks[0]) & mask);
         StepTiming *timing = &timings[executable->commands[i].step];
+        if (executable->commands[i].name.text[0]) timing->kernel = executable->commands[i].name;
         if (timing->duration_ms == 0) timing->start_ms = reached;
         if (end <= reached) continue;
         timing->duration_ms += end - reached;
