@@ -112,7 +112,7 @@ static void work_goes_round_and_results_agree(void **state) {
             float *actual = random_floats(count);
             run_step(step, thread_counts[j], input, weights, actual);
             print_message("%s on %d threads: balance %.2f\n", step_text(&step).text, thread_counts[j], balance);
-            assert_true(balance >= (thread_counts[j] <= 16 ? 0.85 : 0.4));
+            assert_true(balance >= (thread_counts[j] <= 16 ? 0.85 : 0.7));
             assert_true(relative_error(actual, expected, count) < 2e-5);
             memory_free(actual);
         }

@@ -7,6 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __linux__
+#include <glob.h>
+#include <stdio.h>
+#endif
+
 enum { THREADS = 4, TASK_CAPACITY = 300 };
 
 typedef struct Tally {
@@ -62,6 +67,28 @@ static void sleepers_wake(void **pool) {
 }
 
 #ifdef __linux__
+static size_t count_running_threads(void) {
+    glob_t found;
+    size_t running = 0;
+    assert_int_equal(glob("/proc/self/task/*/stat", 0, NULL, &found), 0);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        FILE *file = fopen(found.gl_pathv[i], "r");
+        char state = 0;
+        running += file && fscanf(file, "%*[^)]) %c", &state) == 1 && state == 'R';
+        if (file) fclose(file);
+    }
+    globfree(&found);
+    return running;
+}
+
+static void idle_threads_fall_asleep(void **pool) {
+    gather_all_threads(*pool);
+    for (int tries = 0; count_running_threads() > 1; tries++) {
+        assert_true(tries < 6000);
+        usleep(10000);
+    }
+}
+
 static void threads_start_again_after_fork(void **pool) {
 #ifdef __SANITIZE_THREAD__
     skip(); // ThreadSanitizer forbids threads in the child
@@ -103,10 +130,9 @@ static int destroy_pool(void **pool) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(callers_share_a_pool),
-        cmocka_unit_test(sleepers_wake),
+        cmocka_unit_test(callers_share_a_pool),      cmocka_unit_test(sleepers_wake),
 #ifdef __linux__
-        cmocka_unit_test(threads_start_again_after_fork),
+        cmocka_unit_test(idle_threads_fall_asleep),  cmocka_unit_test(threads_start_again_after_fork),
         cmocka_unit_test(affinity_limits_the_cores),
 #endif
     };
