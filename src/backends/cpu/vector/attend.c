@@ -9,8 +9,9 @@ enum { MOST_QUERIES = 56, TASKS_PER_THREAD = 4 };
 typedef struct Attention {
     int64_t keys, depth, outputs;
     int64_t batch, batches; // queries in a task, and tasks in a head
-    // Where each lies in the scratch: the head's keys and values as panels, and the rest as [block][query][16].
-    int64_t values_at, queries_at, scores_at, sums_at, staging_at;
+    // Where each lies in the scratch: the head's keys and values as panels, one query's bias, and the rest as
+    // [block][query][16].
+    int64_t values_at, queries_at, scores_at, sums_at, bias_at;
     const ptrdiff_t *offsets;
 } Attention;
 
@@ -55,29 +56,34 @@ static void multiply(const Job *job, float *to, const float *input, const float 
     }
 }
 
-// Scales the scores, adds the bias, and puts minus infinity past the last key.
-static void adjust_scores(const Job *job, float *scores, int64_t head, int64_t first, int64_t rows, float *staging) {
+// Loads one query's bias as whole blocks, with minus infinity past the last key.
+static void load_bias(const Job *job, float *to, int64_t head, int64_t query) {
     const Attention *self = job->state;
-    bool biased = job->step->input_count > BIAS;
-    float scale = job->step->parameters.scale;
-    for (int64_t block = 0; block * BLOCK < self->keys; block++, scores += self->batch * BLOCK) {
-        int lanes = block_lanes(self->keys, block);
-        if (biased) tile_load(staging, BLOCK, block_of(input_tile(job, BIAS, head, first), block), rows, lanes);
-        for (int64_t i = 0; i < rows * BLOCK; i += BLOCK)
-            UNROLLED (v, BLOCK_VECTORS) {
-                Vector score = vector_load(scores + i + v * LANES) * scale;
-                if (biased) score += vector_load(staging + i + v * LANES);
-                vector_store(scores + i + v * LANES,
-                             vector_select(vector_first_lanes(lanes - v * LANES), score, vector_splat(-INFINITY)));
-            }
+    int64_t whole = self->keys / BLOCK;
+    int rest = (int)(self->keys % BLOCK);
+    if (job->step->input_count > BIAS) {
+        Tile bias = input_tile(job, BIAS, head, query);
+        bias.row_stride = BLOCK * bias.lane_stride;
+        tile_load(to, BLOCK, bias, whole, BLOCK);
+        if (rest) tile_load(to + whole * BLOCK, BLOCK, tile_skip_rows(bias, whole), 1, rest);
+    } else {
+        for (int64_t block = 0; block * BLOCK < self->keys; block++) block_fill(to + block * BLOCK, 0);
     }
+    for (int64_t key = self->keys; key % BLOCK; key++) to[key] = -INFINITY;
 }
 
 // Turns one query's scores into exponentials, and gives their sum.
-static float exponentiate(float *scores, int64_t blocks, ptrdiff_t stride) {
+static float exponentiate(float *scores, int64_t blocks, ptrdiff_t stride, float scale, const float *bias) {
     Vector largest = vector_splat(-INFINITY), sum = {0};
-    for (int64_t i = 0; i < blocks * stride; i += stride)
-        UNROLLED (v, BLOCK_VECTORS) largest = vector_max(largest, vector_load(scores + i + v * LANES));
+    for (int64_t i = 0; i < blocks * stride; i += stride, bias += BLOCK) {
+        Vector in_block = vector_splat(-INFINITY);
+        UNROLLED (v, BLOCK_VECTORS) {
+            Vector score = vector_load(scores + i + v * LANES) * scale + vector_load(bias + v * LANES);
+            vector_store(scores + i + v * LANES, score);
+            in_block = v ? vector_max(in_block, score) : score;
+        }
+        largest = vector_max(largest, in_block);
+    }
     VECTOR_FOLD(largest, vector_max);
     for (int64_t i = 0; i < blocks * stride; i += stride)
         UNROLLED (v, BLOCK_VECTORS) {
@@ -107,10 +113,13 @@ static void attend_task(const Job *job, int64_t index, Worker *worker) {
         tile_load(scratch + self->queries_at + block * block_floats, BLOCK,
                   block_of(input_tile(job, QUERIES, head, first), block), rows, block_lanes(self->depth, block));
     multiply(job, scores, scratch + self->queries_at, scratch, rows, self->depth, self->keys);
-    adjust_scores(job, scores, head, first, rows, scratch + self->staging_at);
-    float factors[MOST_QUERIES];
-    for (int64_t row = 0; row < rows; row++)
-        factors[row] = 1 / exponentiate(scores + row * BLOCK, divide_up(self->keys, BLOCK), block_floats);
+    float factors[MOST_QUERIES], *bias = scratch + self->bias_at;
+    bool bias_varies = job->step->input_count > BIAS && job->step->inputs[BIAS].strides[2] != 0;
+    for (int64_t row = 0; row < rows; row++) {
+        if (row == 0 || bias_varies) load_bias(job, bias, head, first + row);
+        factors[row] = 1 / exponentiate(scores + row * BLOCK, divide_up(self->keys, BLOCK), block_floats,
+                                        job->step->parameters.scale, bias);
+    }
     multiply(job, sums, scores, scratch + self->values_at, rows, self->keys, self->outputs);
 
     Tile output = head_tile(&job->step->output, job->output, head, first);
@@ -140,8 +149,8 @@ static anl_status attend_prepare(Job *job) {
     self->queries_at = self->values_at + length * width;
     self->scores_at = self->queries_at + self->batch * depth;
     self->sums_at = self->scores_at + self->batch * length;
-    self->staging_at = self->sums_at + self->batch * width;
-    job->scratch_bytes = (self->staging_at + self->batch * BLOCK) * (int64_t)sizeof(float);
+    self->bias_at = self->sums_at + self->batch * width;
+    job->scratch_bytes = (self->bias_at + length) * (int64_t)sizeof(float);
     self->offsets = product_offsets(job, larger(depth, length), self->batch);
     return self->offsets ? ANL_OK : FAIL_OUT_OF_MEMORY();
 }

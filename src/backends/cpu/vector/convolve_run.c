@@ -123,6 +123,7 @@ static void multiply_patch(const Job *job, Patch patch, int64_t number, float *s
             .input_ahead = PRODUCT_ROWS * BLOCK,
             .weights = matrix + panel->weights_offset + self->coarse_steps * QUAD * blocks * BLOCK,
             .blocks = blocks,
+            .halved = self->epilogue.output.shape.dims[1] - number * PANEL <= BLOCK / 2,
             .upcoming = matrix + next->weights_offset,
             .output = outlet.data + row * outlet.row_stride,
             .bias = outlet.bias,

@@ -78,6 +78,7 @@ static void take_head(Epilogue *self, Program *program) {
 
 void epilogue_take_views(Epilogue *epilogue, const Step *step) {
     epilogue->output = step->output;
+    epilogue->spacing[0] = epilogue->spacing[1] = 1;
     for (int i = 0; i < step->operand_count; i++) epilogue->operands[i] = step->operands[i];
 }
 
@@ -90,7 +91,7 @@ static void split_program(Epilogue *epilogue, Program program, bool direct) {
 }
 
 void epilogue_compile(Epilogue *epilogue, const Step *step) {
-    epilogue->flat = is_flat(&epilogue->output);
+    epilogue->flat = is_flat(&epilogue->output) && epilogue->spacing[0] == 1;
     for (int i = 0; i < step->operand_count; i++) epilogue->flat &= is_flat(&epilogue->operands[i]);
     split_program(epilogue, step->program, has_whole_blocks(&epilogue->output) && !step->chained);
     // Pixels far apart share few of a cache's sets, and would be gone before the tail came back to them.
@@ -98,10 +99,17 @@ void epilogue_compile(Epilogue *epilogue, const Step *step) {
         split_program(epilogue, step->program, false);
 }
 
+static Tile patch_tile(const Epilogue *self, const View *view, const void *data, const Patch *patch, int64_t block,
+                       int64_t row) {
+    Tile tile = tile_of_pixels(view, data, patch->image, block, patch->y + row * self->spacing[0], patch->x);
+    tile.row_stride *= self->spacing[1];
+    return tile;
+}
+
 static Tile operand_tile(const Epilogue *self, const Job *job, int operand, const Patch *patch, int64_t block,
                          int64_t row) {
     const void *data = job->reads[job->step->input_count + operand];
-    return tile_of_pixels(&self->operands[operand], data, patch->image, block, patch->y + row, patch->x);
+    return patch_tile(self, &self->operands[operand], data, patch, block, row);
 }
 
 static ptrdiff_t block_stride_of(const View *view) {
@@ -115,8 +123,8 @@ void outlet_open(Outlet *outlet, const Epilogue *epilogue, const Job *job, Patch
     outlet->data =
         direct ? tile_of_pixels(output, job->output, patch.image, first_block, patch.y, patch.x).data : staging;
     outlet->block_stride = direct ? block_stride_of(output) : patch.height * patch.width * BLOCK;
-    outlet->row_stride = direct ? output->strides[2] : patch.width * BLOCK;
-    outlet->pixel_stride = direct ? output->strides[3] : BLOCK;
+    outlet->row_stride = direct ? output->strides[2] * epilogue->spacing[0] : patch.width * BLOCK;
+    outlet->pixel_stride = direct ? output->strides[3] * epilogue->spacing[1] : BLOCK;
     outlet->residual = NULL;
     outlet->residual_block_stride = 0;
     if (epilogue->residual >= 0) {
@@ -173,8 +181,7 @@ void outlet_close(const Outlet *outlet, const Epilogue *epilogue, const Job *job
                 operands[k] = operand_tile(epilogue, job, k, patch, block, row);
             Tile result =
                 tile_of_rows(outlet->data + i * outlet->block_stride + row * outlet->row_stride, outlet->pixel_stride);
-            Tile to =
-                chained ? result : tile_of_pixels(output, job->output, patch->image, block, patch->y + row, patch->x);
+            Tile to = chained ? result : patch_tile(epilogue, output, job->output, patch, block, row);
             code_run(&epilogue->tail, result, operands, to, rows_at_once * patch->width, lanes);
         }
     }

@@ -26,6 +26,7 @@ INLINE void activation_apply(const Activation *activation, Vector *values, int c
 
 typedef struct Epilogue {
     View output, operands[PROGRAM_OPERAND_CAPACITY];
+    int64_t spacing[2]; // between the rows of a patch, and between its columns
     int bias, residual; // operand numbers, or -1
     Activation activation;
     Code tail;
@@ -46,7 +47,7 @@ typedef struct Outlet {
     int blocks;
 } Outlet;
 
-// Takes the step's views, which the caller may rearrange before epilogue_compile.
+// Takes the step's views with a spacing of 1, both of which the caller may rearrange before epilogue_compile.
 void epilogue_take_views(Epilogue *epilogue, const Step *step) PER_SET(epilogue_take_views);
 void epilogue_compile(Epilogue *epilogue, const Step *step) PER_SET(epilogue_compile);
 

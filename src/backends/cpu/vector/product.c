@@ -32,8 +32,9 @@ INLINE void finish_tile(const Product *product, int64_t first_row, Vector *sums,
     }
 }
 
-INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles, int rows, int blocks, bool planar) {
-    const int width = blocks * BLOCK_VECTORS, depth = planar ? 1 : QUAD, pitch = planar ? 1 : BLOCK;
+INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles, int rows, int width, bool planar) {
+    const int blocks = (width + BLOCK_VECTORS - 1) / BLOCK_VECTORS, depth = planar ? 1 : QUAD,
+              pitch = planar ? 1 : BLOCK;
     const ptrdiff_t upcoming_step = cursor->upcoming_step;
     const char *upcoming = cursor->upcoming;
     const ptrdiff_t input_ahead = product->input_ahead;
@@ -71,21 +72,30 @@ INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles
     cursor->upcoming = upcoming;
 }
 
+enum { HALF_VECTORS = BLOCK_VECTORS / 2 };
+
+// Half a block leaves the registers for twice the rows.
+INLINE bool is_halved(const Product *product) {
+    return HALF_VECTORS && product->halved && !product->planar;
+}
+
 typedef void Multiply(const Product *product, Cursor *cursor, int64_t tiles);
 
 #define EACH_ROW_COUNT(f) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14)
 #define DEFINE_MULTIPLY(rows)                                                            \
     static void multiply_##rows(const Product *product, Cursor *cursor, int64_t tiles) { \
-        if ((rows) > PRODUCT_ROWS) return;                                               \
+        if (HALF_VECTORS && (rows) <= 2 * PRODUCT_ROWS && is_halved(product))            \
+            multiply_tiles(product, cursor, tiles, rows, HALF_VECTORS, false);           \
+        if ((rows) > PRODUCT_ROWS || is_halved(product)) return;                         \
         bool whole = PANEL_BLOCKS == 1 || product->blocks == PANEL_BLOCKS;               \
         if (product->planar && whole)                                                    \
-            multiply_tiles(product, cursor, tiles, rows, PANEL_BLOCKS, true);            \
+            multiply_tiles(product, cursor, tiles, rows, PANEL_VECTORS, true);           \
         else if (product->planar)                                                        \
-            multiply_tiles(product, cursor, tiles, rows, 1, true);                       \
+            multiply_tiles(product, cursor, tiles, rows, BLOCK_VECTORS, true);           \
         else if (whole)                                                                  \
-            multiply_tiles(product, cursor, tiles, rows, PANEL_BLOCKS, false);           \
+            multiply_tiles(product, cursor, tiles, rows, PANEL_VECTORS, false);          \
         else                                                                             \
-            multiply_tiles(product, cursor, tiles, rows, 1, false);                      \
+            multiply_tiles(product, cursor, tiles, rows, BLOCK_VECTORS, false);          \
     }
 #define NAME_MULTIPLY(rows) multiply_##rows,
 EACH_ROW_COUNT(DEFINE_MULTIPLY)
@@ -93,7 +103,8 @@ EACH_ROW_COUNT(DEFINE_MULTIPLY)
 // Tiles of nearly equal height, since a short last one could not hide the latency of its sums.
 void product_run(const Product *product) {
     static Multiply *const multiplies[] = {NULL, EACH_ROW_COUNT(NAME_MULTIPLY)};
-    uint32_t rows = (uint32_t)product->rows, tiles = (rows + PRODUCT_ROWS - 1) / PRODUCT_ROWS;
+    uint32_t rows = (uint32_t)product->rows;
+    uint32_t tiles = is_halved(product) ? (rows - 1) / (2 * PRODUCT_ROWS) + 1 : (rows - 1) / PRODUCT_ROWS + 1;
     uint32_t height = rows / tiles, taller = rows % tiles;
     Cursor cursor = {0, (const char *)product->upcoming,
                      QUAD * BLOCK_BYTES * product->blocks / (tiles > 2 ? tiles : 2)};

@@ -27,6 +27,7 @@ typedef struct Product {
 
     const float *weights; // [terms][blocks][16]
     int blocks;
+    bool halved;           // only the first half of the one block is wanted, and the rest may be left as it is
     const float *upcoming; // as many weights again, to be fetched into the cache meanwhile
 
     // output = activation(bias + addend + sum). The bias and the addend may be NULL.

@@ -51,8 +51,7 @@ enum { REGISTERS = 16 };
 #define FULLY_UNROLLED _Pragma("GCC unroll 32")
 #endif
 // NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared
-#define UNROLLED(index, count) \
-    FULLY_UNROLLED for (int index = 0, index##_end = (count); index < index##_end; index++)
+#define UNROLLED(index, count) FULLY_UNROLLED for (int index = 0, index##_end = (count); index < index##_end; index++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // Hides how a pointer came about, so that the compiler keeps it as one register rather than a sum for each use.

@@ -34,7 +34,9 @@ typedef struct Winograd {
     int64_t window;                     // with groups, the blocks of each source that one panel reads; else 0
     int64_t point_count, terms, blocks; // the terms of all the points, and the blocks of all the sources
 
-    int64_t down, across, tiles;
+    // A dilated convolution is a plain one on each lattice of pixels that lie `spacing` apart.
+    int64_t spacing[2];
+    int64_t down, across, tiles; // the first two in one lattice
     int64_t batch, batches;
     int64_t panels, group, groups; // a group of panels is multiplied point by point, and then collected
     // Where batches are too few to go round, a task is one part of a batch's groups. Each thread spreads the batch for

@@ -45,9 +45,15 @@ static void find_sources(Winograd *self, const Step *step) {
                                   .channels = step->inputs[2].shape.dims[1]});
 }
 
+static int64_t spacing_along(const Window *window, int axis) {
+    return window->size[axis] > 1 ? window->dilation[axis] : 1;
+}
+
 static const Transform *transform_for(const Job *job, int axis) {
     const Window *window = &job->step->parameters.window;
-    if (window->stride[axis] > 2 || (window->size[axis] > 1 && window->dilation[axis] != 1)) return NULL;
+    int64_t spacing = spacing_along(window, axis);
+    bool may_space = window->stride[axis] == 1 && !job->step->chained && !job->step->parameters.upsampled;
+    if (window->stride[axis] > 2 || spacing > (may_space ? job->step->output.shape.dims[2 + axis] : 1)) return NULL;
     const Transform *transform =
         transform_find(job->kernel->variant, (int)divide_up(window->size[axis], window->stride[axis]));
     bool keeps_parity = transform && window->stride[axis] == 1 && window->size[axis] == 3 && window->pad[axis] % 2 != 0;
@@ -95,9 +101,10 @@ static bool outline(Winograd *self, const Job *job) {
     if (!self->y || !self->x || job->step->parameters.exact || !job_is_float32(job) || job_is_fed(job)) return false;
     self->point_count = self->y->points * self->x->points;
     if (self->point_count == 1 || self->point_count > POINT_LIMIT) return false;
-    self->down = divide_up(dims[2], self->y->outputs);
-    self->across = divide_up(dims[3], self->x->outputs);
-    self->tiles = dims[0] * self->down * self->across;
+    for (int axis = 0; axis < 2; axis++) self->spacing[axis] = spacing_along(&job->step->parameters.window, axis);
+    self->down = divide_up(dims[2], self->y->outputs * self->spacing[0]);
+    self->across = divide_up(dims[3], self->x->outputs * self->spacing[1]);
+    self->tiles = dims[0] * self->spacing[0] * self->spacing[1] * self->down * self->across;
     self->panels = divide_up(dims[1], PANEL);
     for (int64_t panel = 0; job->step->parameters.groups > 1 && panel < self->panels; panel++) {
         Span inputs = panel_inputs(job->step, panel);
@@ -200,6 +207,7 @@ static anl_status winograd_prepare(Job *job) {
     const int64_t *filters = job->step->inputs[1].shape.dims;
     if (!outline(self, job)) return FAIL(ANL_ERROR_UNSUPPORTED, "Winograd's method does not apply");
     epilogue_take_views(&self->epilogue, job->step);
+    for (int axis = 0; axis < 2; axis++) self->epilogue.spacing[axis] = self->spacing[axis];
     epilogue_compile(&self->epilogue, job->step);
     TRY(lay_out_points(job));
     int64_t block_bytes = self->block_floats * (int64_t)sizeof(float), blocks = divide_up(filters[0], BLOCK);

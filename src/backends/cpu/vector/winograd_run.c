@@ -16,19 +16,27 @@ static Span batch_tiles(const Winograd *self, int64_t batch) {
 static Run run_at(const Job *job, int64_t tile, int64_t end, int64_t limit) {
     const Winograd *self = job->state;
     const int64_t *dims = job->step->output.shape.dims;
-    int64_t column = tile % self->across, row = tile / self->across;
-    int64_t y = row % self->down * self->y->outputs, x = column * self->x->outputs;
+    const int64_t *spacing = self->spacing;
+    int64_t column = tile % self->across, row = tile / self->across, lattice = row / self->down;
     int64_t tiles = smaller(smaller(end - tile, self->across - column), limit);
-    return (Run){{row / self->down, y, x, smaller(self->y->outputs, dims[2] - y),
-                  smaller(tiles * self->x->outputs, dims[3] - x)},
-                 tiles};
+    Patch patch = {lattice, row % self->down * self->y->outputs, column * self->x->outputs};
+    int64_t height = dims[2] - patch.y, width = dims[3] - patch.x;
+    if (spacing[0] * spacing[1] > 1) {
+        patch = (Patch){lattice / spacing[1] / spacing[0], patch.y * spacing[0] + lattice / spacing[1] % spacing[0],
+                        patch.x * spacing[1] + lattice % spacing[1]};
+        height = divide_up(dims[2] - patch.y, spacing[0]); // perhaps 0, in a lattice that is one shorter
+        width = divide_up(dims[3] - patch.x, spacing[1]);
+    }
+    patch.height = smaller(self->y->outputs, height);
+    patch.width = smaller(tiles * self->x->outputs, width);
+    return (Run){patch, tiles};
 }
 
 // How much of the input the outputs read. What lies beyond must not leak into them through a tile's roundings.
 static int64_t length_read(const Step *step, const Source *source, int axis) {
     const Window *window = &step->parameters.window;
-    int64_t last =
-        (step->output.shape.dims[2 + axis] - 1) * window->stride[axis] + window->size[axis] - 1 - window->pad[axis];
+    int64_t last = (step->output.shape.dims[2 + axis] - 1) * window->stride[axis] +
+                   (int64_t)(window->size[axis] - 1) * window->dilation[axis] - window->pad[axis];
     return smaller(step->inputs[source->input].shape.dims[2 + axis], (last >> source->coarse) + 1);
 }
 
@@ -39,7 +47,8 @@ static void spread_columns(const Job *job, const Source *source, int64_t block, 
     const Winograd *self = job->state;
     const View *input = &job->step->inputs[source->input];
     const Window *window = &job->step->parameters.window;
-    int64_t y = run->patch.y * window->stride[0] - window->pad[0] + source->phase[0], stride = window->stride[1];
+    int64_t y = run->patch.y * window->stride[0] - window->pad[0] + source->phase[0];
+    int64_t step_down = window->stride[0] * self->spacing[0], stride = window->stride[1] * self->spacing[1];
     Span inside = range_inside(x, stride, columns, length_read(job->step, source, 1));
     int64_t height = length_read(job->step, source, 0);
     for (int k = 0; k < self->y->points && inside.end - inside.begin < columns; k++) {
@@ -51,11 +60,11 @@ static void spread_columns(const Job *job, const Source *source, int64_t block, 
 
     Tile tile = tile_of_pixels(input, job->reads[source->input], run->patch.image, block, 0, x);
     int lanes = block_lanes(source->channels, block);
-    bool in_place = tile_has_whole_rows(tile, lanes) && tile.row_stride == BLOCK;
+    bool in_place = tile_has_whole_rows(tile, lanes) && tile.row_stride == BLOCK && stride <= 2; // as `zeros` allows
     tile.row_stride *= stride;
     const float *rows[MOST_POINTS];
     for (int k = 0; k < self->y->points; k++) {
-        int64_t row = (y + k * window->stride[0]) >> source->coarse;
+        int64_t row = (y + k * step_down) >> source->coarse;
         Tile from = {tile.data + row * input->strides[2], tile.row_stride, tile.lane_stride, tile.padded};
         rows[k] = row < 0 || row >= height ? zeros[0] : in_place ? from.data : passes->staged[k][0];
         if (rows[k] == passes->staged[k][0]) tile_load(passes->staged[k][0], BLOCK, from, columns, lanes);
@@ -127,6 +136,7 @@ static void multiply_group(const Job *job, Span panels, int64_t tiles, const flo
 
 static void collect_run(const Job *job, const Run *run, int64_t block, float *sums, Passes *passes) {
     const Winograd *self = job->state;
+    if (run->patch.height == 0 || run->patch.width == 0) return;
     Outlet outlet;
     outlet_open(&outlet, &self->epilogue, job, run->patch, block, 1, passes->staged[0][0]);
     for (int k = 0; k < self->x->points; k++)
@@ -138,7 +148,8 @@ static void collect_run(const Job *job, const Run *run, int64_t block, float *su
 static void forecast_outputs(const Job *job, Span tiles, Span blocks, Forecast *forecast) {
     const Winograd *self = job->state;
     forecast->count = 0;
-    for (int64_t tile = tiles.begin; !job->step->chained && tile < tiles.end;) {
+    bool stores_rows = !job->step->chained && self->spacing[0] * self->spacing[1] == 1;
+    for (int64_t tile = tiles.begin; stores_rows && tile < tiles.end;) {
         Run run = run_at(job, tile, tiles.end, self->across);
         forecast_add(forecast, job, run.patch, blocks);
         tile += run.tiles;
