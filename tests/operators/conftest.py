@@ -1,21 +1,5 @@
 """Fixtures for the operator tests."""
 
-import pytest
-from anylane._devices import shared_context
-
-
-@pytest.fixture(scope="module")
-def contexts():
-    return {}
-
-
-@pytest.fixture(autouse=True)
-def keep_context(request, contexts):
-    """Opening a device takes far longer than a case, so it stays open between them."""
-    if "device" in request.fixturenames:
-        device = request.getfixturevalue("device")
-        contexts[device] = shared_context(device, 1)
-
 
 def pytest_collection_modifyitems(config, items):
     """lavapipe compiles slowly, so without --full-size it takes every fourth of ONNX's cases."""
