@@ -2,12 +2,17 @@
 #include "compiler/compiler.h"
 #include "compiler/expression.h"
 
-// The result follows the memory order of its first whole argument, so that a transposed view costs nothing here either.
+// The result follows the memory order of the whole argument that is ready last. A transposed view then costs nothing
+// here either, and the step that the map will join writes in its own order.
 static void choose_memory_order(const Compiler *compiler, const Step *step, int order[ANL_MAX_RANK]) {
     const View *model = &step->output;
+    int depth = 0;
     for (int i = step->operand_count - 1; i >= 0; i--) {
         const View *operand = &step->operands[i];
-        if (storage_of(compiler, operand)->buffer.kind != BUFFER_CONSTANT && !view_broadcasts(operand)) model = operand;
+        const Storage *storage = storage_of(compiler, operand);
+        if (storage->buffer.kind == BUFFER_CONSTANT || view_broadcasts(operand) || storage->depth < depth) continue;
+        model = operand;
+        depth = storage->depth;
     }
     view_memory_order(model, order);
 }
