@@ -12,6 +12,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef _WIN32
+#define malloc_usable_size(memory) ((memory) ? _msize(memory) : 0)
+#endif
+
 static atomic_long held_bytes, requests, failing_request;
 
 static bool request_fails(void) {
@@ -28,9 +32,13 @@ static void counted_free(void *memory) {
     free(memory);
 }
 
+#ifdef _WIN32
+#define _aligned_malloc(size, alignment) (request_fails() ? NULL : _aligned_malloc(size, alignment))
+#else
 static int counted_memalign(void **memory, size_t alignment, size_t size) {
     return request_fails() || posix_memalign(memory, alignment, size) != 0 || !count_in(*memory);
 }
+#endif
 
 __attribute__((format(printf, 2, 0))) static int counted_vasprintf(char **text, const char *format, va_list arguments) {
     int length = request_fails() ? -1 : vasprintf(text, format, arguments);
