@@ -1,12 +1,11 @@
 # The libFuzzer targets, as one program. It links only in the build that `make fuzz` configures.
 get_target_property(command_sources command SOURCES)
-list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
+list(FILTER command_sources INCLUDE REGEX "/cli/(array|files|npy|report|picture/[a-z]*)\\.c$")
 get_target_property(command_libraries command LINK_LIBRARIES)
 list(REMOVE_ITEM command_libraries anylane)
 
 add_library(command_parts STATIC EXCLUDE_FROM_ALL ${command_sources})
 target_include_directories(command_parts PUBLIC $<TARGET_PROPERTY:command,INCLUDE_DIRECTORIES>)
-target_compile_definitions(command_parts PRIVATE $<TARGET_PROPERTY:command,COMPILE_DEFINITIONS>)
 target_link_libraries(command_parts PUBLIC ${command_libraries} test_support)
 set_target_properties(command_parts PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
