@@ -1,22 +1,16 @@
 """Compares Anylane with ONNX Runtime on one model, and shrinks a model on which they disagree."""
 
-import functools
 import warnings
 
 import anylane
 import numpy as np
 import onnx
 import onnxruntime
-from anylane._devices import shared_context
 from onnx import helper
 
 # Of each element's own size plus the tensor's typical one. A wrong tap or a misplaced element is near 1.
 TOLERANCES = {None: 1e-4, "fp16": 2e-2}
 THREADS = 2
-
-
-# Opening a GPU takes longer than a graph does.
-keep_open = functools.cache(shared_context)
 
 
 def reference(model, feeds):
@@ -46,7 +40,6 @@ def _difference(name, actual, expected, tolerance):
 def disagreement(model, feeds, device, precision):
     """Says what is wrong, if anything. One loaded model takes all the feeds, so a run's leftovers would show."""
     expectations = reference(model, feeds)
-    keep_open(device, THREADS)
     try:
         with warnings.catch_warnings(action="error", category=RuntimeWarning):
             loaded = anylane.load(model.SerializeToString(), device=device, precision=precision, threads=THREADS)

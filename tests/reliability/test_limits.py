@@ -108,14 +108,14 @@ def assert_refused_under_caps(folder, arguments, message):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_model(name, tmp_path):
+def test_model_past_a_limit(name, tmp_path):
     make, message = MODELS[name]
     (tmp_path / "model").write_bytes(make())
     assert_refused_under_caps(tmp_path, ["bench", "model"], message)
 
 
 @pytest.mark.parametrize("name", PICTURES)
-def test_picture(name, tmp_path):
+def test_picture_past_a_limit(name, tmp_path):
     content, message = PICTURES[name]
     (tmp_path / "picture").write_bytes(content)
     (tmp_path / "model").write_bytes(tiny_models.MEAN_COLOUR)
