@@ -83,6 +83,7 @@ bool video_read(Video *video, Picture *frame, double *seconds, Cue **cue) {
     if (interruption) return video->is_live;
     VideoFrame read;
     if (!check_video(video->source, module->read(video->recording, &read))) return false;
+    video->break_off = read.break_off;
     if (!(*cue = read.cue)) return true;
 
     const anl_image *image = &read.image;
@@ -120,5 +121,9 @@ bool video_close(Video *video, bool complete) {
     handle_interruptions(SIG_DFL);
     int signal_number = atomic_exchange(&interruption, 0);
     if (signal_number && !video->is_live) raise(signal_number);
+    if (complete && !signal_number && video->break_off) {
+        check_video(video->source, video->break_off);
+        return FAIL("%s: it broke off, and what came before is kept", video->source);
+    }
     return complete;
 }

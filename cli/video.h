@@ -9,6 +9,7 @@
 typedef struct Video {
     const char *source, *destination;
     bool is_live;
+    int break_off;      // the failure that ended a live source
     size_t frame_count; // an estimate, or 0
     Recording *recording;
     Output output;
@@ -25,5 +26,5 @@ bool video_read(Video *video, Picture *frame, double *seconds, Cue **cue);
 // Does nothing without a destination.
 bool video_write(Video *video, const Picture *frame, const Cue *cue);
 void video_release(Cue *cue);
-// Keeps the destination only if the work was `complete`.
+// Keeps the destination only if the work was `complete`, which it is as far as a live source went.
 bool video_close(Video *video, bool complete);

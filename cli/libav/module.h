@@ -20,7 +20,8 @@ typedef struct VideoSource {
 typedef struct VideoFrame {
     anl_image image; // 8-bit RGB, upright; it lasts until the next read. Its pixels are NULL at the end.
     double seconds;
-    Cue *cue; // for the caller to release
+    int break_off; // at the end of a live source, the failure that ended it, or 0
+    Cue *cue;      // for the caller to release
 } VideoFrame;
 
 // Negative results are failures, which `explain` puts into words.

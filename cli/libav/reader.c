@@ -100,7 +100,9 @@ static int read_packet(Reader *reader) {
     av_packet_unref(packet);
     int result = av_read_frame(reader->input, packet);
     if (result == AVERROR(EAGAIN)) return 0;
-    // However a live source ends, what came before is good.
+    // However a live source ends, what came before is good. Demuxers pass off some failures as the end.
+    if (result < 0 && reader->is_live)
+        reader->break_off = result != AVERROR_EOF ? result : reader->input->pb ? reader->input->pb->error : 0;
     if (result == AVERROR_EOF || (result < 0 && reader->is_live))
         return ended_early(reader) ? FAILURE_CUT_SHORT : avcodec_send_packet(reader->decoder, NULL);
     CHECK(result);
@@ -150,8 +152,8 @@ static int64_t frame_time(const Reader *reader) {
 
 int recording_read(Recording *recording, VideoFrame *frame) {
     Reader *reader = &recording->reader;
-    *frame = (VideoFrame){0};
     int decoded = decode_frame(reader);
+    *frame = (VideoFrame){.break_off = reader->break_off};
     if (decoded <= 0) return decoded == 0 && !reader->frames_read ? AVERROR_STREAM_NOT_FOUND : decoded;
     reader->pending.time = frame_time(reader);
     reader->frames_read++;

@@ -57,6 +57,7 @@ typedef struct Reader {
     Cue pending; // the time of the last frame, and the sound since
     int64_t frames_read;
     double seconds_read;
+    int break_off;
 } Reader;
 
 // One stream of the file that is written. Sound that its container can hold is copied, and then has no codecs.

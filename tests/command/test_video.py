@@ -1,5 +1,6 @@
 """Video files, devices and streams through the command. The ffmpeg program makes the sources and judges the results."""
 
+import contextlib
 import http.server
 import json
 import os
@@ -60,6 +61,16 @@ def first_picture(name, width):
 def sound(name):
     """Eight samples a millisecond, from the start of the file."""
     return np.frombuffer(ffmpeg(f"-i {name} -af aresample=8000:first_pts=0 -ac 1 -f f32le -"), np.float32)
+
+
+@contextlib.contextmanager
+def serving(handler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def test_frames_rate_and_sound_are_kept(command):
@@ -125,14 +136,21 @@ def test_ctrl_c_ends_a_device_and_keeps_its_recording():
     assert np.abs(sound("out.mp4")).max() > 0.1
 
 
+def test_a_stream_that_breaks_off_is_kept_and_reported(copy):
+    class Breaking(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            content = ffmpeg(f"{CLIP} -f mpegts -")
+            self.wfile.write(f"HTTP/1.0 200 OK\r\nContent-Length: {2 * len(content)}\r\n\r\n".encode() + content)
+
+    with serving(Breaking) as address:
+        assert "broke off" in copy(address, "out.mp4", status=1).stderr
+    assert len(picture_times("out.mp4")) == 18
+
+
 def test_a_stream(copy):
     ffmpeg(f"{CLIP} -c:a aac -hls_time 0.2 -g 6 live.m3u8")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            copy(f"http://127.0.0.1:{server.server_port}/live.m3u8", "out.mp4")
-            assert "404" in copy(f"http://127.0.0.1:{server.server_port}/missing", "none.mp4", status=1).stderr
-        finally:
-            server.shutdown()
+    with serving(http.server.SimpleHTTPRequestHandler) as address:
+        copy(f"{address}/live.m3u8", "out.mp4")
+        assert "404" in copy(f"{address}/missing", "none.mp4", status=1).stderr
     np.testing.assert_allclose(np.diff(picture_times("out.mp4")), np.full(17, 1001 / 30000), atol=1e-3)
     assert np.abs(sound("out.mp4")).max() > 0.1
