@@ -1,21 +1,21 @@
 // Outlines, masks, keypoints and labels, in a colour for each class and at a size that suits the picture.
 #include "annotate.h"
+#include "base/text.h"
 #include "report.h"
 
 #include <ft2build.h>
 #include FT_FREETYPE_H
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 // The font is part of the program, so labels look the same on every machine.
-__asm__(".pushsection .rodata\n"
+__asm__(".data\n"
         "font_bytes: .incbin \"" FONT_PATH "\"\n"
         ".balign 4\n"
         "font_size: .int font_size - font_bytes\n"
-        ".popsection");
-extern __attribute__((visibility("hidden"))) const uint8_t font_bytes[];
-extern __attribute__((visibility("hidden"))) const int32_t font_size;
+        ".text");
+extern const uint8_t font_bytes[] __asm__("font_bytes");
+extern const int32_t font_size __asm__("font_size");
 
 typedef struct Colour {
     float rgb[3];
@@ -103,9 +103,10 @@ static void draw_shapes(const Pen *pen, const anl_detection *detection) {
 
 // Gives the text's width. Without a pen it only measures.
 static int draw_text(const Pen *pen, FT_Face font, const char *text, int left, int baseline) {
-    int x = left, length;
-    for (wchar_t letter; (length = mbtowc(&letter, text, strlen(text))) > 0; text += length) {
-        if (FT_Load_Char(font, (FT_ULong)letter, FT_LOAD_NO_HINTING | (pen ? FT_LOAD_RENDER : 0))) continue;
+    int x = left;
+    uint32_t letter;
+    for (size_t length; *text && (length = character_decode(text, &letter)); text += length) {
+        if (FT_Load_Char(font, letter, FT_LOAD_NO_HINTING | (pen ? FT_LOAD_RENDER : 0))) continue;
         const FT_GlyphSlotRec *glyph = font->glyph;
         for (int row = 0; pen && row < (int)glyph->bitmap.rows; row++)
             for (int column = 0; column < (int)glyph->bitmap.width; column++)
@@ -117,9 +118,9 @@ static int draw_text(const Pen *pen, FT_Face font, const char *text, int left, i
 }
 
 static bool font_has_letters(FT_Face font, const char *text) {
-    int length;
-    for (wchar_t letter; (length = mbtowc(&letter, text, strlen(text))) > 0; text += length)
-        if (!FT_Get_Char_Index(font, (FT_ULong)letter)) return false;
+    uint32_t letter;
+    for (size_t length; *text && (length = character_decode(text, &letter)); text += length)
+        if (!FT_Get_Char_Index(font, letter)) return false;
     return !*text;
 }
 
@@ -127,7 +128,7 @@ static bool font_has_letters(FT_Face font, const char *text) {
 static void draw_label(Pen pen, const anl_detection *detection) {
     const anl_class *label = &detection->label;
     char *text = label->name && font_has_letters(pen.font, label->name)
-                     ? format_text("%.100s %.2f", label->name, label->score)
+                     ? format_text("%s %.2f", label->name, label->score)
                      : format_text("%d: %.2f", label->index, label->score);
     int margin = (int)pen.thickness, ascent = (int)pen.font->size->metrics.ascender / 64;
     int width = draw_text(NULL, pen.font, text, 0, 0) + 2 * margin,

@@ -56,10 +56,12 @@ static void array_set_element(Array *array, int64_t index, float value) {
 void array_fill_randomly(Array *array) {
     bool is_float = strstr(dtype_label(array->dtype), "float");
     float limit = is_float ? 1 : array->dtype == ANL_UINT8 ? 256 : 2;
-    unsigned short state[3] = {1, 2, 3};
+    uint64_t state = 1;
     array->data = allocate(array_bytes(array), 1);
-    for (int64_t index = 0, count = element_count(&array->shape); index < count; index++)
-        array_set_element(array, index, limit * (float)(nrand48(state) >> 7) * 0x1p-24f);
+    for (int64_t index = 0, count = element_count(&array->shape); index < count; index++) {
+        state = state * 6364136223846793005U + 1442695040888963407U; // Knuth's, whose high bits are the good ones
+        array_set_element(array, index, limit * (float)(state >> 40) * 0x1p-24f);
+    }
 }
 
 static bool take_raw(const char *path, Bytes *file, Array *array) {

@@ -23,21 +23,29 @@ static void add_path(Batch *batch, const char *path) {
     json_array_append_new(batch->paths, json_string_nocheck(path));
 }
 
-static int is_source_entry(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && entry->d_type != DT_DIR && path_has_extension(entry->d_name, SOURCE_EXTENSIONS);
+static int compare_paths(const void *first, const void *second) {
+    return strcmp(*(char *const *)first, *(char *const *)second);
 }
 
 static bool add_folder(Batch *batch, const char *folder) {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_source_entry, alphasort);
-    if (count < 0) return FAIL("%s: %s", folder, strerror(errno));
-    for (int index = 0; index < count; index++) {
-        char *path = format_text("%s%s%s", folder, *path_name(folder) ? "/" : "", entries[index]->d_name);
-        add_path(batch, path);
+    DIR *entries = opendir(folder);
+    if (!entries) return FAIL("%s: %s", folder, strerror(errno));
+    json_t *found = json_array();
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        char *path = format_text("%s%s%s", folder, *path_name(folder) ? "/" : "", entry->d_name);
+        if (entry->d_name[0] != '.' && path_has_extension(path, SOURCE_EXTENSIONS) && !path_is_folder(path))
+            json_array_append_new(found, json_string_nocheck(path));
         free(path);
-        free(entries[index]);
     }
-    free(entries);
+    closedir(entries);
+
+    size_t count = json_array_size(found);
+    const char **paths = allocate(count, sizeof *paths);
+    for (size_t index = 0; index < count; index++) paths[index] = json_string_value(json_array_get(found, index));
+    qsort(paths, count, sizeof *paths, compare_paths);
+    for (size_t index = 0; index < count; index++) add_path(batch, paths[index]);
+    free(paths);
+    json_decref(found);
     return count > 0 || FAIL("%s: the folder holds no pictures (" PICTURE_EXTENSIONS ") or videos", folder);
 }
 

@@ -1,6 +1,8 @@
 // Whole files in, whole files out.
 #include "files.h"
+#include "base/file.h"
 #include "report.h"
+#include "system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,15 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Files are known by device and inode, which sees through links and different spellings of a path.
+// By their identities.
 static json_t *protected_files;
 static pthread_mutex_t protection_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static char *file_identity(const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0) return NULL;
-    return format_text("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
-}
 
 static void protect_as(const char *path, const char *role) {
     char *identity = file_identity(path);
@@ -69,10 +65,11 @@ bool file_read(const char *path, Bytes *bytes) {
 
 // A folder that cannot be made shows when the file is opened.
 static void make_parent_folders(char *path) {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = path; (slash = strpbrk(slash + 1, PATH_SEPARATORS));) {
+        char separator = *slash;
         *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
+        folder_make(path);
+        *slash = separator;
     }
 }
 
@@ -87,7 +84,7 @@ static FILE *open_unnamed_beside(const char *path) {
     return descriptor < 0 ? NULL : fdopen(descriptor, "wb");
 }
 
-bool output_name_draft(Output *output) {
+static bool name_draft(Output *output) {
     if (!output->unnamed) return true;
     char *link = format_text(DESCRIPTORS "/%d", fileno(output->stream));
     output->unnamed = linkat(AT_FDCWD, link, AT_FDCWD, output->draft, AT_SYMLINK_FOLLOW) != 0;
@@ -100,10 +97,19 @@ static FILE *open_unnamed_beside(const char *path) {
     return NULL;
 }
 
-bool output_name_draft(Output *output) {
+static bool name_draft(Output *output) {
     return !output->unnamed;
 }
 #endif
+
+bool output_check(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return true;
+    pthread_mutex_lock(&protection_lock);
+    bool is_free = may_replace(path);
+    pthread_mutex_unlock(&protection_lock);
+    return is_free;
+}
 
 bool output_open(Output *output, const char *path) {
     static atomic_uint draft_count;
@@ -125,7 +131,7 @@ bool output_open(Output *output, const char *path) {
 static bool publish_draft(const Output *output) {
     pthread_mutex_lock(&protection_lock);
     bool published = may_replace(output->path) &&
-                     (rename(output->draft, output->path) == 0 || FAIL("%s: %s", output->path, strerror(errno)));
+                     (file_move(output->draft, output->path) || FAIL("%s: %s", output->path, strerror(errno)));
     if (published) protect_as(output->path, "another output");
     pthread_mutex_unlock(&protection_lock);
     return published;
@@ -133,7 +139,7 @@ static bool publish_draft(const Output *output) {
 
 bool output_close(Output *output, bool complete) {
     bool written = fflush(output->stream) == 0 && !ferror(output->stream);
-    if (complete && written) complete = output_name_draft(output);
+    if (complete && written) complete = name_draft(output);
     written &= fclose(output->stream) == 0;
     complete = complete && (written || FAIL("%s: %s", output->path, strerror(errno)));
     if (!output->draft) return complete;
@@ -151,8 +157,9 @@ bool file_write_json(const char *path, const json_t *value) {
 }
 
 const char *path_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    const char *name = path + strlen(path);
+    while (name > path && !strchr(PATH_SEPARATORS, name[-1])) name--;
+    return name;
 }
 
 const char *path_extension(const char *path) {

@@ -23,10 +23,10 @@ typedef struct Output {
     FILE *stream;
 } Output;
 
+// Whether an output may go there, so that long work need not be done to find out.
+bool output_check(const char *path);
 // Creates missing folders.
 bool output_open(Output *output, const char *path);
-// For a writer that opens the draft by its name.
-bool output_name_draft(Output *output);
 // Puts the file in its place if it is `complete` and was written without error, and otherwise discards it.
 bool output_close(Output *output, bool complete);
 

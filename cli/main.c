@@ -2,9 +2,9 @@
 #include "engine.h"
 #include "job.h"
 #include "report.h"
+#include "system.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -71,8 +71,7 @@ static int dispatch(int count, char **arguments) {
 }
 
 int main(int count, char **arguments) {
-    setlocale(LC_CTYPE, "C.UTF-8");
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    terminal_prepare();
     if (count < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -60,7 +60,8 @@ static bool carry_picture(Relay *relay, size_t index) {
     if (index >= relay->count) return false;
     const Source *source = &relay->sources[index];
     Item item = {source->path, .frame = -1};
-    if (!work_in_turn(relay, index, &item, picture_read(item.path, &item.picture)) ||
+    bool is_read = (!source->output || picture_check_output(source->output)) && picture_read(item.path, &item.picture);
+    if (!work_in_turn(relay, index, &item, is_read) ||
         (source->output && !picture_write(source->output, &item.picture)))
         relay->failed = true;
     picture_free(&item.picture);

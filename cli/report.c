@@ -1,5 +1,7 @@
 // Printing results, notes and progress.
 #include "report.h"
+#include "base/text.h"
+#include "system.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -7,9 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
-#include <wchar.h>
-#include <wctype.h>
 
 static FILE *results;
 
@@ -42,20 +41,9 @@ double now_ms(void) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-static void mend_text(char *text, bool keep_controls) {
-    for (char *end = text + strlen(text); text < end;) {
-        wchar_t letter;
-        size_t length = mbrtowc(&letter, text, (size_t)(end - text), &(mbstate_t){0});
-        bool valid = length <= 4 && letter <= 0x10ffff;
-        if (!valid) length = 1;
-        if (!valid || (!keep_controls && iswcntrl((wint_t)letter))) memset(text, '?', length);
-        text += length;
-    }
-}
-
 __attribute__((format(printf, 2, 0))) static void write_line(FILE *stream, const char *format, va_list arguments) {
     char *line = format_list(format, arguments);
-    mend_text(line, false);
+    text_mend(line, false);
     progress_clear();
     fprintf(stream, "%s\n", line);
     free(line);
@@ -77,7 +65,7 @@ static _Atomic bool progress_is_shown;
 
 void progress_show(size_t done, size_t total, double start_ms) {
     static const char full[] = "##############################";
-    if (!isatty(STDERR_FILENO)) return;
+    if (!stderr_is_terminal()) return;
     int width = sizeof full - 1;
     double rate = (double)done * 1e3 / (now_ms() - start_ms);
     if (total >= done)
@@ -119,7 +107,7 @@ void print_json(json_t *value) {
 json_t *json_text(const char *text) {
     if (!text) return json_null();
     char *mended = format_text("%s", text);
-    mend_text(mended, true);
+    text_mend(mended, true);
     json_t *value = json_string(mended);
     free(mended);
     return value;

@@ -1,8 +1,8 @@
 // Loading the video module, telling kinds of source apart, and Ctrl-C.
 #include "video.h"
 #include "report.h"
+#include "system.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -16,8 +16,8 @@ static bool load_module(const char *source) {
     static const char *const names[] = {VIDEO_MODULES NULL};
     if (!names[0]) return FAIL("%s: this anylane was built without video", source);
     for (const char *const *name = names; *name && !module; name++) {
-        void *library = dlopen(*name, RTLD_NOW);
-        if (library) module = ((const VideoModule *(*)(void))dlsym(library, "anylane_video_module"))();
+        ModuleFunction describe = module_find(*name, "anylane_video_module");
+        if (describe) module = ((const VideoModule *(*)(void))describe)();
     }
     return module || FAIL("%s: video needs the shared libraries of FFmpeg " VIDEO_VERSIONS
                           ", which were not found; install your system's ffmpeg package",
@@ -73,7 +73,7 @@ bool video_open(Video *video, const char *source, const char *destination) {
     *video = (Video){source, destination, parsed.is_live};
     if (destination && !path_has_extension(destination, WRITABLE_VIDEO_EXTENSIONS))
         return FAIL("%s: a video's name must end in one of " WRITABLE_VIDEO_EXTENSIONS, destination);
-    if (!load_module(source)) return false;
+    if ((destination && !output_check(destination)) || !load_module(source)) return false;
     handle_interruptions(note_interruption);
     return check_video(source, module->open(&parsed, &video->recording, &video->frame_count));
 }

@@ -1,14 +1,16 @@
 // anylane run: tensors from files in, tensors to files out.
 #include "engine.h"
 #include "report.h"
+#include "system.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // A file name for the tensor that stays inside the folder, is not hidden, and is not yet in `taken`.
 static char *choose_file_name(const char *tensor, json_t *taken) {
     char *stem = format_text("%.200s", *tensor ? tensor : "_");
     for (char *letter = stem; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '/' || *letter == '\\') *letter = '_';
+        if ((unsigned char)*letter < ' ' || strchr(FORBIDDEN_IN_NAMES, *letter)) *letter = '_';
     if (*stem == '.') *stem = '_';
 
     char *name = format_text("%s", stem);

@@ -28,9 +28,10 @@ foreach(prefix IN LISTS installed)
         target_link_libraries(${module} PRIVATE ${library})
     endforeach()
     target_link_libraries(${module} PRIVATE m)
-    # Besides the system's folders: the lib/ of a conda environment around a wheel.
-    set_target_properties(${module} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-                          INSTALL_RPATH $ORIGIN$<$<BOOL:${SKBUILD}>:/../../../..>)
+    if(SKBUILD) # Besides the system's folders: the lib/ of a conda environment around a wheel.
+        set_target_properties(${module} PROPERTIES INSTALL_RPATH ${ANYLANE_ORIGIN}/../../../..)
+    endif()
+    anylane_ship(${module} PRIVATE)
     add_dependencies(command ${module})
     string(PREPEND modules "\"$<TARGET_FILE_NAME:${module}>\",")
     list(APPEND versions ${version})

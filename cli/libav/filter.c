@@ -5,11 +5,11 @@
 
 static char *describe_graph(const AVFrame *first, AVRational time_base, const char *chain) {
     if (first->width)
-        return av_asprintf("buffer@in=video_size=%dx%d:pix_fmt=%d:time_base=%d/%d,%s,buffersink@out", first->width,
+        return av_asprintf("buffer=video_size=%dx%d:pix_fmt=%d:time_base=%d/%d,%s,buffersink", first->width,
                            first->height, first->format, time_base.num, time_base.den, chain);
     char layout[256];
     av_channel_layout_describe(&first->ch_layout, layout, sizeof layout);
-    return av_asprintf("abuffer@in=sample_rate=%d:sample_fmt=%s:channel_layout='%s':time_base=%d/%d,%s,abuffersink@out",
+    return av_asprintf("abuffer=sample_rate=%d:sample_fmt=%s:channel_layout='%s':time_base=%d/%d,%s,abuffersink",
                        first->sample_rate, av_get_sample_fmt_name(first->format), layout, time_base.num, time_base.den,
                        chain);
 }
@@ -22,10 +22,9 @@ int filter_open(Filter *filter, const AVFrame *first, AVRational time_base, cons
     int result = avfilter_graph_parse_ptr(filter->graph, description, NULL, NULL, NULL);
     av_free(description);
     CHECK(result);
-    CHECK(avfilter_graph_config(filter->graph, NULL));
-    filter->entrance = avfilter_graph_get_filter(filter->graph, first->width ? "buffer@in" : "abuffer@in");
-    filter->exit = avfilter_graph_get_filter(filter->graph, first->width ? "buffersink@out" : "abuffersink@out");
-    return filter->entrance && filter->exit ? 0 : AVERROR_FILTER_NOT_FOUND;
+    filter->entrance = filter->graph->filters[0];
+    filter->exit = filter->graph->filters[filter->graph->nb_filters - 1]; // before converters are added
+    return avfilter_graph_config(filter->graph, NULL);
 }
 
 int filter_take(Filter *filter) {

@@ -28,9 +28,9 @@ static void cue_release(Cue *cue) {
 }
 
 static void explain(int failure, char *text, size_t size) {
-    const char *own = failure == FAILURE_CUT_SHORT          ? "the video is cut short"
-                      : failure == AVERROR_STREAM_NOT_FOUND ? "it holds no video"
-                      : failure == AVERROR_INVALIDDATA      ? "it is damaged, or is not a video"
+    const char *own = failure == FAILURE_CUT_SHORT || failure == AVERROR_EOF ? "the video is cut short"
+                      : failure == AVERROR_STREAM_NOT_FOUND                  ? "it holds no video"
+                      : failure == AVERROR_INVALIDDATA                       ? "it is damaged, or is not a video"
                       : failure == AVERROR_DEMUXER_NOT_FOUND || failure == AVERROR_DECODER_NOT_FOUND
                           ? "this FFmpeg was built without the means to read it"
                       : failure == AVERROR_ENCODER_NOT_FOUND ? "this FFmpeg has no encoder for it; try .mp4"

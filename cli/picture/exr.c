@@ -4,7 +4,6 @@
 
 #include <openexr.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct ExrFile {
     exr_context_t context;
@@ -46,7 +45,8 @@ static int64_t size_of(exr_const_context_t context, void *user) {
 static int64_t write_at(exr_const_context_t context, void *user, const void *source, uint64_t size, uint64_t offset,
                         exr_stream_error_func_ptr_t fail) {
     (void)context, (void)fail;
-    return pwrite(fileno(((ExrFile *)user)->stream), source, size, (off_t)offset);
+    FILE *stream = ((ExrFile *)user)->stream;
+    return fseeko(stream, (off_t)offset, SEEK_SET) == 0 ? (int64_t)fwrite(source, 1, size, stream) : -1;
 }
 
 static exr_context_initializer_t initializer_for(ExrFile *file) {

@@ -5,12 +5,13 @@
 #include <string.h>
 #include <turbojpeg.h>
 
-// Cameras write many harmless oddities, which the library calls warnings. Missing pixels are not among them.
+// Cameras write many harmless oddities, which the library calls warnings. Missing pixels are not among them;
+// the library reports those as a "Premature end" or a "premature end".
 static bool jpeg_check(const char *path, tjhandle codec, int result) {
     if (result == 0) return true;
     bool is_fatal = tj3GetErrorCode(codec) == TJERR_FATAL;
     const char *message = tj3GetErrorStr(codec);
-    return !(is_fatal || strcasestr(message, "premature end")) || FAIL("%s: %s", path, message);
+    return !(is_fatal || strstr(message, "remature end")) || FAIL("%s: %s", path, message);
 }
 
 // Inks are stored inverted, following Adobe.

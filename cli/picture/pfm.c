@@ -2,7 +2,6 @@
 #include "picture/codecs.h"
 #include "report.h"
 
-#include <byteswap.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +20,8 @@ bool pfm_decode(const char *path, Bytes file, Picture *picture) {
     size_t stride = picture->image.stride;
     for (int y = (int)height - 1; y >= 0; y--, next += stride) {
         uint32_t *row = memcpy(picture_row(picture, y), next, stride);
-        for (size_t index = 0; scale > 0 && index < stride / sizeof *row; index++) row[index] = bswap_32(row[index]);
+        for (size_t index = 0; scale > 0 && index < stride / sizeof *row; index++)
+            row[index] = __builtin_bswap32(row[index]);
     }
     return true;
 }

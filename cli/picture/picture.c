@@ -39,11 +39,15 @@ bool picture_read(const char *path, Picture *picture) {
     return read;
 }
 
+bool picture_check_output(const char *path) {
+    if (path_has_extension(path, PICTURE_EXTENSIONS)) return output_check(path);
+    return FAIL("%s: a picture's name must end in one of " PICTURE_EXTENSIONS, path);
+}
+
 bool picture_write(const char *path, Picture *picture) {
+    if (!picture_check_output(path)) return false;
     const Codec *codec = codecs;
-    while (!path_has_extension(path, codec->extensions))
-        if (++codec == codecs + COUNT_OF(codecs))
-            return FAIL("%s: a picture's name must end in one of " PICTURE_EXTENSIONS, path);
+    while (!path_has_extension(path, codec->extensions)) codec++;
 
     int channels = picture_channels(picture);
     if (channels % 2 == 0 && !codec->holds_alpha) channels--;

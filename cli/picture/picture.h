@@ -15,6 +15,8 @@ typedef struct Picture {
 
 // The format is told from the content.
 bool picture_read(const char *path, Picture *picture);
+// Whether a picture may be written under that name.
+bool picture_check_output(const char *path);
 // The format is told from the extension. The picture is first converted to what that format can hold.
 bool picture_write(const char *path, Picture *picture);
 // Integer samples are taken to be sRGB and floats linear. Colour is never made grey.

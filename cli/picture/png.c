@@ -28,7 +28,8 @@ static bool apply_exif_chunk(const char *path, png_structp png, png_infop info, 
     png_bytep tags;
     if (!png_get_eXIf_1(png, info, &size, &tags)) return true;
     Bytes exif = {allocate(sizeof prefix + size, 1), sizeof prefix + size};
-    memcpy(mempcpy(exif.data, prefix, sizeof prefix), tags, size);
+    memcpy(exif.data, prefix, sizeof prefix);
+    memcpy(exif.data + sizeof prefix, tags, size);
     bool applied = picture_apply_exif(path, picture, exif);
     free(exif.data);
     return applied;

@@ -148,6 +148,16 @@ def test_detect_writes_every_format(command, tmp_path):
     assert drawn[80:160, 64].all() and drawn[160, 64:192].all() and not drawn[83:157, 67:189].any()
 
 
+def test_a_name_is_drawn_if_the_font_has_its_letters(command, tmp_path):
+    def drawn(names):
+        (tmp_path / "yolo.onnx").write_bytes(detector([[2, 30, 60, 60, 0.9, 0]], {"names": names}))
+        command("detect", "yolo.onnx", "a.png", "-o", "out.png")
+        return pixels(tmp_path / "out.png").tobytes()
+
+    Image.new("RGB", (128, 128)).save(tmp_path / "a.png")
+    assert drawn("['猫']") == drawn("[]") != drawn("['кот']") != drawn("['кит']")
+
+
 @pytest.mark.parametrize("box", [[8, 8, 40, 30], [0, 0, 64, 64], [8, 0, 40, 64]])
 def test_masks_are_coco_run_lengths(command, tmp_path, box):
     content = detector([[*box, 0.9, 0, 1]], prototypes=random(1, 16, 16) + 1)

@@ -115,7 +115,7 @@ def test_a_phones_video_is_turned_upright_and_odd_sizes_are_padded(copy):
 
 
 def test_a_damaged_video_leaves_nothing(copy):
-    ffmpeg(f"{CLIP} -movflags faststart whole.mp4 whole.mkv")
+    ffmpeg(f"{CLIP} -movflags faststart whole.mp4 -c:a aac whole.mkv")
     Path("bad.avi").write_text("not a video")
     for kind in ("mp4", "mkv"):
         Path(f"bad.{kind}").write_bytes(Path(f"whole.{kind}").read_bytes()[:-2500])
