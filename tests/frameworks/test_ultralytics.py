@@ -1,6 +1,8 @@
 """ultralytics' predict, track and val on Anylane, against the same calls on PyTorch and ONNX Runtime."""
 
 import copy
+import itertools
+import re
 import shutil
 import socket
 
@@ -12,6 +14,8 @@ import pytest
 import skimage.data
 import torch
 import yaml
+from anylane.ultralytics import _inference, _stages
+from PIL import Image
 from tiny_models import photograph
 from ultralytics import YOLO
 from ultralytics.nn import tasks
@@ -35,14 +39,28 @@ FAMILIES = {
 
 @pytest.fixture(autouse=True)
 def runs(monkeypatch, tmp_path):
-    """The device of each run on Anylane. No test may look up a host."""
+    """The device of each run of a YOLO on Anylane. No test may look up a host."""
     devices, hosts, run = [], [], anylane.Model.run
-    monkeypatch.setattr(anylane.Model, "run", lambda model, x: devices.append(model.device.kind) or run(model, x))
+
+    def counted_run(model, inputs, **options):
+        if model.inputs[0].name == "images":
+            devices.append(model.device.kind)
+        return run(model, inputs, **options)
+
+    monkeypatch.setattr(anylane.Model, "run", counted_run)
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: hosts.append(host) or [])
     monkeypatch.chdir(tmp_path)
     yield devices
     anylane.ultralytics.disable()
     assert not hosts
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The source, device and precision of each YOLO that is loaded."""
+    calls = []
+    monkeypatch.setattr(_inference, "load", lambda *given: calls.append(given) or anylane.load(*given))
+    return calls
 
 
 def small_checkpoint(family, folder):
@@ -97,39 +115,77 @@ def assert_same_results(found, expected):
                 np.testing.assert_allclose(ours[name], part, rtol=1e-3, atol=1e-3, err_msg=name)
 
 
+def data_set(task, results, folder):
+    """Labelled with the given results, so that the same network scores well on it."""
+    if task == "classify":
+        for split, index in itertools.product(("train", "val"), range(3)):
+            (folder / split / str(index)).mkdir(parents=True)
+            Image.fromarray(results[index % 2].orig_img[..., ::-1]).save(folder / split / str(index) / "picture.png")
+        return folder
+    for part in ("images", "labels", "masks", "depth"):
+        (folder / part).mkdir(parents=True)
+    for index, result in enumerate(results):
+        Image.fromarray(result.orig_img[..., ::-1]).save(folder / f"images/{index}.png")
+        if task == "semantic":
+            Image.fromarray(np.uint8(result.semantic_mask.data)).save(folder / f"masks/{index}.png")
+        elif task == "depth":
+            np.save(folder / f"depth/{index}.npy", result.depth.data)
+        else:
+            result.save_txt(labels := folder / f"labels/{index}.txt")
+            labels.write_text(re.sub(r"-\S+", "0", labels.read_text()))
+    description = {"train": "images", "val": "images", "names": results[0].names, "kpt_shape": [17, 3]}
+    (folder / "data.yaml").write_text(
+        yaml.safe_dump(description | ({"masks_dir": "masks"} if task == "semantic" else {}))
+    )
+    return folder / "data.yaml"
+
+
 @pytest.mark.parametrize("task", FAMILIES)
-def test_every_task_predicts_from_a_checkpoint_and_from_a_file(task, tmp_path, runs, monkeypatch):
+def test_every_task_from_a_checkpoint_and_from_a_file(task, tmp_path, runs, loads):
     checkpoint, options = small_checkpoint(FAMILIES[task], tmp_path), {"imgsz": SIZE, "max_det": 5}
     expected = YOLO(checkpoint).predict(PICTURES, **options)
     first, second = (next(iter(parts_of(result).values())) for result in expected)
     assert first.shape != second.shape or not np.allclose(first, second, rtol=1e-2)
 
-    sources, load, before = [], anylane.Model.__init__, set(tmp_path.iterdir())
-    monkeypatch.setattr(anylane.Model, "__init__", lambda *given: sources.append(given[1]) or load(*given))
+    before = set(tmp_path.iterdir())
     anylane.ultralytics.enable()
     assert_same_results(YOLO(checkpoint).predict(PICTURES, device="vulkan:cpu", **options), expected)
     assert set(tmp_path.iterdir()) == before
 
-    (tmp_path / "small.onnx").write_bytes(sources[0])
+    (tmp_path / "small.onnx").write_bytes(loads[0][0])
     found = YOLO("small.onnx").predict(PICTURES, device="cpu", **options)
+    validation = {"data": data_set(task, expected, tmp_path / "data"), "plots": False, "project": tmp_path, **options}
+    validation["max_det"] = 300
+    scores = YOLO("small.onnx").val(device="cpu", **validation).results_dict
     anylane.ultralytics.disable()
     assert_same_results(found, YOLO("small.onnx").predict(PICTURES, **options))
-    assert runs == ["cpu"] * 2
+    assert scores == pytest.approx(YOLO("small.onnx").val(**validation).results_dict, abs=0.002)
+    assert scores["fitness"] > 0
+    assert runs[:3] == ["cpu"] * 3
 
 
-def test_device_is_chosen(detector, detector_file, runs, monkeypatch):
-    asked, load = [], anylane.Model.__init__
-    monkeypatch.setattr(anylane.Model, "__init__", lambda *given: asked.append(given[2:4]) or load(*given))
+def test_device_is_chosen(detector, detector_file, runs, loads):
     expected = YOLO(detector_file).predict(PICTURES[0], max_det=5)
     anylane.ultralytics.enable()
     for options in ({}, {"device": "cpu", "quantize": 16}, {"device": "vulkan:0"}):
         assert_same_results(YOLO(detector_file).predict(PICTURES[0], max_det=5, **options), expected)
     with pytest.raises(anylane.Error, match="no Vulkan GPU"):
         YOLO(detector_file).predict(PICTURES[0], device="vulkan")
-    assert asked == [("auto", None), ("cpu", "fp16"), ("vulkan:0", None), ("gpu", None)]
+    assert [given[1:] for given in loads] == [("auto", None), ("cpu", "fp16"), ("vulkan:0", None), ("gpu", None)]
     for options in ({}, {"device": "cpu"}, {"device": VULKAN, "augment": True}):
         YOLO(detector).predict(PICTURES[0], imgsz=SIZE, **options)
     assert runs == ["cpu", "cpu", "software"]
+
+
+@pytest.mark.parametrize("classes", [None, 2])
+def test_candidates_hold_every_anchor_over_the_threshold(device, classes):
+    anchors = np.random.default_rng(0).random((2, 8, 700), np.float32)
+    best = anchors[:, 4 : 4 + (classes or 4)].max(1)
+    for threshold, columns in [(2, 7), (0.9, (best > 0.9).sum(1).max()), (0.1, 700)]:
+        found = _stages.candidates(anylane.Tensor(anchors, device), classes, threshold)
+        assert found.shape == (2, 8, columns)
+        for kept, given, scores in zip(found, anchors, best, strict=True):
+            assert set(map(tuple, given.T[scores > threshold])) <= set(map(tuple, kept.T))
 
 
 def test_checkpoint_tracks_on_vulkan_and_keeps_its_weights(detector, runs):
@@ -171,18 +227,21 @@ def trained_yolo11n(corpus, folder):
     return folder / "trained.pt"
 
 
-def test_val_gives_the_same_accuracy(corpus, tmp_path, runs, full_size):
+def test_trained_model_gives_the_same_boxes_and_accuracy(corpus, tmp_path, runs, full_size):
     pictures = shutil.copytree(corpus / "coco-val27", tmp_path / "coco", copy_function=shutil.copyfile)
     names = (pictures / "names.txt").read_text().splitlines()
     data = tmp_path / "coco.yaml"
     data.write_text(yaml.safe_dump({"path": str(pictures), "train": "images", "val": "images", "names": names}))
     checkpoint = trained_yolo11n(corpus, tmp_path)
+    samples = [skimage.data.astronaut()[..., ::-1], skimage.data.coffee()[..., ::-1]]
     size, device = (640, VULKAN) if full_size else (256, "vulkan:cpu")
     for source in (YOLO(checkpoint).export(format="onnx", imgsz=size, simplify=False), checkpoint):
         options = {"data": data, "imgsz": size, "plots": False, "project": tmp_path}
         anylane.ultralytics.disable()
         expected = YOLO(source).val(device="cpu", **options).box
+        boxes = YOLO(source).predict(samples, imgsz=size)
         anylane.ultralytics.enable()
+        assert_same_results(YOLO(source).predict(samples, imgsz=size, device=device), boxes)
         runs.clear()
         found = YOLO(source).val(device=device, **options).box
         assert runs

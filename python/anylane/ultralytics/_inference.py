@@ -14,9 +14,11 @@ import ultralytics
 from .._model import Model, load
 from .._native import Error
 from ._export import export_network, head_settings
+from ._stages import candidates, normalise
 
 try:
     from ultralytics.engine import predictor, validator
+    from ultralytics.models import yolo
     from ultralytics.nn.autobackend import AutoBackend
     from ultralytics.nn.backends.base import BaseBackend
     from ultralytics.nn.backends.pytorch import PyTorchBackend
@@ -26,6 +28,14 @@ try:
     _BACKENDS = AutoBackend._BACKEND_MAP
     _THEIR_BACKENDS = {name: _BACKENDS[name] for name in ("onnx", "pt")}
     _THEIR_SELECTORS = {module: module.select_device for module in (predictor, validator)}
+    _their_preprocess = predictor.BasePredictor.preprocess
+    # These use the input only for its shape, and the output only for the boxes over the threshold.
+    _PLAIN_PREDICTORS = (
+        yolo.detect.DetectionPredictor,
+        yolo.segment.SegmentationPredictor,
+        yolo.pose.PosePredictor,
+        yolo.obb.OBBPredictor,
+    )
     _read_metadata = BaseBackend.read_metadata
 except (ImportError, AttributeError, KeyError) as cause:
     raise Error(f"ultralytics {ultralytics.__version__} lacks a hook that Anylane needs: {cause}") from cause
@@ -43,56 +53,69 @@ def vulkan_device(device: object) -> str | None:
     return str(device) if which.isdigit() else which or "gpu"
 
 
-def _load(source: Path | bytes, device: str, half: bool) -> Model:
-    model = load(source, device, "fp16" if half else None)
-    LOGGER.info(f"Anylane runs the network on {model.device.name}: {model.device_reason}")
-    return model
-
-
-def _run(model: Model, images: torch.Tensor) -> list[Any]:
-    results = model.run(np.asarray(images.numpy(force=True), model.inputs[0].dtype)).values()
-    return [result.astype(np.float32) if result.dtype == np.float16 else result for result in results]
-
-
-class _OnnxBackend(BaseBackend):
+class _Backend(BaseBackend):
     """To ultralytics it is on the CPU and in FP32, which is how the pictures and results travel."""
 
-    def __init__(self, weight: str | Path, device: str, fp16: bool) -> None:
-        self._options = device, fp16
-        super().__init__(weight, _HOST, False)
+    # For the next run: the number of classes if there are other rows too, and the score that a box needs.
+    wanted: tuple[int | None, float] | None = None
 
+    def __init__(self, weight: object, device: str, fp16: bool, **options: object) -> None:
+        self._device, self._half = device, fp16
+        super().__init__(weight, _HOST, False, **options)
+
+    def _load(self, source: Path | bytes) -> Model:
+        model = load(source, self._device, "fp16" if self._half else None)
+        LOGGER.info(f"Anylane runs the network on {model.device.name}: {model.device_reason}")
+        return model
+
+    def _run(self, model: Model, images: torch.Tensor) -> list[Any]:
+        array, first, wanted = images.numpy(force=True), model.outputs[0].name, self.wanted
+        self.wanted = None
+        if array.dtype == np.uint8:
+            operand: object = normalise(array.transpose(0, 2, 3, 1), model)
+        else:
+            operand = np.asarray(array, model.inputs[0].dtype)
+        results = model.run(operand, on_device=[first] if wanted else [])
+        if wanted:
+            results[first] = candidates(results[first], *wanted)
+        return [result.astype(np.float32) if result.dtype == np.float16 else result for result in results.values()]
+
+    def reasons_for_pytorch(self, options: dict[str, object]) -> list[str]:
+        return []
+
+
+class _OnnxBackend(_Backend):
     def load_model(self, weight: str | Path) -> None:
-        self.model = _load(Path(weight), *self._options)
+        self.model = self._load(Path(weight))
         # For a file that has no metadata.
         self.imgsz = list((self.model.inputs[0].shape or [None] * 4)[2:])
         self.dynamic = None in self.imgsz
         self.apply_metadata(_read_metadata(weight))
 
     def forward(self, images: torch.Tensor) -> list[Any]:
-        return _run(self.model, images)
+        return self._run(self.model, images)
 
 
-class _CheckpointBackend(PyTorchBackend):
+class _CheckpointBackend(_Backend, PyTorchBackend):
     """Keeps the PyTorch module, whose head ultralytics goes on adjusting, and runs an export of it."""
 
     def __init__(self, weight: object, device: str, fp16: bool, **options: object) -> None:
-        super().__init__(weight, _HOST, False, **options)
-        self._options = device, fp16
+        super().__init__(weight, device, fp16, **options)
         self._exports: dict[object, Model] = {}
         self._has_warned = False
 
     def forward(self, images: torch.Tensor, **options: object) -> object:
-        if reasons := self._reasons_for_pytorch(options):
+        if reasons := self.reasons_for_pytorch(options):
             if not self._has_warned:
                 LOGGER.warning(f"Anylane leaves this network to PyTorch on the CPU, because of {', '.join(reasons)}")
             self._has_warned = True
             return super().forward(images, **options)
         settings = head_settings(self.model, images)
         if settings not in self._exports:
-            self._exports[settings] = _load(export_network(self.model, images, settings), *self._options)
-        return _run(self._exports[settings], images)
+            self._exports[settings] = self._load(export_network(self.model, images, settings))
+        return self._run(self._exports[settings], images)
 
-    def _reasons_for_pytorch(self, options: dict[str, object]) -> list[str]:
+    def reasons_for_pytorch(self, options: dict[str, object]) -> list[str]:
         if not self.base_model:
             return ["its class"]
         reasons = [name for name, value in options.items() if value is not None and value is not False]
@@ -115,6 +138,25 @@ def _checkpoint_backend(weight: object, device: object, fp16: bool = False, **op
     return _THEIR_BACKENDS["pt"](weight, device, fp16, **options)
 
 
+def _preprocess(self: Any, pictures: Any) -> Any:  # noqa: ANN401
+    """Leaves the pictures in 8 bits and in BGR order, for the backend to convert on the device."""
+    backend = getattr(self.model, "backend", None)
+    options = {name: getattr(self.args, name) for name in ("augment", "embed", "visualize")}
+    if (
+        type(self) not in _PLAIN_PREDICTORS
+        or not isinstance(backend, _Backend)
+        or backend.reasons_for_pytorch(options)
+        or isinstance(pictures, torch.Tensor)
+        or any(picture.dtype != np.uint8 or picture.shape[2:] != (3,) for picture in pictures)
+    ):
+        return _their_preprocess(self, pictures)
+    is_split = backend.metadata.get("dynamic") is False and len(pictures) > backend.batch
+    if not backend.end2end and not is_split:  # The parts of a batch must come back with one shape.
+        backend.wanted = None if self.args.task == "detect" else len(backend.names), self.args.conf
+    boxed = self.pre_transform(pictures)
+    return torch.from_numpy(np.stack(boxed)).permute(0, 3, 1, 2)
+
+
 def _noting_request(select: Callable[..., object]) -> Callable[..., object]:
     def select_device(device: object = "", *arguments: object, **options: object) -> object:
         _device_was_left_open.set(device is None or device == "")
@@ -130,6 +172,7 @@ def enable() -> None:
     Without it an ONNX file runs on the best GPU, else the CPU.
     """
     _BACKENDS.update(onnx=_onnx_backend, pt=_checkpoint_backend)
+    predictor.BasePredictor.preprocess = _preprocess
     for module, select in _THEIR_SELECTORS.items():
         module.select_device = _noting_request(select)
 
@@ -137,5 +180,6 @@ def enable() -> None:
 def disable() -> None:
     """Gives ultralytics its own backends again. Models that have already predicted keep theirs."""
     _BACKENDS.update(_THEIR_BACKENDS)
+    predictor.BasePredictor.preprocess = _their_preprocess
     for module, select in _THEIR_SELECTORS.items():
         module.select_device = select
