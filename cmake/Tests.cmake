@@ -2,6 +2,7 @@
 # with the layers' archives, so it can reach their internal functions.
 enable_testing()
 anylane_find(cmocka cmocka.h cmocka)
+include(cmake/cross/EmulatedTests.cmake)
 
 add_library(test_support INTERFACE)
 target_include_directories(test_support INTERFACE src tests)
@@ -27,9 +28,13 @@ foreach(program IN LISTS programs)
     add_executable(${name} ${program})
     target_link_libraries(${name} PRIVATE ${helpers})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/test-env ${CMAKE_CROSSCOMPILING_EMULATOR}
-             $<TARGET_FILE:${name}> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+    if(CMAKE_CROSSCOMPILING)
+        anylane_add_emulated_test(${name})
+    else()
+        add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/test-env $<TARGET_FILE:${name}>
+                 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+        set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+    endif()
 endforeach()
 
 add_subdirectory(tests/fuzz)

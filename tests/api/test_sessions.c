@@ -37,7 +37,7 @@ static void a_model_outlives_its_buffer_or_file(void **state) {
     test_free(bytes);
     check_relu_model(model);
 
-    char path[] = P_tmpdir "/anylane-XXXXXX";
+    char path[] = "/tmp/anylane-XXXXXX";
     int file = mkstemp(path);
     assert_int_equal(write(file, RELU_ONNX, RELU_ONNX_SIZE), RELU_ONNX_SIZE);
     close(file);

@@ -110,9 +110,11 @@ static anl_status link_and_destroy(anl_graph *graph, const char *outputs, Networ
 static void assert_links_to(anl_graph *graph, const char *outputs, const char *expected) {
     Network *network;
     OK(link_and_destroy(graph, outputs, &network));
-    char text[TEXT_CAPACITY];
-    FILE *stream = fmemopen(text, sizeof text, "w");
+    char text[TEXT_CAPACITY] = "";
+    FILE *stream = tmpfile();
     print_network(stream, network);
+    assert_int_equal(fseek(stream, 0, SEEK_SET), 0);
+    assert_true(fread(text, 1, sizeof text - 1, stream) > 0);
     (void)fclose(stream);
     network_destroy(network);
     assert_string_equal(text, expected);
