@@ -28,6 +28,8 @@ anl_status file_resolve(const char *path, char resolved[PATH_CAPACITY]);
 
 // Creates the folder and those above it. One that cannot be made shows as a failure to use it.
 void file_make_folder(const char *path);
+// The same for the folders above a file that is no secret, so that they get the usual permissions.
+void file_make_parents(const char *path);
 
 // Creates missing folders. Readers see the old content or the new, never a part.
 anl_status file_replace(const char *path, const void *data, size_t size);

@@ -55,18 +55,24 @@ anl_status file_resolve(const char *path, char resolved[PATH_CAPACITY]) {
 }
 
 // A folder that cannot be made shows as a failure to create the file.
-static void make_parent_folders(char *path) {
+static void make_parent_folders(char *path, mode_t mode) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, 0700);
+        mkdir(path, mode);
         *slash = '/';
     }
 }
 
 void file_make_folder(const char *path) {
     char *inside = memory_format("%s/", path);
-    if (inside) make_parent_folders(inside);
+    if (inside) make_parent_folders(inside, 0700);
     memory_free(inside);
+}
+
+void file_make_parents(const char *path) {
+    char *copy = memory_format("%s", path);
+    if (copy && *copy) make_parent_folders(copy, 0777);
+    memory_free(copy);
 }
 
 static bool write_and_close(int descriptor, const void *data, size_t size) {
@@ -82,7 +88,7 @@ static bool write_and_close(int descriptor, const void *data, size_t size) {
 anl_status file_replace(const char *path, const void *data, size_t size) {
     char *temporary = memory_format("%s.XXXXXX", path);
     if (!temporary) return FAIL_OUT_OF_MEMORY();
-    make_parent_folders(temporary);
+    make_parent_folders(temporary, 0700);
     int descriptor = mkostemp(temporary, O_CLOEXEC);
     bool replaced = descriptor >= 0 && write_and_close(descriptor, data, size) && rename(temporary, path) == 0;
     anl_status status = replaced ? ANL_OK : fail_with_errno();

@@ -99,6 +99,12 @@ void file_make_folder(const char *path) {
     memory_free(wide);
 }
 
+void file_make_parents(const char *path) {
+    wchar_t *wide = text_to_wide(path);
+    if (wide) make_parent_folders(wide);
+    memory_free(wide);
+}
+
 static anl_status write_new(const wchar_t *path, const uint8_t *data, size_t size) {
     HANDLE handle = CreateFileW(path, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, FILE_ATTRIBUTE_NORMAL, NULL);
     if (handle == INVALID_HANDLE_VALUE) return fail_with_last_error();

@@ -37,6 +37,9 @@ static inline bool references_drop(References *references) {
     return atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 0;
 }
 
+// A GPU's clock drops while it idles, and takes so long under load to rise again.
+enum { GPU_WARM_UP_MILLISECONDS = 300 };
+
 static inline double clock_milliseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
