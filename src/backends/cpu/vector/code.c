@@ -4,11 +4,19 @@
 #include "backends/cpu/vector/functions.h"
 #include "backends/cpu/vector/narrow.h"
 
-enum { OP_SILU = OP_SELECT + 1, OP_GELU, OP_CLAMP, OP_MULTIPLY_ADD };
+// Idioms that take one pass, in order of their counts of arguments: a, b and c. The operation's constants are j and k.
+enum {
+    OP_SILU = OP_SELECT + 1, // a * sigmoid(a)
+    OP_GELU,                 // k * a * (1 + erf(j * a))
+    OP_HARD_SWISH,           // a * clamp(j * a + k, 0, 1)
+    OP_QUANTIZE,             // min(max(j, round(a) + b), k)
+    OP_CLAMP,                // min(max(a, b), c)
+    OP_MULTIPLY_ADD,         // a * b + c
+};
 enum { SCRATCH_ROWS = 192 };
 
 static int argument_count(int opcode) {
-    return opcode >= OP_CLAMP ? 3 : opcode >= OP_SILU ? 1 : opcode_argument_count(opcode);
+    return opcode >= OP_CLAMP ? 3 : opcode == OP_QUANTIZE ? 2 : opcode >= OP_SILU ? 1 : opcode_argument_count(opcode);
 }
 
 bool code_can_compile(const Program *program) {
@@ -57,24 +65,47 @@ static bool find_gelu(const Program *program, int number, Operation *gelu) {
         if (all[gate.value].opcode != OP_ADD || all[error.value].opcode != OP_ERF || inner.value != x.value ||
             program_constant(program, all[gate.value].arguments[!(sides % 2)]) != error.factor)
             continue;
-        *gelu = (Operation){OP_GELU, .arguments = {(uint8_t)x.value}, .slope = inner.factor,
-                            .constant = whole.factor * x.factor * gate.factor * error.factor};
+        *gelu = (Operation){OP_GELU, .arguments = {(uint8_t)x.value},
+                            .constants = {inner.factor, whole.factor * x.factor * gate.factor * error.factor}};
         return true;
     }
     return false;
+}
+
+// NaN unless the operation is a constant.
+static float value_of(const Operation *operation) {
+    return operation->opcode == OP_CONSTANT ? operation->constants[0] : NAN;
+}
+
+static bool find_hard_swish(const Operation *fused, uint8_t x, uint8_t gate, Operation *swish) {
+    const uint8_t *clamped = fused[gate].arguments, *line = fused[clamped[0]].arguments;
+    float slope = value_of(&fused[line[1]]), offset = value_of(&fused[line[2]]);
+    *swish = (Operation){OP_HARD_SWISH, .arguments = {x}, .constants = {slope, offset}};
+    return fused[gate].opcode == OP_CLAMP && fused[clamped[0]].opcode == OP_MULTIPLY_ADD && line[0] == x &&
+           !isnan(slope + offset) && value_of(&fused[clamped[1]]) == 0 && value_of(&fused[clamped[2]]) == 1;
+}
+
+static Operation clamp_of(const Operation *fused, uint8_t first, uint8_t second, uint8_t limit) {
+    const uint8_t *terms = fused[second].arguments;
+    float low = value_of(&fused[first]), high = value_of(&fused[limit]);
+    if (fused[second].opcode == OP_ADD && fused[terms[0]].opcode == OP_ROUND && low <= high)
+        return (Operation){OP_QUANTIZE, .arguments = {fused[terms[0]].arguments[0], terms[1]},
+                           .constants = {low, high}};
+    return (Operation){OP_CLAMP, .arguments = {first, second, limit}};
 }
 
 // `fused` has the operations for the earlier instructions.
 static Operation fuse(const Program *program, int number, const Operation *fused) {
     const Instruction *all = program->instructions, *self = &all[number];
     const uint8_t *arguments = self->arguments;
+    Operation found;
     for (int side = 0; self->opcode == OP_MULTIPLY && side < 2; side++) {
+        if (find_hard_swish(fused, arguments[side], arguments[!side], &found)) return found;
         const Instruction *gate = &all[arguments[!side]];
         if (gate->opcode == OP_SIGMOID && gate->arguments[0] == arguments[side])
             return (Operation){OP_SILU, .arguments = {arguments[side]}};
     }
-    Operation gelu;
-    if (find_gelu(program, number, &gelu)) return gelu;
+    if (find_gelu(program, number, &found)) return found;
     for (int side = 0; self->opcode == OP_ADD && side < 2; side++) {
         const uint8_t *factors = all[arguments[side]].arguments;
         if (fused[arguments[side]].opcode == OP_MULTIPLY)
@@ -82,10 +113,9 @@ static Operation fuse(const Program *program, int number, const Operation *fused
     }
     const Instruction *first = &all[arguments[0]];
     if (self->opcode == OP_MIN && first->opcode == OP_MAX)
-        return (Operation){OP_CLAMP, .arguments = {first->arguments[0], first->arguments[1], arguments[1]}};
-    if (self->opcode == OP_COS) return (Operation){OP_COS, .arguments = {arguments[0]}, .constant = 0.5F};
+        return clamp_of(fused, first->arguments[0], first->arguments[1], arguments[1]);
     if (self->opcode == OP_OPERAND) return (Operation){OP_OPERAND, .operand = (uint8_t)self->integer};
-    if (self->opcode == OP_CONSTANT) return (Operation){OP_CONSTANT, .constant = constant_of(self)};
+    if (self->opcode == OP_CONSTANT) return (Operation){OP_CONSTANT, .constants = {constant_of(self)}};
     return (Operation){self->opcode, .type = self->type, .arguments = {arguments[0], arguments[1], arguments[2]}};
 }
 
@@ -176,7 +206,8 @@ static void compute(const Operation *operation, Rows to, Rows a, Rows b, Rows c,
 #define EACH(value)                          \
     for (int64_t row = 0; row < rows; row++) \
         UNROLLED (v, BLOCK_VECTORS) vector_store(to.data + row * to.stride + v * LANES, value)
-    const float constant = operation->constant, slope = operation->slope;
+    const float j = operation->constants[0], k = operation->constants[1];
+    const float phase = operation->opcode == OP_COS ? 0.5F : 0;
     switch (operation->opcode) {
     case OP_CONVERT: convert(operation->type, to, a, rows); break;
     case OP_NEGATE: EACH(-A); break;
@@ -191,11 +222,13 @@ static void compute(const Operation *operation, Rows to, Rows a, Rows b, Rows c,
     case OP_SIN:
     case OP_COS:
         if (suits_vector_sine(a, rows))
-            EACH(vector_sine(A, constant));
+            EACH(vector_sine(A, phase));
         else
             compute_by_lane(operation->opcode, to, a, b, rows);
         break;
-    case OP_GELU: EACH(vector_gelu(A, slope, constant)); break;
+    case OP_GELU: EACH(vector_gelu(A, j, k)); break;
+    case OP_HARD_SWISH: EACH((A)*vector_clamp(j * A + k, 0, 1)); break;
+    case OP_QUANTIZE: EACH(vector_min(vector_max(vector_splat(j), vector_round(A) + B), vector_splat(k))); break;
     case OP_MULTIPLY_ADD: EACH((A) * (B) + C); break;
     case OP_SIGMOID: EACH(vector_sigmoid(A)); break;
     case OP_SILU: EACH(vector_silu(A)); break;
@@ -247,7 +280,7 @@ void code_run(const Code *code, Tile result, const Tile *operands, Tile output, 
             } else if (operation->opcode == OP_OPERAND) {
                 values[i] = fetch(tile_skip_rows(operands[operation->operand], first), slot, count, lanes);
             } else if (operation->opcode == OP_CONSTANT) {
-                block_fill(slot, operation->constant);
+                block_fill(slot, operation->constants[0]);
                 values[i] = (Rows){slot, 0};
             } else {
                 values[i] = i == last && writes_output ? (Rows){to.data, to.row_stride} : (Rows){slot, BLOCK};

@@ -6,7 +6,7 @@
 typedef struct Operation {
     uint8_t opcode; // an Opcode, or one of the fused ones
     uint8_t slot, operand, arguments[3];
-    float constant, slope;
+    float constants[2];
     anl_dtype type;
 } Operation;
 

@@ -35,6 +35,9 @@ INLINE void finish_tile(const Product *product, int64_t first_row, Vector *sums,
 INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles, int rows, int width, bool planar) {
     const int blocks = (width + BLOCK_VECTORS - 1) / BLOCK_VECTORS, depth = planar ? 1 : QUAD,
               pitch = planar ? 1 : BLOCK;
+    // Too few sums to hide their latency are each kept in parts, which take turns at the terms.
+    const int count = rows * width, room = PRODUCT_ROWS * PANEL_VECTORS / count;
+    const int parts = planar || count >= 6 || room < 2 ? 1 : room < QUAD ? 2 : QUAD;
     const ptrdiff_t upcoming_step = cursor->upcoming_step;
     const char *upcoming = cursor->upcoming;
     const ptrdiff_t input_ahead = product->input_ahead;
@@ -42,7 +45,7 @@ INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles
         if (product->forecast) forecast_advance(product->forecast);
         Vector sums[PRODUCT_ROWS * PANEL_VECTORS];
         UNROLLED (v, width) sums[v] = product->bias ? vector_load(product->bias + v * LANES) : (Vector){0};
-        UNROLLED (i, rows * width) sums[i] = sums[i % width];
+        UNROLLED (i, parts * count) sums[i] = i < count ? sums[i % width] : (Vector){0};
 
         const float *first = product->input + cursor->row * pitch, *weights = product->weights;
         const ptrdiff_t *offset = product->offsets, *end = offset + product->steps;
@@ -57,16 +60,17 @@ INLINE void multiply_tiles(const Product *product, Cursor *cursor, int64_t tiles
             UNROLLED (i, planar ? 0 : 2 * blocks) __builtin_prefetch(upcoming + i * BLOCK_BYTES, 0, 2);
             upcoming += upcoming_step;
             UNROLLED (term, depth) {
-                Vector row[PANEL_VECTORS];
+                Vector row[PANEL_VECTORS], *part = sums + term % parts * count;
                 UNROLLED (v, width) row[v] = vector_load(weights + v * LANES);
                 UNROLLED (r, rows)
                     UNROLLED (v, width)
-                        sums[r * width + v] =
-                            vector_accumulate(sums[r * width + v], vector_splat(input[r * pitch + term]), row[v]);
+                        part[r * width + v] =
+                            vector_accumulate(part[r * width + v], vector_splat(input[r * pitch + term]), row[v]);
                 weights += blocks * BLOCK;
             }
             offset++;
         }
+        UNROLLED (i, (parts - 1) * count) sums[i % count] += sums[count + i];
         finish_tile(product, cursor->row, sums, rows, width);
     }
     cursor->upcoming = upcoming;
