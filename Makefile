@@ -9,6 +9,10 @@ PYTHON := .deps/python/bin/python
 DEVELOP_OPTIONS := -DANYLANE_TESTS=ON -DANYLANE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
 SANITIZERS_address := address,undefined
 SANITIZERS_thread := thread
+SANITIZERS_fuzz := fuzzer-no-link,address,undefined
+# Python was built without the sanitizer, and never frees some things. The C++ library is for ONNX Runtime's exceptions.
+PRELOAD_address = ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=16 \
+	LD_PRELOAD="$(shell $(CC) -print-file-name=libasan.so) $(CURDIR)/.deps/test/lib/libstdc++.so.6"
 
 # $(call configure,OPTIONS) leaves a configured folder alone unless the options are new to it.
 configure = grep -qsFx -e '$1' $(BUILD)/options || { $(TOOLS)/cmake -B $(BUILD) -G Ninja --log-level=WARNING \
@@ -23,7 +27,7 @@ PYTHON_FILES = $(call sources,%.py %.pyi)
 each = $(if $2,@echo $(firstword $1); echo $2 | tools/test-env xargs $3 $1)
 
 .NOTPARALLEL:
-.PHONY: all develop demo bench families radeon test format lint clean
+.PHONY: all develop demo bench families radeon test test-frameworks races fuzz format lint clean
 
 all:
 	@$(INSTALL) build
@@ -63,9 +67,26 @@ radeon: develop
 	python3 tools/radeon_report.py $(or $(MODELS),build/models/*.onnx) $(ARGUMENTS)
 
 test: develop
-	@$(INSTALL) video frameworks
+	@$(INSTALL) video
 	$(TOOLS)/ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
-	$(if $(SANITIZE),,tools/test-env pytest -n $(JOBS) --ignore tests/frameworks)
+	$(PRELOAD_$(SANITIZE)) tools/test-env pytest -n $(JOBS) --ignore tests/frameworks
+	$(MAKE) test-frameworks SANITIZE= $(if $(SANITIZE),BUILD=build)
+
+# With PyTorch, ultralytics and Ray, which have a Python of their own and would be slow under a sanitizer.
+test-frameworks: develop
+	@$(INSTALL) frameworks
+	tools/test-env .deps/frameworks/bin/python -m pytest -n $(JOBS) tests/frameworks
+
+# The C tests that use threads, under ThreadSanitizer.
+THREAD_TESTS := test_api_threads test_cpu_sharing test_cpu_thread_pool test_vulkan_backend
+races:
+	$(MAKE) develop SANITIZE=thread BUILD=build-thread TARGET="$(THREAD_TESTS)"
+	BUILD=build-thread $(TOOLS)/ctest --test-dir build-thread --output-on-failure -j $(JOBS) -R "$$(echo $(THREAD_TESTS) | tr ' ' '|')"
+
+fuzz: develop
+	@$(INSTALL) lint
+	CC="$(CURDIR)/.deps/lint/bin/clang-22" $(MAKE) develop SANITIZE=fuzz BUILD=build-fuzz TARGET=fuzz
+	tools/test-env env PYTHONPATH=$(BUILD)/python:tests python -m fuzz build-fuzz $(ARGUMENTS)
 
 format:
 	@$(INSTALL) lint
