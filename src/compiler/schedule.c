@@ -2,6 +2,7 @@
 #include "compiler/compiler.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 // With more writers than this, a buffer's parts are no longer told apart.
 enum { DISTINCT_WRITER_LIMIT = 64, UNSCHEDULED = -1 };
@@ -62,15 +63,30 @@ static void delay_sources(Compiler *compiler) {
     }
 }
 
+typedef struct Ranked {
+    Operation *operation;
+    uint64_t work; // of its chain
+    int position;
+} Ranked;
+
+static int by_stage_then_work(const void *a, const void *b) {
+    const Ranked *first = a, *second = b;
+    int stages = first->operation->step.stage - second->operation->step.stage;
+    if (stages != 0) return stages;
+    return first->work != second->work ? (first->work > second->work ? -1 : 1) : first->position - second->position;
+}
+
+// A stage's steps start one after another and it ends with the last to finish, so the longest go first.
 static void sort_by_stage(Compiler *compiler) {
     OperationList *operations = &compiler->operations;
-    int *starts = SCRATCH(compiler, int, operations->count + 1);
-    for (int i = 0; i < operations->count; i++) starts[operations->items[i]->step.stage + 1]++;
-    for (int i = 0; i < operations->count; i++) starts[i + 1] += starts[i];
-    Operation **sorted = SCRATCH(compiler, Operation *, operations->count);
-    for (int i = 0; i < operations->count; i++)
-        sorted[starts[operations->items[i]->step.stage]++] = operations->items[i];
-    for (int i = 0; i < operations->count; i++) operations->items[i] = sorted[i];
+    Ranked *ranked = SCRATCH(compiler, Ranked, operations->count);
+    for (int i = 0; i < operations->count; i++) {
+        bool continues = i > 0 && operations->items[i - 1]->step.chained;
+        uint64_t work = continues ? ranked[i - 1].work : step_operations(&operations->items[i]->step);
+        ranked[i] = (Ranked){operations->items[i], work, i};
+    }
+    qsort(ranked, (size_t)operations->count, sizeof(Ranked), by_stage_then_work);
+    for (int i = 0; i < operations->count; i++) operations->items[i] = ranked[i].operation;
 }
 
 void pass_schedule(Compiler *compiler) {
