@@ -161,8 +161,11 @@ static bool absorb_upsampling(Compiler *compiler, Operation *convolve) {
                                emit_slice(compiler, all, 1, sources.fine_start, sources.fine_count, 1)};
     if (read_coarse_directly(compiler, convolve, &sources, weights)) return true;
     const int32_t *size = step->parameters.window.size;
-    if (!compiler->target->device->abilities.shuffled_store || !has_unit_steps(step) || smaller(size[0], size[1]) < 3 ||
-        larger(size[0], size[1]) > FOLDED_SIZE_LIMIT || step->output.shape.dims[1] % CHANNEL_BLOCK)
+    int64_t outputs = step->output.shape.dims[1];
+    // A 1x1 window saves no taps, but the upsampled copy is gone, and what the other channels leave is no larger.
+    bool gains = smaller(size[0], size[1]) >= 3 || (size[0] * size[1] == 1 && outputs <= sources.coarse.shape.dims[1]);
+    if (!compiler->target->device->abilities.shuffled_store || !has_unit_steps(step) || !gains ||
+        larger(size[0], size[1]) > FOLDED_SIZE_LIMIT || outputs % CHANNEL_BLOCK)
         return false;
     fold_upsampling(compiler, convolve, &sources, weights);
     return true;
