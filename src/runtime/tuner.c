@@ -1,4 +1,5 @@
 // Tuning. Round n gives every step its nth candidate, so a whole plan takes as many rounds as one step would.
+// Round 0 has the defaults, which a backend may choose for the plan as a whole.
 #include "runtime/tuner.h"
 
 #include "base/error.h"
@@ -38,8 +39,9 @@ static anl_status time_steps(const Tuner *tuner, Executable *executable, int rou
         TRY(executable->device->backend->profile(executable, tuner->bindings, tuner->timings));
         for (int i = 0; i < tuner->plan->step_count; i++) {
             Contest *contest = &tuner->contests[i];
-            double milliseconds = tuner->timings[i].duration_ms * (round == 1 ? WORTHWHILE_RATIO : 1);
-            if (round > contest->candidates || (contest->winner && milliseconds >= contest->milliseconds)) continue;
+            double milliseconds = tuner->timings[i].duration_ms * (round == 0 ? WORTHWHILE_RATIO : 1);
+            if (round > (contest->candidates > 1 ? contest->candidates : 0) || milliseconds >= contest->milliseconds)
+                continue;
             contest->winner = round;
             contest->milliseconds = milliseconds;
         }
@@ -82,10 +84,11 @@ static anl_status tune_plan(const Tuner *tuner, size_t *improved) {
     for (int i = 0; i < plan->step_count; i++) {
         KernelName names[KERNEL_CANDIDATE_CAPACITY];
         tuner->contests[i].candidates = device->backend->list_kernels(device, plan, &plan->steps[i], names);
+        tuner->contests[i].milliseconds = INFINITY;
         if (tuner->contests[i].candidates > rounds) rounds = tuner->contests[i].candidates;
     }
     if (rounds < 2) return ANL_OK;
-    for (int round = 1; round <= rounds && round <= ROUND_LIMIT; round++) TRY(play_round(tuner, round));
+    for (int round = 0; round <= rounds && round <= ROUND_LIMIT; round++) TRY(play_round(tuner, round));
 
     // Steps that win alone can still lose together.
     double before, after;
@@ -93,7 +96,7 @@ static anl_status tune_plan(const Tuner *tuner, size_t *improved) {
     TRY(time_plan(tuner, true, &after));
     for (int i = 0; i < plan->step_count; i++) {
         if (after >= before) plan->steps[i].kernel = 0;
-        *improved += plan->steps[i].kernel > 1;
+        *improved += plan->steps[i].kernel > 0;
     }
     return tuning_table_record(tuner->engine->tuning, device, plan);
 }

@@ -71,7 +71,7 @@ static anl_status record_steps(TuningTable *table, Device *device, const Plan *p
         KernelName names[KERNEL_CANDIDATE_CAPACITY];
         if (device->backend->list_kernels(device, plan, step, names) < 2) continue;
         TunedStep entry = {step_signature(plan, step),
-                           digest_of_text((Digest){0}, names[step->kernel ? step->kernel - 1 : 0].text)};
+                           digest_of_text((Digest){0}, step->kernel ? names[step->kernel - 1].text : "")};
         size_t index = find_entry(table, entry.step);
         table->entries[index] = entry;
         table->count += index == table->count;
