@@ -3,7 +3,7 @@
 #include "compiler/compiler.h"
 
 // Comparisons that take about as long as the barrier that they save.
-enum { WIDENED_OPERATION_LIMIT = 1 << 24 };
+enum { WIDENED_OPERATION_LIMIT = 1 << 25 };
 
 // With these, every output sees its own position, so the edges come out the same.
 static bool is_centred_maximum(const Step *step) {

@@ -6,6 +6,7 @@
 #include "shaders.h"
 
 enum { ID_SOURCE_FORMAT = 8, ID_SOURCE_COLUMN_STRIDE, ID_TARGET_COLUMN_STRIDE, ID_QUADS, ID_FIRST_OWN };
+enum { ID_PLANE_SIZE = ID_FIRST_OWN + 6 };
 enum { CHANNEL_AXIS = 1 };
 
 // Neighbouring invocations go along the channels as far as those are neighbours in memory.
@@ -68,13 +69,44 @@ static Pooling choose_pooling(const Launch *launch) {
     return pooling;
 }
 
+// Wide windows that slide over a small picture, as in a pyramid, take far fewer loads as rows and then columns.
+static bool pools_in_planes(const Launch *launch) {
+    enum { SMALLEST_WINDOW = 25, SHARED_QUADS = 3 }; // the last for each pixel
+    const Step *step = launch->step;
+    const Window *window = &step->parameters.window;
+    int64_t pixels = step->output.shape.dims[2] * step->output.shape.dims[3];
+    for (int axis = 0; axis < 2; axis++)
+        if (window->stride[axis] != 1 || window->dilation[axis] != 1) return false;
+    return shape_equal(&step->inputs[0].shape, &step->output.shape) &&
+           (int64_t)window->size[0] * window->size[1] >= SMALLEST_WINDOW &&
+           pixels <= launch->traits->invocation_limit &&
+           SHARED_QUADS * pixels * (int64_t)sizeof(float[4]) <= launch->traits->shared_bytes_limit;
+}
+
+static anl_status finish_pool(Dispatch *dispatch, Launch *launch, Location partials) {
+    const Step *step = launch->step;
+    const Window *window = &step->parameters.window;
+    dispatch->constants[3] = step->parameters.combine == COMBINE_MAX;
+    dispatch_add_location(dispatch, partials);
+    dispatch_add_words(dispatch, &step->inputs[0].shape.dims[2], 2);
+    dispatch_add_words(dispatch, (int64_t[]){window->size[0], window->size[1], window->pad[0], window->pad[1]}, 4);
+    return launch_dispatch(launch, dispatch);
+}
+
+static anl_status launch_pool_planes(Launch *launch) {
+    const int64_t *dims = launch->step->output.shape.dims;
+    uint32_t pixels = (uint32_t)(dims[2] * dims[3]);
+    Dispatch dispatch = {&shader_pool, {pixels, 1, [ID_PLANE_SIZE] = pixels}};
+    dispatch_set_groups(&dispatch, launch, place_count(launch->step) / pixels);
+    TRY(add_image(&dispatch, launch));
+    dispatch.constants[ID_QUADS] = 1;
+    return finish_pool(&dispatch, launch, (Location){LOCATION_NONE});
+}
+
 static anl_status launch_pool_pass(Launch *launch, const Pooling *pooling, bool reads_partials) {
     const Step *step = launch->step;
     const Window *window = &step->parameters.window;
-    Dispatch dispatch = {
-        &shader_pool,
-        {[3] = step->parameters.combine == COMBINE_MAX, [4] = pooling->segment_count, [5] = reads_partials},
-        .phase = reads_partials};
+    Dispatch dispatch = {&shader_pool, {[4] = pooling->segment_count, [5] = reads_partials}, .phase = reads_partials};
     for (int axis = 0; axis < 2; axis++) {
         dispatch.constants[ID_FIRST_OWN + axis] = pooling->is_unrolled ? window->size[axis] : 0;
         dispatch.constants[ID_FIRST_OWN + 2 + axis] = window->stride[axis];
@@ -84,14 +116,12 @@ static anl_status launch_pool_pass(Launch *launch, const Pooling *pooling, bool 
     dispatch_set_teams(&dispatch, launch, teams, place_count(step));
     if (!reads_partials) dispatch.group_count[2] = pooling->segment_count;
     TRY(add_image(&dispatch, launch));
-    dispatch_add_location(&dispatch, pooling->partials);
-    dispatch_add_words(&dispatch, &step->inputs[0].shape.dims[2], 2);
-    dispatch_add_words(&dispatch, (int64_t[]){window->size[0], window->size[1], window->pad[0], window->pad[1]}, 4);
-    return launch_dispatch(launch, &dispatch);
+    return finish_pool(&dispatch, launch, pooling->partials);
 }
 
 static anl_status launch_pool(Launch *launch, int kernel) {
     (void)kernel;
+    if (pools_in_planes(launch)) return launch_pool_planes(launch);
     Pooling pooling = choose_pooling(launch);
     if (pooling.segment_count == 1) return launch_pool_pass(launch, &pooling, false);
     int64_t partial_count = place_count(launch->step) * pooling.segment_count;

@@ -14,6 +14,7 @@ layout(constant_id = 14) const int STRIDE_Y = 1;
 layout(constant_id = 15) const int STRIDE_X = 1;
 layout(constant_id = 16) const int DILATION_Y = 1;
 layout(constant_id = 17) const int DILATION_X = 1;
+layout(constant_id = 18) const int PLANE_SIZE = 0; // the pixels of a source that a workgroup holds whole, or 0
 
 layout(push_constant, std430) uniform Push {
     PROGRAM_FIELDS;
@@ -66,7 +67,31 @@ vec4 fold_any_window(Place place, ivec2 corner) {
     return total;
 }
 
-void main() {
+shared vec4 plane[2][PLANE_SIZE > 0 ? PLANE_SIZE : 1];
+
+// Along one axis of one of the planes.
+vec4 fold_line(int from, ivec2 pixel, int axis) {
+    int first = pixel[axis] - push.pad[axis], end = min(first + push.window[axis], push.source_size[axis]);
+    vec4 total = NOTHING;
+    for (pixel[axis] = max(first, 0); pixel[axis] < end; pixel[axis]++)
+        total = team_combine(total, plane[from][pixel.x * push.source_size.y + pixel.y]);
+    return total;
+}
+
+// An invocation for each pixel of a quad of channels, whose output is as large as its source: rows, and then columns.
+void pool_plane() {
+    Place place;
+    uint pixel = gl_LocalInvocationID.x;
+    if (!find_place(group_index() * PLANE_SIZE + pixel, place)) return;
+    Operands operands = epilogue_load(place);
+    plane[0][pixel] = source_load(place, place.at.zw);
+    barrier();
+    plane[1][pixel] = fold_line(0, place.at.zw, 1);
+    barrier();
+    epilogue_store(place, program_run(fold_line(1, place.at.zw, 0), operands));
+}
+
+void pool_windows() {
     Place place;
     bool exists = find_place(team_index(), place), writes_partials = SEGMENTS > 1 && !READS_PARTIALS;
     Operands operands;
@@ -82,5 +107,10 @@ void main() {
     if (!exists || team_member() != 0) return;
     if (writes_partials) Float4s(push.partials).at[team_index() * SEGMENTS + gl_WorkGroupID.z] = total;
     else epilogue_store(place, program_run(total, operands));
+}
+
+void main() {
+    if (PLANE_SIZE > 0) pool_plane();
+    else pool_windows();
     overflow_report();
 }
