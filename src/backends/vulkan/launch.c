@@ -114,6 +114,7 @@ static anl_status add_slices(Launch *launch, const Dispatch *dispatch, double co
     Command command = {.location_count = dispatch->location_count,
                        .stage = launch->step->stage,
                        .phase = dispatch->phase,
+                       .name = dispatch->name,
                        .step = (int)(launch->step - launch->plan->steps)};
     memcpy(command.group_count, dispatch->group_count, sizeof command.group_count);
     memcpy(command.locations, dispatch->locations, sizeof command.locations);
@@ -137,4 +138,11 @@ anl_status launch_dispatch(Launch *launch, const Dispatch *dispatch) {
 
 anl_status launch_errand(Launch *launch, const Dispatch *dispatch) {
     return add_slices(launch, dispatch, 0);
+}
+
+const uint32_t *launch_recent_constants(const Launch *launch, const Shader *shader, int age) {
+    const GpuExecutable *executable = launch->preparation->executable;
+    if (age >= executable->command_count) return NULL;
+    const Pipeline *pipeline = executable->commands[executable->command_count - 1 - age].pipeline;
+    return pipeline->shader == shader ? pipeline->constants : NULL;
 }

@@ -50,7 +50,8 @@ typedef struct Dispatch {
     int location_count;
     uint32_t words[DISPATCH_PUSH_WORDS];
     int word_count;
-    int phase; // within a stage, a barrier separates the phases of all its steps; most steps have only phase 0
+    KernelName name; // for profiles, where it may not be the one that the family lists first
+    int phase;       // within a stage, a barrier separates the phases of all its steps; most steps have only phase 0
 } Dispatch;
 
 // One step being turned into dispatches.
@@ -86,6 +87,9 @@ anl_status launch_pack_in_parts(Launch *launch, Digest key, int64_t bytes, Packe
 anl_status launch_scratch(Launch *launch, int64_t bytes, Location *location);
 
 anl_status launch_dispatch(Launch *launch, const Dispatch *dispatch);
+
+// The specialization constants of the dispatch that came `age` before the latest, or NULL unless it is the shader's.
+const uint32_t *launch_recent_constants(const Launch *launch, const Shader *shader, int age);
 
 // The kernels of one primitive.
 typedef struct KernelFamily {

@@ -63,11 +63,11 @@ static int list_attention_tiles(const Setting *setting, Tile tiles[MOST_TEAMS]) 
                  .output_teams = 1,
                  .split = 1,
                  .stages = is_quick ? 2 : 1,
-                 .fenced = is_quick};
+                 .pacing = is_quick ? PACING_TOGETHER : PACING_FREE};
     int64_t chunks = divide_up(scores[1], (int64_t)tile.outputs * lanes->outputs);
     int64_t groups = scores[0] * scores[2] * divide_up(scores[3], (int64_t)tile.columns * lanes->pixels);
-    int64_t units = traits->compute_units ? traits->compute_units : ASSUMED_UNITS;
-    int64_t teams = smaller(larger(units * TEAMS_FOR_A_UNIT / groups, 2), traits->is_software ? 2 : MOST_TEAMS);
+    int64_t teams =
+        smaller(larger(unit_count(traits) * TEAMS_FOR_A_UNIT / groups, 2), traits->is_software ? 2 : MOST_TEAMS);
     int count = 0;
     for (teams = divide_up(chunks, divide_up(chunks, teams)); teams > 0; teams /= 2) {
         tile.pixel_teams = (int)teams;
@@ -101,6 +101,7 @@ static anl_status launch_attention(Launch *launch, int kernel) {
     // A workgroup's teams share their queries, which lie within one row.
     Tiling tiling = tiling_of(setting, tile);
     int64_t queries = (int64_t)tile->columns * setting->lanes.pixels;
+    tiling.is_aligned = true;
     tiling.band_width = round_up(output[3], queries);
     tiling.positions = output[0] * output[2] * tiling.band_width;
     tiling.pixel_groups = tiling.positions / queries;
@@ -110,6 +111,7 @@ static anl_status launch_attention(Launch *launch, int kernel) {
     TRY(dispatch_set_epilogue(&dispatch, launch, &mixing->step, 1));
     int values_phase;
     TRY(product_pack(launch, mixing, &setting->lanes, last_operand(&dispatch, &mixing->step), &values_phase));
+    tiling.fills_fragments = false; // a workgroup goes through all the keys
     TRY(dispatch_set_product(&dispatch, launch, setting, tile, &tiling));
     dispatch.phase |= values_phase;
     uint32_t *extra = &dispatch.constants[FIRST_EXTRA_CONSTANT];

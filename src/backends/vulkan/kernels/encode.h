@@ -63,6 +63,10 @@ void dispatch_set_groups(Dispatch *dispatch, const Launch *launch, int64_t count
 anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *step);
 // Only PROGRAM_FIELDS.
 anl_status dispatch_add_program_fields(Dispatch *dispatch, Launch *launch, const Step *step);
+// An operand's place among them.
+static inline Location *dispatch_operand(Dispatch *dispatch, int number) {
+    return &dispatch->locations[PROGRAM_OPERAND_CAPACITY - number];
+}
 // Tells shaders/opcodes.glsl which opcodes the program has. Without a program, any may come.
 void dispatch_set_opcodes(Dispatch *dispatch, const Program *program);
 // An instruction's opcode and arguments, a byte each. The argument of OP_OPERAND is the operand's number.

@@ -4,7 +4,7 @@
 // its share of both straight into registers, so the main loop has no shared memory and no barrier.
 #pragma once
 
-#include "backends/vulkan/launch.h"
+#include "backends/vulkan/kernels/encode.h"
 
 enum { QUAD = 4, FRAGMENT_CAPACITY = 1024, PLAIN_PIXEL_LANES = 8, ASSUMED_UNITS = 32 };
 
@@ -35,7 +35,10 @@ typedef struct Product {
     int64_t grid[2]; // the pixels that are computed, which a shuffle, pool or filter does not store as they are
     int pool;        // 2 where the largest of each 2x2 pixels is stored, else 1
     Filter filter;
-    bool is_streamed;             // its tensors are about as large as a big cache, or larger
+    bool is_streamed; // its tensors are about as large as a big cache, or larger
+    bool input_is_half;
+    bool is_short;                // it takes about as long as starting it does
+    int64_t units;                // of the device, less those that other steps of its stage will take
     int64_t image_sets, row_sets; // of weights: 1 where they are shared
     int64_t image_set_stride, row_set_stride;
 } Product;
@@ -59,19 +62,27 @@ typedef struct Lanes {
 // one group's, or those of several narrow groups, with zeros in the weights where an output and a channel do not meet.
 typedef struct Reduction {
     bool gathered;                        // element by element, where runs of channels cannot be loaded whole
+    int gathered_columns;                 // of the window, that neighbouring lanes take together
     int64_t bundle_outputs;               // 0 where there is one bundle
     int64_t channels, last_first_channel; // of a bundle
     int64_t steps, fragments;
 } Reduction;
+
+// Of the loads in a turn.
+typedef enum Pacing {
+    PACING_FREE,     // as the driver likes
+    PACING_TOGETHER, // all come before the first product
+    PACING_APART,    // each step's come after the products of the one before; for two or three steps
+} Pacing;
 
 typedef struct Tile {
     int rows, columns, outputs;    // a team's fragments: down the picture, along it, and of outputs
     int pixel_teams, output_teams; // in a workgroup
     int split;                     // teams that share the reduction for the same fragments
     int stages;                    // steps in one turn of the loop
-    bool fenced;                   // a turn's loads are all issued before its first product
-    int pixel_lanes;               // without matrices: the pixels of a fragment
-    int patch[2];                  // of a filter's outputs, for each workgroup
+    Pacing pacing;
+    int pixel_lanes; // without matrices: the pixels of a fragment
+    int patch[2];    // of a filter's outputs, for each workgroup
 } Tile;
 
 // What follows from a tile.
@@ -83,6 +94,9 @@ typedef struct Tiling {
     int shared_pieces;                    // how many of them are added up at a time in a split sum; 0 if none fits
     int64_t band_width, bands, positions; // the line of pixels; with a filter, positions are patches
     int64_t pixel_groups, output_groups;
+    bool is_general;      // sizes are left to the push constants
+    bool is_aligned;      // each band starts a new team
+    bool fills_fragments; // no team has any past the last output
 } Tiling;
 
 // For the step `last`, and the one before it if `head` is that.
@@ -114,15 +128,20 @@ void setting_initialize(Setting *setting, const GpuTraits *traits, const Product
 Tiling tiling_of(const Setting *setting, const Tile *tile);
 // An estimate, and infinite for a tile that would spill registers.
 double tile_cycles(const Setting *setting, const Tile *tile, const Tiling *tiling);
+// Likewise, and infinite too for a tile that does not suit the product.
+double tile_cycles_if_valid(const Setting *setting, const Tile *tile);
 
 // All that product_constants.glsl declares, after the epilogue. Ids from this one on are left to the caller.
 enum { FIRST_EXTRA_CONSTANT = 145 };
 anl_status dispatch_set_product(Dispatch *dispatch, Launch *launch, const Setting *setting, const Tile *tile,
                                 const Tiling *tiling);
+// Only the specialization constants, and the tile that such constants hold, less its patch.
+void describe_product(Dispatch *dispatch, const Setting *setting, const Tile *tile, const Tiling *tiling);
+Tile tile_from_constants(const uint32_t *constants);
 
-// Right after the epilogue is set. An operand that no instruction reads keeps a place for an address of another kind.
+// An operand that no instruction reads keeps a place for an address of another kind.
 static inline Location *last_operand(Dispatch *dispatch, const Step *step) {
-    return &dispatch->locations[dispatch->location_count - PROGRAM_OPERAND_CAPACITY + step->operand_count - 1];
+    return dispatch_operand(dispatch, step->operand_count - 1);
 }
 
 enum { TILE_CAPACITY = 16, BARRIER_CYCLES = 6000 };
@@ -136,9 +155,18 @@ typedef struct Tiles {
 
 Tiles product_tiles(const GpuTraits *traits, const Product *product);
 
+static inline int64_t unit_count(const GpuTraits *traits) {
+    return traits->compute_units ? traits->compute_units : ASSUMED_UNITS;
+}
+
 // Whether a lane gains from loading each row of input once for all the window's rows.
 static inline bool window_shares_rows(const Window *window) {
     return window->size[0] > 1 && window->size[0] <= 7 && window->stride[0] <= 4 && window->dilation[0] <= 4;
+}
+
+static inline int64_t steps_for_window(const Product *product, const Tiling *tiling) {
+    const int32_t *size = product->step.parameters.window.size;
+    return (int64_t)size[0] / tiling->tap_rows * size[1];
 }
 
 // What a patch of a filter's outputs reads along an axis.

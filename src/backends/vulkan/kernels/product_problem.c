@@ -3,6 +3,7 @@
 #include "backends/vulkan/kernels/product.h"
 #include "base/arithmetic.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { STREAMED_BYTES = 20 << 20 };
@@ -135,6 +136,29 @@ static int64_t grid_size(const Product *product, const Step *head, int axis) {
                                   : stored * product->pool;
 }
 
+// A stem is never short, since its gathered loads need constant sizes.
+static bool is_short(const Launch *launch, const Step *head, const Product *product) {
+    enum { MATRIX_OPERATIONS = 8 << 20, OTHER_OPERATIONS = 1 << 20 }; // for each compute unit
+    int64_t limit = product->arithmetic == ARITHMETIC_MATRIX ? MATRIX_OPERATIONS : OTHER_OPERATIONS;
+    if (!view_has_vectors(&product->step.inputs[0], 1, QUAD)) return false;
+    return step_operations(head) < (uint64_t)(limit * unit_count(launch->traits));
+}
+
+// Steps that run side by side do better to divide the device than each to spread thinly over all of it.
+static int64_t count_own_units(const Launch *launch, const Step *head) {
+    enum { NEIGHBOURS = 16 };
+    const Plan *plan = launch->plan;
+    if (plan->step_count == 0) return unit_count(launch->traits);
+    int64_t own = launch->step - plan->steps;
+    double others = 0, operations = (double)step_operations(head);
+    for (int64_t i = larger(own - NEIGHBOURS, 0); i < smaller(own + NEIGHBOURS, plan->step_count); i++) {
+        const Step *other = &plan->steps[i];
+        if (other->stage == launch->step->stage && other != head && other != launch->step)
+            others += (double)step_operations(other);
+    }
+    return (int64_t)ceil((double)unit_count(launch->traits) * operations / (operations + others));
+}
+
 static Product describe(const Launch *launch, const Step *head, const Step *last, bool may_join) {
     Product product = {.step = *head, .pool = is_max_pool(last) ? 2 : 1, .image_sets = 1, .row_sets = 1};
     Step *step = &product.step;
@@ -148,7 +172,10 @@ static Product describe(const Launch *launch, const Step *head, const Step *last
     for (int i = 0; i < 2; i++)
         bytes += shape_count(&picture(step, i)->shape) * (view_is_half(launch, picture(step, i)) ? 2 : 4);
     product.is_streamed = bytes > STREAMED_BYTES;
+    product.input_is_half = view_is_half(launch, &step->inputs[0]);
     product.arithmetic = choose_arithmetic(launch, step);
+    product.units = count_own_units(launch, head);
+    product.is_short = is_short(launch, head, &product);
     return product;
 }
 
@@ -191,6 +218,7 @@ Reduction product_reduction(const Product *product, const Lanes *lanes) {
     int64_t channels = input->shape.dims[1], taps = (int64_t)window->size[0] * window->size[1];
     Reduction reduction = {
         .gathered = !view_has_vectors(input, 1, (int)larger(lanes->depth, QUAD)),
+        .gathered_columns = 1,
         .fragments = round_up(product->step.inputs[1].shape.dims[0], CHANNEL_BLOCK) / lanes->outputs,
     };
     if (product->arithmetic == ARITHMETIC_DEPTHWISE) {
@@ -202,6 +230,11 @@ Reduction product_reduction(const Product *product, const Lanes *lanes) {
     if (divide_up(channels, lanes->depth) * taps > 4 * divide_up(channels * taps, lanes->depth))
         reduction.gathered = true;
     cut_bundles(product, lanes, reduction.gathered ? channels : round_up(channels, lanes->depth), &reduction);
+    // Matrices are quick enough to spare some taps of padding for simpler addresses.
+    int runs = lanes->depth / lanes->depth_run;
+    if (reduction.gathered && 2 * round_up(window->size[1], runs) < 3 * (int64_t)window->size[1])
+        reduction.gathered_columns = runs;
+    taps = window->size[0] * round_up(window->size[1], reduction.gathered_columns);
     reduction.steps = divide_up(reduction.channels * taps, lanes->depth);
     return reduction;
 }

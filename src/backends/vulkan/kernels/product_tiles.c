@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { SMALLEST_GROUP = 64, LARGEST_GROUP = 512, LARGEST_STEPS_EACH = 8, MOST_ALIKE = 3 };
+enum { SMALLEST_GROUP = 64, LARGEST_GROUP = 512, LARGEST_STEPS_EACH = 8, LONGEST_TURN = 12, MOST_ALIKE = 3 };
 
 typedef struct Search {
     Setting setting;
@@ -44,14 +44,25 @@ Tiling tiling_of(const Setting *setting, const Tile *tile) {
     bool by_taps = !setting->reduction.gathered || product->arithmetic == ARITHMETIC_DEPTHWISE;
     bool has_sets = product->image_sets * product->row_sets > 1;
     int team_pixels = tile->columns * lanes->pixels;
+    // A software driver's tiles are there to use every part of the shader, whatever the sizes.
+    bool is_software = setting->traits->is_software,
+         is_general = product->is_short && !(is_software && tile->split > 1);
+    // A team has one set of weights. Without sets, a few idle lanes are a fair price for simpler addresses.
+    int64_t padded_width = round_up(product->grid[1], team_pixels);
+    bool gains =
+        is_software ? tile->stages > 1 : !is_general && padded_width - product->grid[1] <= product->grid[1] / 32;
+    bool is_aligned = has_sets || (gains && !tile->patch[0]);
     Tiling tiling = {
         .size = lanes->team * tile->pixel_teams * tile->output_teams * tile->split,
         .tap_rows = tile->columns == 1 && by_taps && window_shares_rows(window) ? window->size[0] : 1,
         .pieces = tile->rows / product->pool * tile->columns * tile->outputs * lanes->slots * lanes->output_run / QUAD,
-        .band_width = has_sets ? round_up(product->grid[1], team_pixels) : product->grid[1],
+        .band_width = is_aligned ? padded_width : product->grid[1],
+        .is_general = is_general,
+        .is_aligned = is_aligned,
         .bands = divide_up(product->grid[0], tile->rows),
         .output_groups = divide_up(setting->reduction.fragments, (int64_t)tile->outputs * tile->output_teams),
     };
+    tiling.fills_fragments = tiling.output_groups * tile->outputs * tile->output_teams == setting->reduction.fragments;
     tiling.steps = setting->reduction.steps / tiling.tap_rows;
     tiling.shared_pieces = count_shared_pieces(setting, tile, &tiling);
     if (tile->patch[0]) {
@@ -92,17 +103,31 @@ static bool tiling_fits(const Setting *setting, const Tile *tile, const Tiling *
            tiling->output_groups <= setting->traits->group_count_limit[0] && tile->split <= tiling->steps;
 }
 
+static bool try_turn(Search *search, Tile tile, const Tiling *tiling, int64_t stages, Pacing pacing) {
+    tile.stages = (int)stages;
+    tile.pacing = pacing;
+    if (stages > tiling->steps || (tile.split - 1) * stages >= tiling->steps) return false;
+    double cycles = tile_cycles(&search->setting, &tile, tiling);
+    if (isfinite(cycles)) keep(&search->found, &tile, cycles);
+    return isfinite(cycles);
+}
+
 static void try_stages(Search *search, Tile tile, const Tiling *tiling) {
-    int64_t most = search->setting.reduction.gathered ? 2 : LARGEST_STEPS_EACH;
-    for (tile.stages = 1; tile.stages <= smaller(most, tiling->steps); tile.stages += tile.stages < 4 ? 1 : 2) {
-        if ((tile.split - 1) * (int64_t)tile.stages >= tiling->steps) return;
-        for (int fenced = 0; fenced <= (tile.stages > 1); fenced++) {
-            tile.fenced = fenced;
-            double cycles = tile_cycles(&search->setting, &tile, tiling);
-            if (isinf(cycles)) return;
-            keep(&search->found, &tile, cycles);
-        }
-    }
+    const Reduction *reduction = &search->setting.reduction;
+    const Product *product = search->setting.product;
+    // In a turn that covers the whole window, or the whole sum where that is gathered, each load's tap is known.
+    int64_t window_steps = steps_for_window(product, tiling);
+    if (product->arithmetic == ARITHMETIC_MATRIX && !reduction->gathered && window_steps > 1 && window_steps <= 3)
+        try_turn(search, tile, tiling, window_steps, PACING_APART);
+    if (reduction->gathered && tiling->steps > 2 && tiling->steps <= LONGEST_TURN)
+        try_turn(search, tile, tiling, tiling->steps, PACING_FREE);
+    if (!reduction->gathered && (window_steps == 5 || window_steps == 7))
+        try_turn(search, tile, tiling, window_steps, PACING_FREE);
+    try_turn(search, tile, tiling, 1, PACING_FREE);
+    for (int stages = 2; stages <= (reduction->gathered ? 2 : LARGEST_STEPS_EACH); stages += stages < 4 ? 1 : 2)
+        if (!(try_turn(search, tile, tiling, stages, PACING_FREE) |
+              try_turn(search, tile, tiling, stages, PACING_TOGETHER)))
+            return;
 }
 
 static void try_splits(Search *search, Tile tile) {
@@ -130,9 +155,15 @@ static bool shape_suits(const Setting *setting, const Tile *tile) {
            setting->reduction.bundle_outputs % ((int64_t)tile->outputs * setting->lanes.outputs) == 0;
 }
 
+double tile_cycles_if_valid(const Setting *setting, const Tile *tile) {
+    if (!shape_suits(setting, tile)) return INFINITY;
+    Tiling tiling = tiling_of(setting, tile);
+    return tiling_fits(setting, tile, &tiling) ? tile_cycles(setting, tile, &tiling) : INFINITY;
+}
+
 static void try_shapes(Search *search) {
     // Rows and columns, then teams for pixels and for outputs.
-    static const int shapes[][2] = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 1}, {4, 1}, {7, 1}, {8, 1}};
+    static const int shapes[][2] = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 1}, {3, 1}, {4, 1}, {7, 1}, {8, 1}};
     static const int teams[][2] = {{1, 1}, {2, 1}, {1, 2}, {4, 1}, {2, 2}, {1, 4}, {8, 1}, {4, 2}, {2, 4}, {1, 16}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         for (int outputs = 1; outputs <= 4; outputs++) {
@@ -182,8 +213,10 @@ static void offer(Search *search, Tile tile) {
 // use every part of the shader.
 static void offer_small_tiles(Search *search) {
     static const Tile tiles[] = {
-        {1, 1, 2, 2, 1, 1, 1, false, 8}, {1, 1, 1, 2, 1, 1, 1, false, 8}, {2, 1, 1, 2, 1, 1, 1, false, 8},
-        {2, 1, 1, 1, 2, 2, 1, false, 8}, {1, 2, 1, 1, 1, 4, 2, true, 8},  {1, 1, 1, 2, 2, 2, 3, false, 1},
+        {1, 1, 2, 2, 1, 1, 1, PACING_FREE, 8},     {1, 1, 1, 2, 1, 1, 1, PACING_FREE, 8},
+        {2, 1, 1, 2, 1, 1, 1, PACING_FREE, 8},     {2, 1, 1, 1, 2, 3, 1, PACING_FREE, 8},
+        {1, 2, 1, 1, 1, 4, 2, PACING_TOGETHER, 8}, {1, 1, 1, 2, 2, 2, 3, PACING_FREE, 1},
+        {2, 1, 2, 2, 1, 1, 3, PACING_APART, 8},    {1, 1, 2, 1, 1, 2, 2, PACING_APART, 8},
     };
     Setting *setting = &search->setting;
     if (product_is_filtered(setting->product)) {
@@ -195,7 +228,7 @@ static void offer_small_tiles(Search *search) {
         Tile tile = tiles[i];
         setting_initialize(setting, setting->traits, setting->product, tile.pixel_lanes);
         tile.pixel_lanes = setting->lanes.pixels;
-        if (setting->reduction.gathered) tile.stages = 1;
+        if (setting->reduction.gathered && tile.pacing == PACING_TOGETHER) tile.stages = 1;
         if (shape_suits(setting, &tile)) offer(search, tile);
     }
 }

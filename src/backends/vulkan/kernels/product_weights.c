@@ -58,9 +58,10 @@ static Source tap_source(const Packing *packing, int64_t step, int depth) {
     if (packing->reduction.gathered && packing->product.arithmetic != ARITHMETIC_DEPTHWISE) {
         int runs = lanes->depth / lanes->depth_run;
         int64_t number = step * lanes->depth + depth % lanes->depth_run * runs + depth / lanes->depth_run;
-        x = number % width;
-        y = number / width % height;
-        channel = number / (height * width);
+        int64_t padded_width = round_up(width, packing->reduction.gathered_columns);
+        x = number % padded_width;
+        y = number / padded_width % height;
+        channel = x < width ? number / (height * padded_width) : -NO_CHANNEL;
     }
     return (Source){(int32_t)channel, (int32_t)(y * weights->strides[2] + x * weights->strides[3])};
 }

@@ -17,7 +17,7 @@ static uint32_t code_of(uint32_t opcode, uint32_t first, uint32_t second, uint32
 }
 
 // Round values such as 0, 0.5 and 6 recur from layer to layer, and gain from being folded. Others are pushed.
-static uint32_t encode_constant(Dispatch *dispatch, int slot, float value, Location *operands, int *spare_word) {
+static uint32_t encode_constant(Dispatch *dispatch, int slot, float value, int *spare_word) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     if ((bits & 0xfffff) == 0 || *spare_word == 2 * PROGRAM_OPERAND_CAPACITY) {
@@ -25,7 +25,7 @@ static uint32_t encode_constant(Dispatch *dispatch, int slot, float value, Locat
         return OP_CONSTANT;
     }
     int word = (*spare_word)++;
-    operands[word / 2].offset |= (int64_t)((uint64_t)bits << word % 2 * 32);
+    dispatch_operand(dispatch, word / 2)->offset |= (int64_t)((uint64_t)bits << word % 2 * 32);
     return code_of(OP_CONSTANT, word / 2, word % 2, true);
 }
 
@@ -46,16 +46,15 @@ uint32_t instruction_code(const Instruction *instruction) {
 }
 
 anl_status dispatch_add_program_fields(Dispatch *dispatch, Launch *launch, const Step *step) {
-    TRY(dispatch_add_target(dispatch, launch, &step->output));
-    for (int i = 0; i < step->operand_count; i++) TRY(dispatch_add_view(dispatch, launch, &step->operands[i]));
+    dispatch_add_location(dispatch, (Location){LOCATION_FAULTS});
     for (int i = step->operand_count; i < PROGRAM_OPERAND_CAPACITY; i++)
         dispatch_add_location(dispatch, (Location){LOCATION_NONE});
-    return ANL_OK;
+    for (int i = step->operand_count - 1; i >= 0; i--) TRY(dispatch_add_view(dispatch, launch, &step->operands[i]));
+    return dispatch_add_view(dispatch, launch, &step->output);
 }
 
 anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *step) {
     TRY(dispatch_add_program_fields(dispatch, launch, step));
-    Location *operands = &dispatch->locations[dispatch->location_count - PROGRAM_OPERAND_CAPACITY];
     dispatch->constants[ID_PROGRAM_LENGTH] = step->program.count;
     dispatch->constants[ID_OPERAND_COUNT] = step->operand_count;
     dispatch->constants[ID_TARGET_IS_CHECKED] = view_is_checked(launch, &step->output);
@@ -64,9 +63,8 @@ anl_status dispatch_set_program(Dispatch *dispatch, Launch *launch, const Step *
     for (int slot = 0; slot < step->program.count; slot++) {
         const Instruction *instruction = &step->program.instructions[slot];
         dispatch->constants[ID_CODES + slot] =
-            instruction->opcode == OP_CONSTANT
-                ? encode_constant(dispatch, slot, (float)instruction->real, operands, &spare_word)
-                : instruction_code(instruction);
+            instruction->opcode == OP_CONSTANT ? encode_constant(dispatch, slot, (float)instruction->real, &spare_word)
+                                               : instruction_code(instruction);
     }
     return ANL_OK;
 }

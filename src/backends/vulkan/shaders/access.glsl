@@ -9,8 +9,10 @@
 
 #define Address uvec2
 
-// What a shader that runs a program has at the start of its push constants, which it calls `push`.
-#define PROGRAM_FIELDS Address target, faults, operands[4]
+// What a shader that runs a program has at the start of its push constants, which it calls `push`. Each cache line of
+// them that it reads costs a wait, so those that are rarely read come first.
+#define PROGRAM_FIELDS Address faults, operands[4], target
+#define OPERAND_ADDRESS(number) push.operands[3 - (number)]
 
 layout(buffer_reference, std430, buffer_reference_align = 4) buffer Floats { float at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 16) buffer Float4s { vec4 at[]; };

@@ -4,7 +4,6 @@
 // keeping a running peak, total and weighted sum for every query, and at the end these are merged.
 #version 460
 #extension GL_GOOGLE_include_directive : require
-#define HAS_SETS true
 #include "access.glsl"
 #include "product_constants.glsl"
 #include "epilogue.glsl"
@@ -49,7 +48,7 @@ vec4 own_sums(uint query, uint own) {
 // The first of four elements along an axis of `size`, or of the last four where it lies past them.
 Place place_at(Pixel pixel, int first, int size) {
     first = min(first, size - 1 & ~3);
-    return Place(ivec4(pixel.image, first, pixel.y, pixel.x), push.target_strides, size - first);
+    return Place(ivec4(pixel.image, first, pixel.y, column_to_store(pixel)), push.target_strides, size - first);
 }
 
 // Turns the sums, which are scores, into weights in shared memory.
@@ -95,7 +94,7 @@ void fetch_mix(int stage, int step, int first_key) {
         load_weights(stage, fragment, LAST_OPERAND, at * STEP_VECTORS + weight_lane(), 0);
     }
     EACH(column, COLUMNS) EACH(slot, SLOTS) {
-        int first = step * FRAGMENT_DEPTH + run_of(FRAGMENT_DEPTH / DEPTH_RUN) * DEPTH_RUN >> 2;
+        int first = step * FRAGMENT_DEPTH + run_of(DEPTH_RUNS) * DEPTH_RUN >> 2;
         EACH(i, DEPTH_RUN) values[i] = floatBitsToUint(chunks[row_of(column * SLOTS + slot)][first + (i >> 2)][i & 3]);
         hold_values(stage, column, 0, slot);
     }
@@ -105,7 +104,7 @@ void mix_values(int first_key) {
     sums_clear();
     [[dont_unroll]] for (int first = 0; first < CHUNK / FRAGMENT_DEPTH; first += STAGES) {
         EACH(stage, STAGES) fetch_mix(stage, first + stage, first_key);
-        if (IS_FENCED) subgroupBarrier();
+        if (LOADS_TOGETHER) subgroupBarrier();
         EACH(stage, STAGES) multiply(stage);
     }
     EACH(own, OWN_QUADS) EACH(query, QUERIES)
@@ -122,7 +121,7 @@ void merge(int query, int quad) {
         result += chunks[row][quad] * weight;
         EACH(run, RUNS) all += totals[row][run] * weight;
     }
-    Pixel pixel = pixel_at(first_position + query);
+    Pixel pixel = pixel_in_team(query);
     int column = int(gl_WorkGroupID.x) * CHUNK + quad * 4;
     if (CHECKS_SUMS) overflow_check_sums(result);
     if (pixel.is_inside && column < VALUE_COLUMNS) epilogue_store(place_at(pixel, column, VALUE_COLUMNS), result / all);

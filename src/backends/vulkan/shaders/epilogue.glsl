@@ -50,10 +50,10 @@ vec4 operand_load(Address address, uint format, ivec4 encoded_strides, Place pla
 // The place must lie in the target or its padding.
 Operands epilogue_load(Place place) {
     Operands operands = Operands(0);
-    if (OPERAND_COUNT > 0) operands[0] = operand_load(push.operands[0], FORMAT_0, STRIDES(0), place);
-    if (OPERAND_COUNT > 1) operands[1] = operand_load(push.operands[1], FORMAT_1, STRIDES(1), place);
-    if (OPERAND_COUNT > 2) operands[2] = operand_load(push.operands[2], FORMAT_2, STRIDES(2), place);
-    if (OPERAND_COUNT > 3) operands[3] = operand_load(push.operands[3], FORMAT_3, STRIDES(3), place);
+    if (OPERAND_COUNT > 0) operands[0] = operand_load(OPERAND_ADDRESS(0), FORMAT_0, STRIDES(0), place);
+    if (OPERAND_COUNT > 1) operands[1] = operand_load(OPERAND_ADDRESS(1), FORMAT_1, STRIDES(1), place);
+    if (OPERAND_COUNT > 2) operands[2] = operand_load(OPERAND_ADDRESS(2), FORMAT_2, STRIDES(2), place);
+    if (OPERAND_COUNT > 3) operands[3] = operand_load(OPERAND_ADDRESS(3), FORMAT_3, STRIDES(3), place);
     return operands;
 }
 

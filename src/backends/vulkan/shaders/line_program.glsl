@@ -7,7 +7,7 @@ const int FIRST_OPERAND_VIEW = VIEW_COUNT - OPERAND_COUNT;
 Operands line_operands(int position, int count) {
     Operands operands = Operands(0);
     [[unroll]] for (int i = 0; i < OPERAND_COUNT; i++)
-        operands[i] = line_load(push.operands[i], FIRST_OPERAND_VIEW + i, position, count);
+        operands[i] = line_load(OPERAND_ADDRESS(i), FIRST_OPERAND_VIEW + i, position, count);
     return operands;
 }
 

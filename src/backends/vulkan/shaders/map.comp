@@ -21,7 +21,7 @@ bool is_wide(int view) {
 
 mat2x4 load_operand(int operand, int position, int count) {
     int view = FIRST_OPERAND_VIEW + operand;
-    Address address = push.operands[operand];
+    Address address = OPERAND_ADDRESS(operand);
     if (is_wide(view)) {
         int inside = format_has(view_format(view), FORMAT_BLOCKED) ? position : min(position, push.line_length - 8);
         return load8(address, format_has(view_format(view), FORMAT_HALF), line_index(view, inside));

@@ -84,7 +84,7 @@ Value execute(uvec4 instruction, ivec4 operand_indices) {
     uvec4 code = code_bytes(instruction.x);
     uint type = instruction.y & 0xff, source_type = instruction.y >> 8;
     if (code.x == OP_CONSTANT) return instruction.zw;
-    if (code.x == OP_OPERAND) return element_load(push.operands[code.y], source_type, operand_indices[code.y]);
+    if (code.x == OP_OPERAND) return element_load(OPERAND_ADDRESS(code.y), source_type, operand_indices[code.y]);
     Value a = values[code.y], b = values[code.z], c = values[code.w];
     if (code.x == OP_CONVERT) return convert(type, source_type, a);
     if (type_is_float(type))

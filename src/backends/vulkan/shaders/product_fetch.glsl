@@ -1,37 +1,49 @@
 // How a lane of product.comp loads its share of a step's fragments.
 
-// A load is at a cursor, which moves, plus a constant that drivers can put in the instruction. Both count vectors.
+// A load is at a cursor, which moves, plus a constant that drivers can put in the instruction. Both count whole loads.
+const int ELEMENT_BYTES = INPUT_IS_HALF ? 2 : 4;
+
 #ifdef USES_MATRICES
 
 #define Cursor uint64_t
 
-Cursor cursor_at(Address base, int vectors, int words) {
-    return packUint2x32(base) + int64_t(vectors) * (4 * words);
+Cursor cursor_at(Address base, int count, int bytes) {
+    return packUint2x32(base) + int64_t(count) * bytes;
 }
 
-uvec4 read_vector(Cursor cursor, int offset, int words) {
-    cursor += offset * (4 * words);
-    if (words == 4) return Word4s(cursor).at[0];
-    uvec2 pair = Word2s(cursor).at[0]; // swizzled in place, it would be loaded word by word
-    return uvec4(pair, 0, 0);
+// The address to load from, at what is then left of `offset`.
+Address cursor_address(Cursor cursor, inout int offset, int bytes) {
+    cursor += int64_t(offset) * bytes;
+    offset = 0;
+    return unpackUint2x32(cursor);
 }
 
 #else
 
 #define Cursor Address
 
-Cursor cursor_at(Address base, int vectors, int words) {
-    return address_add(base, vectors * (4 * words));
+Cursor cursor_at(Address base, int count, int bytes) {
+    return address_add(base, count * bytes);
 }
 
-uvec4 read_vector(Cursor cursor, int offset, int words) {
-    absorb_index(cursor, offset, 4 * words);
-    if (words == 4) return Word4s(cursor).at[offset];
-    uvec2 pair = Word2s(cursor).at[offset];
-    return uvec4(pair, 0, 0);
+Address cursor_address(Cursor cursor, inout int offset, int bytes) {
+    absorb_index(cursor, offset, bytes);
+    return cursor;
 }
 
 #endif
+
+uvec4 read_vector(Cursor cursor, int offset, int words) {
+    Address address = cursor_address(cursor, offset, 4 * words);
+    if (words == 4) return Word4s(address).at[offset];
+    uvec2 pair = Word2s(address).at[offset]; // swizzled in place, it would be loaded word by word
+    return uvec4(pair, 0, 0);
+}
+
+uint read_element(Cursor cursor, int offset) {
+    Address address = cursor_address(cursor, offset, ELEMENT_BYTES);
+    return floatBitsToUint(load1(address, INPUT_IS_HALF, offset));
+}
 
 int block_stride() {
     return BLOCK_STRIDE != 0 ? BLOCK_STRIDE : push.block_stride;
@@ -39,6 +51,10 @@ int block_stride() {
 
 int row_stride() {
     return ROW_STRIDE != 0 ? ROW_STRIDE : push.row_stride;
+}
+
+int step_count() {
+    return STEPS != 0 ? STEPS : push.steps;
 }
 
 int channel_offset(int channel) {
@@ -49,10 +65,12 @@ int channel_offset(int channel) {
 // Offsets count whole loads: single elements where the input is gathered, and else as many as fit in 16 bytes.
 const int LOAD_SHIFT = IS_GATHERED ? 0 : INPUT_IS_HALF && DEPTH_RUN >= 8 ? 3 : 2;
 
+const int DEPTH_RUNS = FRAGMENT_DEPTH < DEPTH_RUN ? 1 : FRAGMENT_DEPTH / DEPTH_RUN;
+
 struct Corner {
     int offset, y, x;
 };
-Corner corners[COLUMNS][SLOTS]; // of each pixel's window
+Corner corners[COLUMNS][SLOTS]; // of each pixel's window; those of an aligned team are all reached from the first
 int weight_offsets[OUTPUTS];    // in vectors
 int first_channel;
 
@@ -65,7 +83,7 @@ int weight_lane() {
 
 // Gives the offset of the lane's first run of channels.
 int aim_at_channels() {
-    int first_output = min(first_fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS;
+    int first_output = fragment_or_last(first_fragment) * FRAGMENT_OUTPUTS;
 #ifdef DEPTHWISE
     first_channel = first_output + run_of(FRAGMENT_OUTPUTS / 4) * 4;
     if (!INPUT_IS_BLOCKED && !IS_GATHERED) first_channel = min(first_channel, push.outputs - 4);
@@ -76,7 +94,7 @@ int aim_at_channels() {
         int group = first_output / BUNDLE_OUTPUTS * BUNDLE_OUTPUTS / GROUP_OUTPUTS;
         first_channel = min(group * GROUP_CHANNELS & -FRAGMENT_DEPTH, LAST_FIRST_CHANNEL);
     }
-    int run_channel = run_of(FRAGMENT_DEPTH / DEPTH_RUN) * DEPTH_RUN;
+    int run_channel = run_of(DEPTH_RUNS) * DEPTH_RUN;
 #endif
     return IS_GATHERED ? 0 : channel_offset(first_channel) + run_channel >> LOAD_SHIFT;
 }
@@ -92,8 +110,8 @@ void aim() {
         set = pixel.image * IMAGE_SETS + pixel.y * ROW_SETS;
     }
     EACH(fragment, OUTPUTS) {
-        int number = set * fragment_count() + min(first_fragment + fragment, fragment_count() - 1);
-        weight_offsets[fragment] = number * push.steps * STEP_VECTORS + weight_lane();
+        int number = set * fragment_count() + fragment_or_last(first_fragment + fragment);
+        weight_offsets[fragment] = number * step_count() * STEP_VECTORS + weight_lane();
     }
 }
 
@@ -102,24 +120,50 @@ struct Tap {
     int channel, y, x;
 };
 
+// In each round, every team that shares the sum takes a turn of STAGES steps.
+int step_of(int stage, int round) {
+    return (round * SPLIT + share) * STAGES + stage;
+}
+
+bool step_exists(int stage, int round) {
+    return FILLS_ROUNDS || step_of(stage, round) < step_count();
+}
+
 const int TAP_GROUPS = WINDOW_HEIGHT / TAP_ROWS, BLOCK_STEPS = TAP_GROUPS * WINDOW_WIDTH;
-const bool TAPS_ARE_FIXED = STAGES % BLOCK_STEPS == 0; // a stage has the same tap in every turn
+const bool TAPS_ARE_FIXED = STAGES % BLOCK_STEPS == 0;      // a stage has the same tap in every turn
+const bool TAPS_REPEAT = STAGES * SPLIT % BLOCK_STEPS == 0; // or at least in each of one team's
 
 // The channel counts fragments.
-Tap tap_of(int stage, int turn) {
-    uint number = TAPS_ARE_FIXED ? stage : turn * STAGES + stage;
+Tap tap_of(int stage, int round) {
+    uint number = TAPS_ARE_FIXED ? stage : step_of(stage, TAPS_REPEAT ? 0 : round);
     int y = take_digit(number, TAP_GROUPS), x = take_digit(number, WINDOW_WIDTH);
-    return Tap(int(number) + (TAPS_ARE_FIXED ? turn * (STAGES / BLOCK_STEPS) : 0), y * DILATION_Y, x * DILATION_X);
+    int passed = (TAPS_ARE_FIXED ? share * (STAGES / BLOCK_STEPS) : 0) +
+                 (TAPS_REPEAT ? round * (STAGES * SPLIT / BLOCK_STEPS) : 0);
+    return Tap(int(number) + passed, y * DILATION_Y, x * DILATION_X);
 }
 
-bool step_exists(int stage, int turn) {
-    return FILLS_ROUNDS || turn * STAGES + stage < push.steps;
+// Where a lane starts from to reach one of its pixels: a corner, and so many rows and columns of input from it.
+struct Origin {
+    Corner corner;
+    int y, x;
+};
+
+Origin origin_of(int column, int line, int slot) {
+    if (!IS_ALIGNED) return Origin(corners[column][slot], line, 0);
+    return Origin(corners[0][0], line, (column * FRAGMENT_PIXELS + slot * PIXEL_LANES) * STRIDE_X);
 }
 
-bool is_within(Corner corner, Tap tap, int line) {
-    return (!LEAVES_ROWS || uint(corner.y + line + tap.y) < uint(push.height)) &&
-           (!LEAVES_COLUMNS || uint(corner.x + tap.x) < uint(push.width));
+// The taps from `first` to `last` stand for this one where the compiler cannot know it, so that most tests fold away.
+bool is_within(Origin origin, Tap tap, Tap first, Tap last) {
+    const int SPREAD = IS_ALIGNED ? (PIXEL_LANES - 1) * STRIDE_X : 0;
+    bool is_row_safe = origin.y + first.y >= PAD_Y && origin.y + last.y < SAFE_ROWS;
+    bool is_column_safe = origin.x + first.x >= PAD_X && origin.x + last.x + SPREAD < SAFE_COLUMNS;
+    return all(bvec2(is_row_safe || uint(origin.corner.y + origin.y + tap.y) < uint(push.height),
+                     is_column_safe || uint(origin.corner.x + origin.x + tap.x) < uint(push.width)));
 }
+
+const Tap FIRST_TAP = Tap(0, 0, 0);
+#define LAST_TAP Tap(0, (TAP_GROUPS - 1) * DILATION_Y, (WINDOW_WIDTH - 1) * DILATION_X)
 
 // Floats travel as their bits, as integers do.
 uint values[DEPTH_RUN];
@@ -143,29 +187,47 @@ void hold_values(int stage, int column, int line, int slot) {
     EACH(i, INPUT_WORDS) HELD(i) = values[i];
 }
 
-void gather_run(int stage, int column, int line, int slot, int turn) {
-    Corner corner = corners[column][slot];
-    EACH(i, DEPTH_RUN) {
+// Then all that differs between lanes is the column, and in a sum of one turn every other part of a tap is known.
+const bool RUNS_TAKE_COLUMNS = GATHERED_COLUMNS > 1;
+
 #ifdef DEPTHWISE
-        Tap tap = tap_of(stage, turn);
-        tap.channel = first_channel + i;
-        bool exists = tap.channel < push.outputs && step_exists(stage, turn);
+
+bool gather_tap(int stage, int round, int i, Origin origin, out Tap tap) {
+    tap = tap_of(stage, round);
+    tap.channel = first_channel + i;
+    return tap.channel < push.outputs && step_exists(stage, round) && is_within(origin, tap, FIRST_TAP, LAST_TAP);
+}
+
 #else
-        // Columns come first here, and neighbouring lanes take neighbouring ones.
-        const int RUNS = FRAGMENT_DEPTH / DEPTH_RUN;
-        uint number = (turn * STAGES + stage) * FRAGMENT_DEPTH + i * RUNS + run_of(RUNS);
-        int x = take_digit(number, WINDOW_WIDTH), y = take_digit(number, WINDOW_HEIGHT);
-        Tap tap = Tap(first_channel + int(number), y * DILATION_Y, x * DILATION_X);
-        bool exists = number < GATHERED_CHANNELS;
+
+const int COLUMN_GROUPS = (WINDOW_WIDTH + GATHERED_COLUMNS - 1) / GATHERED_COLUMNS;
+
+// Columns come first here, and neighbouring lanes take neighbouring ones. False where the input there is zero.
+bool gather_tap(int stage, int round, int i, Origin origin, out Tap tap) {
+    uint number = step_of(stage, round) * DEPTH_RUN + i;
+    if (!RUNS_TAKE_COLUMNS) number = number * DEPTH_RUNS + run_of(DEPTH_RUNS);
+    int x = take_digit(number, COLUMN_GROUPS) * GATHERED_COLUMNS, y = take_digit(number, WINDOW_HEIGHT);
+    int own_x = x + (RUNS_TAKE_COLUMNS ? run_of(DEPTH_RUNS) : 0);
+    tap = Tap(first_channel + int(number), y * DILATION_Y, own_x * DILATION_X);
+    bool is_known = GATHERED_COLUMNS == DEPTH_RUNS && IS_ONE_ROUND && SPLIT == 1;
+    Tap first = is_known ? Tap(0, tap.y, x * DILATION_X) : FIRST_TAP;
+    Tap last = is_known ? Tap(0, tap.y, min(x + DEPTH_RUNS - 1, WINDOW_WIDTH - 1) * DILATION_X) : LAST_TAP;
+    return all(bvec3(number < GATHERED_CHANNELS, own_x < WINDOW_WIDTH, is_within(origin, tap, first, last)));
+}
+
 #endif
+
+void gather_run(int stage, int column, int line, int slot, int round) {
+    Origin origin = origin_of(column, line, slot);
+    // What the lane adds to a tap is kept apart from what may be a constant.
+    int own_x = RUNS_TAKE_COLUMNS ? run_of(DEPTH_RUNS) * DILATION_X : 0;
+    Cursor cursor = cursor_at(push.source, origin.corner.offset + own_x * COLUMN_STRIDE, ELEMENT_BYTES);
+    EACH(i, DEPTH_RUN) {
+        Tap tap;
         values[i] = 0;
-        // One condition, where a chain of them would be kept apart.
-        uvec2 at = uvec2(corner.y + line + (exists ? tap.y : push.height + abs(PAD_Y)), corner.x + tap.x);
-        if (all(lessThan(at, uvec2(push.height, push.width)))) {
-            int offset = corner.offset + (tap.y + line) * row_stride() + channel_offset(tap.channel) +
-                         tap.x * COLUMN_STRIDE;
-            values[i] = floatBitsToUint(load1(push.source, INPUT_IS_HALF, offset));
-        }
+        if (gather_tap(stage, round, i, origin, tap))
+            values[i] = read_element(cursor, channel_offset(tap.channel) + (origin.y + tap.y) * row_stride() +
+                                                 (origin.x + tap.x - own_x) * COLUMN_STRIDE);
     }
     hold_values(stage, column, line, slot);
 }
@@ -193,14 +255,16 @@ const bool TURNS_FIT_BLOCKS = TURN_DEPTH % CHANNEL_BLOCK == 0 || TURN_IS_POWER_O
 const bool STEP_IS_BLOCK = FRAGMENT_DEPTH == CHANNEL_BLOCK;
 const bool STAGES_ARE_EVEN = TAPS_ARE_FIXED && TURNS_FIT_BLOCKS && (BUNDLE_OUTPUTS == 0 || STEP_IS_BLOCK);
 
-void load_run(int stage, int column, int line, int slot, int turn) {
+void load_run(int stage, int column, int line, int slot, int round) {
     const int WORDS = INPUT_IS_HALF ? DEPTH_RUN / 2 : DEPTH_RUN, WIDTH = WORDS < 4 ? 2 : 4;
-    Corner corner = corners[column][slot];
-    Tap tap = tap_of(stage, turn);
-    Cursor cursor = cursor_at(push.source, corner.offset + tap_offset(STAGES_ARE_EVEN ? tap_of(0, turn) : tap), WIDTH);
-    int offset = line * (row_stride() >> LOAD_SHIFT) + (STAGES_ARE_EVEN ? tap_offset(tap_of(stage, 0)) : 0);
+    Origin origin = origin_of(column, line, slot);
+    Tap tap = tap_of(stage, round), leader = STAGES_ARE_EVEN ? tap_of(0, round) : tap;
+    Cursor cursor = cursor_at(push.source, origin.corner.offset + tap_offset(leader), 4 * WIDTH);
+    int offset = tap_offset(Tap(0, origin.y, origin.x)) +
+                 (STAGES_ARE_EVEN ? tap_offset(Tap(stage / BLOCK_STEPS, tap.y, tap.x)) : 0);
     EACH(i, DEPTH_RUN) values[i] = 0;
-    if (step_exists(stage, turn) && is_within(corner, tap, line)) {
+    if (step_exists(stage, round) &&
+        is_within(origin, tap, TAPS_ARE_FIXED ? tap : FIRST_TAP, TAPS_ARE_FIXED ? tap : LAST_TAP)) {
         EACH(vector, WORDS / WIDTH) {
             uvec4 words = read_vector(cursor, offset + vector, WIDTH);
             EACH(i, WIDTH) values[WIDTH * vector + i] = words[i];
@@ -221,7 +285,7 @@ void load_run(int stage, int column, int line, int slot, int turn) {
 }
 
 void load_weights(int stage, int fragment, Address base, int moving, int offset) {
-    Cursor cursor = cursor_at(base, moving, VECTOR_WORDS);
+    Cursor cursor = cursor_at(base, moving, 4 * VECTOR_WORDS);
     EACH(tap, TAP_ROWS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
         uvec4 words = read_vector(cursor, offset + tap * TAP_VECTORS + vector * WEIGHT_LANES, VECTOR_WORDS);
         EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
@@ -229,25 +293,44 @@ void load_weights(int stage, int fragment, Address base, int moving, int offset)
 }
 
 // Past the last step the input is zero, and the last weights stand in.
-void fetch(int stage, int turn) {
-    int step = FILLS_ROUNDS ? turn * STAGES : min(turn * STAGES + stage, push.steps - 1);
+void fetch(int stage, int round) {
+    int step = FILLS_ROUNDS ? step_of(0, round) : min(step_of(stage, round), step_count() - 1);
     int offset = FILLS_ROUNDS ? stage * STEP_VECTORS : 0;
+    const bool IS_EVEN = FILLS_FRAGMENTS && STEPS != 0;
     EACH(fragment, OUTPUTS)
-        load_weights(stage, fragment, push.weights, weight_offsets[fragment] + step * STEP_VECTORS, offset);
+        load_weights(stage, fragment, push.weights, weight_offsets[IS_EVEN ? 0 : fragment] + step * STEP_VECTORS,
+                     offset + (IS_EVEN ? fragment * STEPS * STEP_VECTORS : 0));
     EACH(column, COLUMNS) EACH(line, INPUT_ROWS) EACH(slot, SLOTS) {
-        if (IS_GATHERED) gather_run(stage, column, line, slot, turn);
-        else load_run(stage, column, line, slot, turn);
+        if (IS_GATHERED) gather_run(stage, column, line, slot, round);
+        else load_run(stage, column, line, slot, round);
     }
 }
 
-// In each round a team takes a turn of STAGES steps, whose loads are all in flight together. Nothing here is
-// conditional, or drivers would keep the stages in memory.
+// Drivers move no load across a subgroup barrier. Left free, they put loads off to save registers, or hoist them until
+// there are none left. Nothing here is conditional, or they would keep the stages in memory.
+void take_turn(int round) {
+    EACH(stage, STAGES) fetch(stage, round);
+    if (LOADS_TOGETHER) subgroupBarrier();
+    EACH(stage, STAGES) multiply(stage);
+}
+
+void take_step_apart(int stage, int round) {
+    fetch(stage, round);
+    multiply(stage);
+    subgroupBarrier();
+}
+
 void reduce() {
-    int turn = share;
+    int round = 0;
     [[dont_unroll]] do {
-        EACH(stage, STAGES) fetch(stage, turn);
-        if (IS_FENCED) subgroupBarrier(); // or drivers put loads off, to save registers
-        EACH(stage, STAGES) multiply(stage);
-        turn += SPLIT;
-    } while (!IS_ONE_ROUND && (turn - share) * STAGES < push.steps);
+        // Spelled out, because drivers do not unroll a loop of barriers.
+        if (LOADS_APART) {
+            take_step_apart(0, round);
+            if (STAGES > 2) take_step_apart(STAGES / 2, round);
+            take_step_apart(STAGES - 1, round);
+        } else {
+            take_turn(round);
+        }
+        round++;
+    } while (!IS_ONE_ROUND && round * (STAGES * SPLIT) < step_count());
 }

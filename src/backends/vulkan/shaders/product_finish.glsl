@@ -1,25 +1,28 @@
 // The end of product.comp: sums are added up across teams, go through the program and are stored.
 
 // A piece is a quad of outputs at one stored pixel. Teams that split the reduction share out the pieces.
-const int QUADS = OUTPUT_RUN / 4, PIECES = COLUMNS * (ROWS / POOL) * SLOTS * OUTPUTS * QUADS;
+const int QUADS = OUTPUT_RUN / 4, SLOT_PIECES = ROWS / POOL * OUTPUTS * QUADS, PIECES = COLUMNS * SLOTS * SLOT_PIECES;
 const int OWN_PIECES = (PIECES + SPLIT - 1) / SPLIT;
-// Pieces whose operands are loaded together. With a residual, more would take the registers of another workgroup.
-const int LARGEST_BATCH = OPERAND_COUNT > 1 ? 8 : 16, BATCH = OWN_PIECES < LARGEST_BATCH ? OWN_PIECES : LARGEST_BATCH;
+// Pieces whose operands are loaded together. With two residuals, more would take the registers of another workgroup.
+const int LARGEST_BATCH = OPERAND_COUNT > 2 ? 8 : 16, BATCH = OWN_PIECES < LARGEST_BATCH ? OWN_PIECES : LARGEST_BATCH;
 const bool LOADS_EARLY = OWN_PIECES <= 4;
+// Pieces of one slot, which are stored under one condition.
+const int STREAK = SPLIT > 1 ? 1 : BATCH % SLOT_PIECES == 0 ? SLOT_PIECES : SLOT_PIECES % BATCH == 0 ? BATCH : 1;
 
 shared Quad partial_sums[SPLIT > 1 ? PIXEL_TEAMS * OUTPUT_TEAMS * SPLIT * SHARED_PIECES * POOL * TEAM : 1];
 
 struct Piece {
-    int quad, slot, fragment, row, column;
+    int quad, fragment, row, slot, column;
 };
 
+// The highest digit that a tile has is what is left.
 Piece piece_of(uint index) {
     Piece piece;
     piece.quad = take_digit(index, QUADS);
-    piece.slot = take_digit(index, SLOTS);
     piece.fragment = take_digit(index, OUTPUTS);
     piece.row = take_digit(index, ROWS / POOL) * POOL;
-    piece.column = int(index);
+    piece.slot = COLUMNS > 1 ? take_digit(index, SLOTS) : SLOTS > 1 ? int(index) : 0;
+    piece.column = COLUMNS > 1 ? int(index) : 0;
     return piece;
 }
 
@@ -31,7 +34,8 @@ bool shuffle_place(inout ivec4 at) {
     int x = take_digit(rest, SHUFFLE_X);
     ivec2 wanted = at.zw * SHUFFLE + ivec2(rest, x) - CROP;
     ivec2 size = ivec2(push.output_height, push.output_width) * SHUFFLE - CROP - ivec2(SPARE_Y, SPARE_X);
-    at.zw = clamp(wanted, ivec2(0), size - 1);
+    bool is_cropped = CROP_Y + CROP_X + SPARE_Y + SPARE_X > 0;
+    at.zw = is_cropped ? clamp(wanted, ivec2(0), size - 1) : wanted;
     return at.zw == wanted;
 }
 
@@ -47,28 +51,27 @@ bool place_quad(ivec4 at, out Place place) {
     return is_inside;
 }
 
+Place places[BATCH];
+bool has_pixel[BATCH], is_wanted[BATCH]; // a piece is stored if both hold
+Operands operands[BATCH];
+
 // A piece that lies outside is given a place inside, so that nothing but its store needs a condition.
-bool place_piece(int index, out Place place) {
-    Piece piece = piece_of(index);
+void place_piece(int i, int index) {
+    bool exists = PIECES % SPLIT == 0 && OWN_PIECES % BATCH == 0 || index < PIECES;
+    Piece piece = piece_of(exists ? index : PIECES - 1);
     Pixel pixel = pixel_of(piece.column, piece.slot);
     int fragment = first_fragment + piece.fragment, y = pixel.y + piece.row;
-    int channel = min(fragment, fragment_count() - 1) * FRAGMENT_OUTPUTS + channel_in_fragment(piece);
-    ivec4 at = ivec4(pixel.image, channel, ROWS > 1 ? min(y, push.output_height - 1) : y, pixel.x);
-    bool is_inside = place_quad(at, place) && pixel.is_inside && fragment < fragment_count() &&
-                     (ROWS == 1 || y < push.output_height);
-    if (PHASE_OUTPUTS > 0) return shuffle_place(place.at) && is_inside;
-    if (POOL > 1) place.at.zw >>= 1;
-    return is_inside && (pixel.x & POOL - 1) == 0;
+    int channel = fragment_or_last(fragment) * FRAGMENT_OUTPUTS + channel_in_fragment(piece);
+    ivec4 at = ivec4(pixel.image, channel, FILLS_BANDS ? y : min(y, push.output_height - 1), column_to_store(pixel));
+    has_pixel[i] = pixel.is_inside && (pixel.x & POOL - 1) == 0;
+    is_wanted[i] = all(bvec4(place_quad(at, places[i]), exists, fragment_exists(fragment), at.z == y));
+    if (PHASE_OUTPUTS > 0) is_wanted[i] = shuffle_place(places[i].at) && is_wanted[i];
+    if (POOL > 1) places[i].at.zw >>= 1;
 }
-
-Place places[BATCH];
-bool is_wanted[BATCH];
-Operands operands[BATCH];
 
 void load_operands(int first) {
     EACH(i, BATCH) {
-        int index = (first + i) * SPLIT + share;
-        is_wanted[i] = place_piece(min(index, PIECES - 1), places[i]) && index < PIECES;
+        place_piece(i, (first + i) * SPLIT + share);
         operands[i] = epilogue_load(places[i]);
     }
 }
@@ -88,7 +91,7 @@ void add_up_pass(int first) {
     EACH(i, OWN_PIECES) EACH(row, POOL) {
         int index = i * SPLIT + share - first;
         if (i * SPLIT >= first + count || (i + 1) * SPLIT <= first) continue;
-        if (uint(index) >= uint(count)) continue;
+        if ((i * SPLIT < first || (i + 1) * SPLIT > first + count) && uint(index) >= uint(count)) continue;
         Quad total = partial_sums[partial_index(0, index, row)];
         EACH(from, SPLIT - 1) total += partial_sums[partial_index(from + 1, index, row)];
         totals[i][row] = total;
@@ -122,22 +125,34 @@ shared vec4 region[PIXEL_TEAMS * TEAM_PIXELS * BLOCK_QUADS];
 #define PROGRAM_END PROGRAM_LENGTH
 #endif
 
-void deliver(int index, int i, vec4 value) {
+vec4 results[BATCH];
+
+void deliver(int first) {
 #ifdef FILTERED
-    Piece piece = piece_of(index);
-    int channel = piece.fragment * FRAGMENT_OUTPUTS + channel_in_fragment(piece);
-    int at = position_of(piece.column, piece.slot) * BLOCK_QUADS + (channel >> 2);
-    if (index < PIECES) region[at] = is_wanted[i] ? value : vec4(0);
+    EACH(i, BATCH) {
+        int index = (first + i) * SPLIT + share;
+        Piece piece = piece_of(index);
+        int channel = piece.fragment * FRAGMENT_OUTPUTS + channel_in_fragment(piece);
+        int at = position_of(piece.column, piece.slot) * BLOCK_QUADS + (channel >> 2);
+        if (index < PIECES) region[at] = has_pixel[i] && is_wanted[i] ? results[i] : vec4(0);
+    }
 #else
-    epilogue_store_if(is_wanted[i], places[i], pool_columns(value));
+    EACH(streak, BATCH / STREAK) if (has_pixel[streak * STREAK]) EACH(within, STREAK) {
+        int i = streak * STREAK + within;
+        epilogue_store_if(is_wanted[i], places[i], results[i]);
+    }
 #endif
 }
 
-void finish() {
-    EACH(row, POOL) EACH(index, PIECES) {
-        Piece piece = piece_of(index);
-        sums_held[index][row] = sums_quad(piece.column, piece.row + row, piece.fragment, piece.slot, piece.quad);
+void hold_sums() {
+    EACH(column, COLUMNS) EACH(row, ROWS) EACH(fragment, OUTPUTS) EACH(slot, SLOTS) EACH(quad, QUADS) {
+        int index = (column * SLOTS + slot) * SLOT_PIECES + (row / POOL * OUTPUTS + fragment) * QUADS + quad;
+        sums_held[index][row % POOL] = sums_quad(column, row, fragment, slot, quad);
     }
+}
+
+void finish() {
+    hold_sums();
     if (SPLIT > 1) add_up_shares();
     if (SPLIT > PIECES && share >= PIECES) return;
     // Finite if and only if all sums are: those of halves are too small for their products to overflow.
@@ -146,15 +161,15 @@ void finish() {
         if (!LOADS_EARLY) load_operands(batch * BATCH);
         EACH(i, BATCH) {
             int number = min(batch * BATCH + i, OWN_PIECES - 1);
-            vec4 result;
             EACH(row, POOL) {
                 vec4 sums = as_floats(SPLIT > 1 ? totals[number][row] : sums_held[number][row]);
                 witness = fma(sums.x, sums.y, fma(sums.z, sums.w, witness));
                 vec4 value = program_run_slots(0, PROGRAM_END, sums, operands[i]);
-                result = row == 0 ? value : max(result, value);
+                results[i] = row == 0 ? value : max(results[i], value);
             }
-            deliver((batch * BATCH + i) * SPLIT + share, i, result);
+            results[i] = pool_columns(results[i]);
         }
+        deliver(batch * BATCH);
     }
     if (CHECKS_SUMS) overflow_check_sums(vec4(witness));
 }

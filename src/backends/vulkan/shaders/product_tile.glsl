@@ -3,19 +3,16 @@
 
 #define EACH(name, count) [[unroll]] for (int name = 0; name < (count); name++)
 // As last_operand in kernels/product.h.
-#define LAST_OPERAND push.operands[max(OPERAND_COUNT - 1, 0)]
+#define LAST_OPERAND OPERAND_ADDRESS(max(OPERAND_COUNT - 1, 0))
 
 const int PIXEL_LANES = FRAGMENT_PIXELS / SLOTS, TEAM_PIXELS = COLUMNS * FRAGMENT_PIXELS;
 const bool IS_GATHERED = GATHERED_CHANNELS > 0;
-#ifndef HAS_SETS
-#define HAS_SETS (IMAGE_SETS + ROW_SETS > 0)
-#endif
 
 int lane, team, share; // the last is the team's number among those that split the reduction
 int first_position, first_fragment;
 
 int pixel_group() {
-    return int(gl_WorkGroupID.z * 65535 + gl_WorkGroupID.y);
+    return int(gl_WorkGroupID.y + (IS_ONE_SHEET ? 0 : gl_WorkGroupID.z * 65535));
 }
 
 void take_lane() {
@@ -29,9 +26,11 @@ void take_lane() {
 void take_tile() {
     take_lane();
     uint rest = team;
-    share = SPLIT > 1 ? take_digit(rest, SPLIT) : 0;
-    first_fragment = (int(gl_WorkGroupID.x) * OUTPUT_TEAMS + take_digit(rest, OUTPUT_TEAMS)) * OUTPUTS;
-    first_position = int(rest % PIXEL_TEAMS) * TEAM_PIXELS;
+    // The highest digit is what is left: drivers cannot know how many teams there are.
+    share = SPLIT == 1 ? 0 : OUTPUT_TEAMS * PIXEL_TEAMS == 1 ? team : take_digit(rest, SPLIT);
+    int output_team = OUTPUT_TEAMS == 1 ? 0 : PIXEL_TEAMS == 1 ? int(rest) : take_digit(rest, OUTPUT_TEAMS);
+    first_fragment = (int(gl_WorkGroupID.x) * OUTPUT_TEAMS + output_team) * OUTPUTS;
+    first_position = PIXEL_TEAMS == 1 ? 0 : int(rest) * TEAM_PIXELS;
 #ifndef FILTERED
     first_position += pixel_group() * (PIXEL_TEAMS * TEAM_PIXELS);
 #endif
@@ -41,13 +40,23 @@ int fragment_count() {
     return int(uint(push.outputs + CHANNEL_BLOCK - 1) / CHANNEL_BLOCK) * (CHANNEL_BLOCK / FRAGMENT_OUTPUTS);
 }
 
+bool fragment_exists(int fragment) {
+    return FILLS_FRAGMENTS || fragment < fragment_count();
+}
+
+// Past the end, the last one stands in.
+int fragment_or_last(int fragment) {
+    return FILLS_FRAGMENTS ? fragment : min(fragment, fragment_count() - 1);
+}
+
 // Which of `count` runs of depth or of outputs is this lane's.
 int run_of(int count) {
     return int(uint(lane) / RUN_STEP % count);
 }
 
 int pixel_in_fragment(int slot) {
-    return slot * PIXEL_LANES + int(uint(lane) / PIXEL_STEP % PIXEL_LANES);
+    uint place = uint(lane) / PIXEL_STEP;
+    return slot * PIXEL_LANES + int(PIXEL_STEP * PIXEL_LANES == TEAM ? place : place % PIXEL_LANES);
 }
 
 // Leaves the remainder in `value`. A reciprocal that is rounded down gives a quotient at most one short.
@@ -61,7 +70,7 @@ int divide(inout int value, int divisor, uint reciprocal) {
     return int(quotient) + int(is_short);
 }
 
-// The top of a band of outputs. Past the end of the line, the last pixel stands in.
+// The top of a band of outputs. Past the end of the line, the last pixels stand in.
 struct Pixel {
     int image, y, x;
     bool is_inside;
@@ -96,26 +105,36 @@ Pixel pixel_of(int column, int slot) {
 #else
 
 Pixel pixel_at(int position) {
-    Pixel pixel = Pixel(0, 0, min(position, push.positions - 1), position < push.positions);
+    int line = IS_ALIGNED && !FILLS_TEAMS ? (push.output_width + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS
+                                          : push.output_width;
+    Pixel pixel = Pixel(0, 0, min(position, push.positions - (IS_ALIGNED ? TEAM_PIXELS : 1)), position < push.positions);
     if (IS_ONE_LINE) return pixel;
-    // A team has one set of weights, so where they change from row to row it stays within a row.
-    int line = HAS_SETS ? (push.output_width + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS : push.output_width;
     int band = divide(pixel.x, line, push.line_reciprocal);
     int bands = int(uint(push.output_height + ROWS - 1) / ROWS);
     if (!IS_ONE_IMAGE) pixel.image = divide(band, bands, push.band_reciprocal);
     pixel.y = band * ROWS;
-    if (HAS_SETS) {
-        pixel.is_inside = pixel.is_inside && pixel.x < push.output_width;
-        pixel.x = min(pixel.x, push.output_width - 1);
-    }
+    return pixel;
+}
+
+// One of the team's. Where teams are aligned it may lie past the end of its band.
+Pixel pixel_in_team(int number) {
+    if (!IS_ALIGNED) return pixel_at(first_position + number);
+    Pixel pixel = pixel_at(first_position);
+    pixel.x += number;
+    pixel.is_inside = pixel.is_inside && (FILLS_TEAMS || pixel.x < push.output_width);
     return pixel;
 }
 
 Pixel pixel_of(int column, int slot) {
-    return pixel_at(position_of(column, slot));
+    return pixel_in_team(column * FRAGMENT_PIXELS + pixel_in_fragment(slot));
 }
 
 #endif
+
+// Where the pixel's operands are loaded from, even if it lies outside.
+int column_to_store(Pixel pixel) {
+    return IS_ALIGNED && !FILLS_TEAMS ? min(pixel.x, push.output_width - 1) : pixel.x;
+}
 
 // The row of input under a tap. Strides and dilations may skip some, whose loads drivers then drop.
 int line_of(int row, int tap) {

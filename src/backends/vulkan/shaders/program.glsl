@@ -17,7 +17,7 @@ vec4 program_run_slots(int first, int end, vec4 result, Operands operands) {
         uvec4 code = code_bytes(words.x);
         if (code.x == OP_RESULT) last = result;
         else if (code.x == OP_OPERAND) last = operands[code.y];
-        else if (code.x == OP_CONSTANT) last = vec4(uintBitsToFloat(code.w == 0 ? words.y : push.operands[code.y][code.z]));
+        else if (code.x == OP_CONSTANT) last = vec4(uintBitsToFloat(code.w == 0 ? words.y : OPERAND_ADDRESS(code.y)[code.z]));
         else last = float_execute(code.x, values[code.y], values[code.z], values[code.w]);
         values[slot] = last;
     }
