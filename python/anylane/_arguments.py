@@ -85,13 +85,9 @@ def as_tensor(value: object, declared: np.dtype[Any] | None = None) -> tuple[Arr
 
 def as_destination(value: object) -> tuple[Array, int]:
     """As `as_tensor`, but never a copy."""
+    is_shared = isinstance(value, memoryview) or (hasattr(value, "__dlpack__") and not _is_off_host(value))
     array = as_array(value)
-    flags = array.flags
-    if (
-        isinstance(value, int | float | list | tuple)
-        or _is_off_host(value)
-        or not (flags.writeable and flags.c_contiguous and flags.aligned)
-    ):
+    if not (is_shared and array.flags.writeable and array.flags.c_contiguous and array.flags.aligned):
         raise Error("a result can be written only into an array in host memory that is contiguous and writable")
     return array, number_of(array.dtype)
 

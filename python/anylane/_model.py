@@ -27,7 +27,7 @@ from ._graph import Graph
 from ._native import Error
 from ._processes import Portable
 from ._session import Session
-from ._tensor import Tensor, allocate_tensor
+from ._tensor import Tensor, allocate_tensor, upload
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,7 @@ class Model(Portable):
         The outputs that `on_device` names, or all if it is True, come as new `Tensor`s instead.
         Those in `into` are written into the tensors or arrays given there.
         """
-        operands = [
-            self._operand(value, info.dtype) for value, info in zip(self._in_order(inputs), self.inputs, strict=True)
-        ]
+        operands = self._operands(inputs)
         targets = self._targets(on_device, into or {}) if on_device or into else self._new_arrays
         try:
             session = self._idle_sessions.pop()
@@ -116,28 +114,23 @@ class Model(Portable):
         return results | dict(into) if into else results
 
     def session(self, inputs: Mapping[str, object] | object) -> Session:
-        """Copies the inputs to the device once, for repeated runs that move no data."""
-        tensors = []
-        for value, info in zip(self._in_order(inputs), self.inputs, strict=True):
-            operand, number = self._operand(value, info.dtype)
-            tensors.append(
-                operand if isinstance(operand, Tensor) else allocate_tensor(self._context, operand.shape, number)
-            )
-            if operand is not tensors[-1]:
-                tensors[-1].write(operand)
+        """Puts the inputs on the device once, for repeated runs that move no data."""
+        tensors = [
+            value if isinstance(value, Tensor) else upload(self._context, value) for value, _ in self._operands(inputs)
+        ]
         return Session(self._context, self._handle, tensors, self._output_names)
 
     def metadata(self, key: str) -> str | None:
         return _native.model_metadata(self._handle, key)
 
-    def _in_order(self, inputs: object) -> list[object]:
+    def _operands(self, inputs: object) -> list[tuple[Array | Tensor, int]]:
         if not isinstance(inputs, dict | Mapping):
             if len(self.inputs) != 1:
                 raise Error(f"the model has {len(self.inputs)} inputs, so they must be given by name")
-            return [inputs]
+            return [self._operand(inputs, self.inputs[0].dtype)]
         if inputs.keys() != self._input_names:
             raise Error(f"the model's inputs are {[info.name for info in self.inputs]}, not {list(inputs)}")
-        return [inputs[info.name] for info in self.inputs]
+        return [self._operand(inputs[info.name], info.dtype) for info in self.inputs]
 
     def _operand(self, value: object, declared: np.dtype[Any] | None) -> tuple[Array | Tensor, int]:
         """A tensor of another device goes through the host."""
@@ -150,9 +143,8 @@ class Model(Portable):
             on_device = self._output_names if on_device else ()
         targets: dict[str, object] = dict.fromkeys(self._output_names, allocate)
         count = len(targets)
-        targets |= dict.fromkeys(
-            [on_device] if isinstance(on_device, str) else on_device, partial(allocate_tensor, self._context)
-        )
+        for name in [on_device] if isinstance(on_device, str) else on_device:
+            targets[name] = partial(allocate_tensor, self._context)
         for name, value in into.items():
             targets[name] = (value, value._number) if isinstance(value, Tensor) else as_destination(value)
         if len(targets) > count:
@@ -170,7 +162,7 @@ def load(
     threads: int | None = None,
     outputs: Iterable[str] | None = None,
 ) -> Model:
-    """Loads an ONNX or TensorFlow model from a path, an "hf://" name or the bytes of a file, or makes one from a `Graph`.
+    """Loads an ONNX or TensorFlow model from a path, an "hf://" name or a file's bytes, or from a `Graph`.
 
     `device` is "auto", "gpu", "cpu", "high-performance", "low-power", "vulkan:N", part of a name, or a UUID.
     `precision` is by default what the file declares. `outputs` names tensors to return instead of the declared ones.

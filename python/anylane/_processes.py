@@ -9,7 +9,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from . import _native
 from ._devices import Device, forget_inherited_contexts
@@ -21,6 +21,8 @@ class _Recipe(NamedTuple):
     arguments: tuple[object, ...]
     options: dict[str, object]
 
+
+_Kind = TypeVar("_Kind", bound="Portable")
 
 _living: weakref.WeakValueDictionary[bytes, Portable] = weakref.WeakValueDictionary()
 # A pool sends the model along with every task, so a worker keeps the last few that it was sent.
@@ -80,7 +82,7 @@ class Portable:
             return object.__getattribute__(self, name)
 
 
-def _create(kind: type[Any], recipe: _Recipe) -> Any:  # noqa: ANN401
+def _create(kind: type[_Kind], recipe: _Recipe) -> _Kind:
     created = _living[recipe.identity] = object.__new__(kind)
     created._recipe = recipe
     return created

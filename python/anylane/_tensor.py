@@ -97,3 +97,9 @@ def allocate_tensor(context: Context, shape: Iterable[int], number: int) -> Tens
     tensor = Tensor.__new__(Tensor)
     tensor._allocate(context, shape, number)
     return tensor
+
+
+def upload(context: Context, array: Array) -> Tensor:
+    tensor = allocate_tensor(context, array.shape, number_of(array.dtype))
+    tensor.write(array)
+    return tensor

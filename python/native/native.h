@@ -76,7 +76,7 @@ PyObject *text_to_python(const char *text);
 // Unknown dimensions are None, and so is a shape of unknown rank.
 PyObject *shape_to_python(const anl_shape *shape);
 // The reverse, from a tuple, as a converter for "O&".
-int shape_from_python(PyObject *tuple, void *shape);
+int shape_from_python(PyObject *tuple, void *result);
 
 // Makes a list from a C array.
 typedef PyObject *ItemConverter(const void *items, size_t index);

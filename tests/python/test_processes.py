@@ -42,7 +42,7 @@ def script(tmp_path):
 
 
 def as_another_process_would(make):
-    """Unpickling finds the original for as long as that lives."""
+    """The original is gone before the unpickling, which would otherwise find it."""
     return pickle.loads(pickle.dumps(make()))
 
 
@@ -105,7 +105,8 @@ def test_a_gpu_after_a_fork_is_a_clear_error(script):
                 except anylane.Error as error:
                     print("not survive a fork" in str(error))
             print(is_right(on_cpu.run(x)), is_right(anylane.load("model.onnx").run(x)))
-            sys.exit()
+            sys.stdout.flush()
+            os._exit(0)
         print(os.wait()[1])
         with multiprocessing.get_context("fork").Pool(1) as pool:
             try:
@@ -113,12 +114,7 @@ def test_a_gpu_after_a_fork_is_a_clear_error(script):
             except anylane.Error as error:
                 print("not survive a fork" in str(error), is_right(model.run(tensor)))
     """
-    assert script(body.replace("sys.exit()", "sys.stdout.flush(); os._exit(0)")) == [
-        *["True"] * 4,
-        "True True",
-        "0",
-        "True True",
-    ]
+    assert script(body) == [*["True"] * 4, "True True", "0", "True True"]
 
 
 def test_a_fork_among_running_threads(script):
@@ -147,7 +143,7 @@ def test_one_device_is_opened_once():
 
 
 def chain_of_products(count):
-    """Hours of work for a large input, in steps of moderate length."""
+    """Minutes of work for a large input, in steps of moderate length."""
     nodes = "\n".join(f"v{step + 1} = MatMul(v{step}, v0)" for step in range(count))
     return model(f"(float[n,n] v0) => (float[n,n] v{count}) {{ {nodes} }}")
 

@@ -66,6 +66,7 @@ def test_wrong_targets_raise_and_leave_the_model_usable(device):
         ({"into": {"s": a}}, "bound twice"),
         ({"into": {"s": anylane.Tensor.empty([3], device=device)}}, r"its tensor is float32 \[3\]"),
         ({"into": {"s": np.empty(4)}}, "its tensor is float64"),
+        ({"into": {"s": [0.0] * 4}}, "only into an array"),
         ({"into": {"s": np.empty(8, np.float32)[::2]}}, "contiguous"),
         ({"into": {"s": np.frombuffer(bytes(16), np.float32)}}, "writable"),
     ]:

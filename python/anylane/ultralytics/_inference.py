@@ -53,7 +53,7 @@ def vulkan_device(device: object) -> str | None:
     return str(device) if which.isdigit() else which or "gpu"
 
 
-class _Backend(BaseBackend):
+class _Backend(BaseBackend):  # type: ignore[misc]
     """To ultralytics it is on the CPU and in FP32, which is how the pictures and results travel."""
 
     # For the next run: the number of classes if there are other rows too, and the score that a box needs.
@@ -96,7 +96,7 @@ class _OnnxBackend(_Backend):
         return self._run(self.model, images)
 
 
-class _CheckpointBackend(_Backend, PyTorchBackend):
+class _CheckpointBackend(_Backend, PyTorchBackend):  # type: ignore[misc]
     """Keeps the PyTorch module, whose head ultralytics goes on adjusting, and runs an export of it."""
 
     def __init__(self, weight: object, device: str, fp16: bool, **options: object) -> None:
