@@ -120,8 +120,32 @@ static void repeat_small_maps(Compiler *compiler, Operation *operation) {
             return;
 }
 
+// Each element is read once, as when the phases of a convolution or the parts of a concatenation each take theirs.
+static bool is_shared_out(Storage *storage, int buffer) {
+    OperationList readers = storage_readers(storage);
+    int64_t count = 0;
+    for (int i = 0; i < readers.count && i < PUSHED_WRITER_LIMIT; i++) {
+        const Step *step = &readers.items[i]->step;
+        for (int j = 0; j < step_read_count(step); j++) {
+            if (step_read(step, j)->buffer != buffer) continue;
+            if (j < step->input_count) return false;
+            count += shape_count(&step_read(step, j)->shape);
+        }
+    }
+    return storage->buffer.kind == BUFFER_WORKING && readers.count <= PUSHED_WRITER_LIMIT &&
+           count <= storage->buffer.count;
+}
+
+static void share_out_maps(Compiler *compiler, Operation *operation) {
+    for (int i = 0; i < operation->step.operand_count; i++) {
+        const View *operand = &operation->step.operands[i];
+        if (is_shared_out(storage_of(compiler, operand), operand->buffer) && pull_map(compiler, operation, i)) return;
+    }
+}
+
 void pass_fuse(Compiler *compiler) {
     operations_rewrite(compiler, fuse_operation);
+    operations_rewrite(compiler, share_out_maps);
     if (compiler->target->device->abilities.parallel_steps) operations_rewrite(compiler, repeat_small_maps);
     pass_prune(compiler);
 }

@@ -24,7 +24,7 @@ anl_dtype storage_dtype(Trial *trial, Storage storage, anl_dtype integer);
 
 // generate_products.c
 Generator generate_convolve, generate_upsampled, generate_shuffled, generate_chain, generate_matmul, generate_attend,
-    generate_overflow, generate_pool, generate_resample;
+    generate_overflow, generate_pool, generate_resample, generate_correlate, generate_covary;
 // The step that a text such as "convolve:1,64,56,56,64,3,1,1" describes, laid out as in a network. False for a bad
 // text.
 bool generate_described(Trial *trial, const char *description, bool half);

@@ -111,7 +111,8 @@ static void add_convolution(Trial *trial, Storage storage, Placement input, Plac
     trial_add_output(trial, output);
 }
 
-static void make_convolution(Trial *trial, Storage storage) {
+// Sets the parameters, and places the input and the output.
+static void choose_convolution(Trial *trial, Storage storage, Placement *from, Placement *to) {
     Random *random = &trial->random;
     const ConvolutionKind *kind = &CONVOLUTION_KINDS[trial->seed % COUNT_OF(CONVOLUTION_KINDS)];
     Parameters *parameters = &trial->step.parameters;
@@ -130,9 +131,14 @@ static void make_convolution(Trial *trial, Storage storage) {
                                   ELEMENT_BUDGET / (16 + larger(input.dims[1] * window->stride[0], output.dims[1])));
     choose_extents(trial, pixel_limit * trial->options.scale, &input, &output);
 
-    Placement from = image_placement(trial, storage, input, random_chance(random, kind->blocked_input_percent));
-    Placement to = image_placement(trial, storage, output, random_chance(random, outputs * groups < 7 ? 50 : 85));
-    add_convolution(trial, storage, from, to, random_chance(random, 85));
+    *from = image_placement(trial, storage, input, random_chance(random, kind->blocked_input_percent));
+    *to = image_placement(trial, storage, output, random_chance(random, outputs * groups < 7 ? 50 : 85));
+}
+
+static void make_convolution(Trial *trial, Storage storage) {
+    Placement from, to;
+    choose_convolution(trial, storage, &from, &to);
+    add_convolution(trial, storage, from, to, random_chance(&trial->random, 85));
 }
 
 void generate_convolve(Trial *trial) {
@@ -157,10 +163,39 @@ static void add_weights(Trial *trial, Storage storage, int64_t outputs, int64_t 
     fill_factor(trial, trial_add_input(trial, placement), inputs * size[0] * size[1]);
 }
 
-static Storage choose_float_convolution(Trial *trial, int64_t size, int64_t pad) {
+static Storage choose_float_arithmetic(Trial *trial, Primitive primitive) {
     Storage storage;
-    do storage = choose_arithmetic(trial, PRIMITIVE_CONVOLVE, 0);
+    do storage = choose_arithmetic(trial, primitive, 0);
     while (storage == STORE_DOUBLE);
+    return storage;
+}
+
+void generate_correlate(Trial *trial) {
+    Placement image, gradient;
+    choose_convolution(trial, choose_float_arithmetic(trial, PRIMITIVE_CORRELATE), &image, &gradient);
+    fill_factor(trial, trial_add_input(trial, image), 1);
+    fill_factor(trial, trial_add_input(trial, gradient), 1);
+    const Parameters *parameters = &trial->step.parameters;
+    anl_shape shape = SHAPE(gradient.shape.dims[1], image.shape.dims[1] / parameters->groups,
+                            parameters->window.size[0], parameters->window.size[1]);
+    trial_add_output(trial, (Placement){ANL_FLOAT32, shape});
+}
+
+// Means that dwarf the deviations show a kernel that subtracts two large sums.
+void generate_covary(Trial *trial) {
+    Storage storage = choose_float_arithmetic(trial, PRIMITIVE_COVARY);
+    trial->step.half_arithmetic = false;
+    anl_shape shape = random_image(trial, random_size(&trial->random, 1, 40), trial->seed % 3 ? 12 : 70);
+    double mean = trial->seed % 2 ? 300 : 0;
+    for (int i = 0; i < 2; i++) {
+        Placement placement = image_placement(trial, storage, shape, random_chance(&trial->random, 70));
+        fill_uniform(trial, trial_add_input(trial, placement), mean - 1, mean + 1);
+    }
+    trial_add_output(trial, (Placement){ANL_FLOAT32, SHAPE(2, shape.dims[1])});
+}
+
+static Storage choose_float_convolution(Trial *trial, int64_t size, int64_t pad) {
+    Storage storage = choose_float_arithmetic(trial, PRIMITIVE_CONVOLVE);
     trial->step.parameters = (Parameters){square_window(size, 1, pad), .groups = 1};
     return storage;
 }

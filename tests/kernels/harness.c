@@ -38,6 +38,8 @@ static const Family FAMILIES[] = {
     {"attend", generate_attend, 30, 6},
     {"pool", generate_pool, 60, 10},
     {"resample", generate_resample, 40, 5},
+    {"correlate", generate_correlate, 52, 6},
+    {"covary", generate_covary, 24, 4},
     {"gather", generate_gather, 40, 6},
     {"scatter", generate_scatter, 40, 10},
     {"sort", generate_sort, 20, 6},

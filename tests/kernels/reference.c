@@ -183,6 +183,39 @@ static Value convolve_at(Reference *reference, const int64_t *at) {
     return sum_value(reference, sum);
 }
 
+static Value correlate_at(Reference *reference, const int64_t *at) {
+    const int64_t *image = reference->dims[0], *gradient = reference->dims[1], *weights = reference->output_dims;
+    int64_t channel = at[0] / (weights[0] / reference->parameters->groups) * weights[1] + at[1];
+    int64_t pixels = gradient[2] * gradient[3];
+    Sum sum = {0};
+    for (int64_t i = 0; i < gradient[0] * pixels; i++) {
+        int64_t y = window_source(reference, 0, i % pixels / gradient[3], at[2]), n = i / pixels;
+        int64_t x = window_source(reference, 1, i % gradient[3], at[3]);
+        if (y < 0 || x < 0) continue;
+        sum_add(&sum, reference->reals[0][((n * image[1] + channel) * image[2] + y) * image[3] + x] *
+                          reference->reals[1][(n * gradient[1] + at[0]) * pixels + i % pixels]);
+    }
+    return sum_value(reference, sum);
+}
+
+// Deviations may be taken from a rounded mean.
+static void covary_all(Reference *reference) {
+    const int64_t *dims = reference->dims[0], pixels = dims[2] * dims[3];
+    double count = (double)(dims[0] * pixels);
+    for (int64_t channel = 0; channel < dims[1]; channel++) {
+        Sum sums[2] = {0}, products = {0};
+        for (int64_t i = 0; i < dims[0] * pixels; i++) {
+            int64_t index = (i / pixels * dims[1] + channel) * pixels + i % pixels;
+            for (int input = 0; input < 2; input++) sum_add(&sums[input], reference->reals[input][index] / count);
+            sum_add(&products, reference->reals[0][index] * reference->reals[1][index] / count);
+        }
+        reference->output[channel] = sum_value(reference, sums[0]);
+        reference->output[dims[1] + channel] =
+            (Value){.real = products.total - sums[0].total * sums[1].total,
+                    .error = 4 * reference->epsilon * (sums[0].magnitude + sums[1].magnitude)};
+    }
+}
+
 static Value matmul_at(Reference *reference, const int64_t *at) {
     const int64_t *dims = reference->output_dims;
     int64_t batch = at[0] * dims[1] + at[1], depth = reference->length;
@@ -322,6 +355,7 @@ static void compact_row(Reference *reference, int64_t row, Value *output) {
 static const struct {
     void (*row)(Reference *reference, int64_t row, Value *output);
     Value (*at)(Reference *reference, const int64_t *at);
+    void (*all)(Reference *reference);
 } METHODS[PRIMITIVE_COUNT] = {
     [PRIMITIVE_REDUCE] = {reduce_row},
     [PRIMITIVE_SCAN] = {reduce_row},
@@ -336,6 +370,8 @@ static const struct {
     [PRIMITIVE_MATMUL] = {.at = matmul_at},
     [PRIMITIVE_POOL] = {.at = pool_at},
     [PRIMITIVE_RESAMPLE] = {.at = resample_at},
+    [PRIMITIVE_CORRELATE] = {.at = correlate_at},
+    [PRIMITIVE_COVARY] = {.all = covary_all},
 };
 
 static void compute_elements(Reference *reference) {
@@ -378,6 +414,7 @@ static Value *step_results(Trial *trial, const Step *step, Looseness looseness, 
     reference.rows = first->count / reference.length;
 
     if (METHODS[step->primitive].at) compute_elements(&reference);
+    if (METHODS[step->primitive].all) METHODS[step->primitive].all(&reference);
     for (int64_t row = 0; METHODS[step->primitive].row && row < reference.rows; row++)
         METHODS[step->primitive].row(&reference, row,
                                      reference.output + row * (reference.output_count / reference.rows));
