@@ -316,8 +316,29 @@ static bool parse_options(int argc, char **argv) {
     return optind == argc && options.scale > 0;
 }
 
+// A driver reads its environment once, so each variant has a process of its own.
+static bool passes_in_own_process(const Backend *backend, const Variant *variants, size_t index, int argc,
+                                  char **argv) {
+#ifdef _WIN32
+    (void)backend;
+    const char **arguments = test_calloc((size_t)argc + 3, sizeof *arguments);
+    memcpy(arguments, argv, (size_t)argc * sizeof *arguments);
+    arguments[argc] = "--variant";
+    arguments[argc + 1] = variants[index].name;
+    bool passed = _spawnv(_P_WAIT, argv[0], arguments) == 0;
+    test_free(arguments);
+    return passed;
+#else
+    (void)argc, (void)argv;
+    pid_t child = fork();
+    if (child == 0) exit(run_variant(backend, &variants[index], index) != 0);
+    int status = 1;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+#endif
+}
+
 int harness_main(const Backend *backend, const Variant *variants, size_t variant_count, int argc, char **argv) {
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)setvbuf(stdout, NULL, _IONBF, 0);
     if (!parse_options(argc, argv)) return fprintf(stderr, "%s\n%s\n", USAGE, DESCRIPTION_HELP), 2;
     // Timings are of the device as it is, unless a variant is named.
     if (options.bench_count && !options.variant) return run_variant(backend, &(Variant){"timing"}, 0) != 0;
@@ -326,10 +347,7 @@ int harness_main(const Backend *backend, const Variant *variants, size_t variant
         if (options.variant && strcmp(options.variant, variants[i].name) == 0)
             return run_variant(backend, &variants[i], i) != 0;
         if (options.variant) continue;
-        pid_t child = fork();
-        if (child == 0) return run_variant(backend, &variants[i], i) != 0;
-        int status = 1;
-        if (child > 0 && waitpid(child, &status, 0) == child && status == 0) continue;
+        if (passes_in_own_process(backend, variants, i, argc, argv)) continue;
         printf("[  FAILED  ] variant %s\n", variants[i].name);
         failures++;
     }
