@@ -1,0 +1,152 @@
+"""The torch.compile backend as a whole: autograd's ways, fallbacks, mixed precision and memory."""
+
+import copy
+
+import anylane
+import anylane.torch
+import pytest
+import torch
+from frameworks.torch_checks import assert_close, assert_same_gradients, compiled
+from torch import nn
+
+pytestmark = pytest.mark.filterwarnings("error::anylane.torch.FallbackWarning")
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Conv2d(3, 16, 3, bias=False), nn.BatchNorm2d(16), nn.SiLU(), nn.Conv2d(16, 4, 1))
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The model and inputs of each run."""
+    calls, run = [], anylane.Model.run
+    monkeypatch.setattr(anylane.Model, "run", lambda *call, **options: calls.append(call) or run(*call, **options))
+    return calls
+
+
+def test_passes_interleave_and_repeat(network):
+    reference, fast = copy.deepcopy(network).double(), compiled(network, "cpu")
+    batches = [torch.randn(count, 3, 8, 8) for count in (2, 2, 3)]
+    for function, dtype in (fast, torch.float32), (reference, torch.float64):
+        losses = [function(batch.to(dtype)).square().mean() for batch in batches]
+        losses[0].backward(retain_graph=True)
+        function(batches[1].to(dtype) + 1)
+        sum(losses).backward()
+    assert_same_gradients(network, reference, 1e-4)
+    for ours, theirs in zip(network.buffers(), reference.buffers(), strict=True):
+        assert_close(ours, theirs, 1e-5)
+
+
+def test_activations_stay_on_the_device_and_are_not_copied(network, device, runs):
+    fast = compiled(network, device)
+    for _ in range(2):
+        fast(torch.randn(2, 3, 8, 8)).sum().backward()
+    (forward, inputs), (_, first), _, (_, second) = runs
+    assert [name for name, value in first.items() if not isinstance(value, anylane.Tensor)] == ["tangents_1"]
+    assert all(first[name] is second[name] for name in first if name != "tangents_1")
+    # Only the normalization reads and writes all of the first layer's result.
+    steps = forward.session(inputs).profile()
+    assert sum(step.primitive == "map" and step.bytes >= 2 * 4 * 2 * 16 * 6 * 6 for step in steps) == 1
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_inference_follows_the_weights(network, freeze, runs):
+    fast, images = compiled(network.eval(), "cpu", freeze=freeze), torch.randn(2, 3, 8, 8)
+    with torch.no_grad():
+        for _ in range(2):
+            assert_close(fast(images), network(images), 1e-5)
+            network[0].weight.mul_(-2)
+            network[1].running_mean.add_(1)
+    assert (len(runs[0][0].inputs) == 1) == freeze
+
+
+def test_what_is_lacking_is_named_and_runs_in_pytorch(network):
+    def function(network, images):
+        return network[3](network[:3](images).sort(1).values.lgamma())
+
+    reference, images = copy.deepcopy(network).double(), torch.randn(2, 3, 8, 8)
+    network[2], reference[2] = nn.Softplus(), nn.Softplus()
+    with pytest.warns(anylane.torch.FallbackWarning, match="aten.lgamma.*aten.sort"):
+        compiled(function, "cpu")(network, images).sum().backward()
+    function(reference, images.double()).sum().backward()
+    assert_same_gradients(network, reference, 1e-4)
+
+
+def test_dropout_uses_one_mask_in_both_passes():
+    x = torch.ones(1000, requires_grad=True)
+    fast = compiled(nn.Dropout(0.5), "cpu")
+    with pytest.warns(anylane.torch.FallbackWarning, match="dropout"):
+        result = fast(x)
+    result.sum().backward()
+    assert 400 < result.count_nonzero() < 600
+    assert torch.equal(x.grad, result)
+    assert not torch.equal(fast(x), result)
+
+
+def test_views_mutations_and_numbers_keep_their_meaning():
+    def function(x, total, factor):
+        total += x.detach().sum()
+        y = x * factor
+        return y, y.t()[1:], x[0], torch.arange(3.0)
+
+    fast, x, total = compiled(function, "cpu"), torch.randn(3, 4, requires_grad=True), torch.zeros(())
+    for factor in 2.0, 3.0, 4.5:
+        results = fast(x, total, factor)
+        for ours, theirs in zip(results, function(x, torch.zeros(()), factor), strict=True):
+            assert_close(ours, theirs, 1e-6)
+        assert results[1].untyped_storage() is results[0].untyped_storage()
+        results[3].zero_()
+    assert_close(total, 3 * x.sum(), 1e-6)
+
+
+@pytest.mark.parametrize(("loss_scale", "gain"), [(1e-9, 1), (1e9, 1), (1, 1e4)])
+def test_mixed_precision_scales_any_loss(network, device, loss_scale, gain, runs):
+    """The gain makes the first try overflow, which costs no step."""
+    if device == "cpu":
+        pytest.skip("the CPU gains nothing from FP16")
+    with torch.no_grad():
+        network[3].weight *= gain
+    reference, images = copy.deepcopy(network).double(), torch.randn(2, 3, 8, 8)
+    fast = compiled(network, device, precision="fp16")
+    for _ in range(3):
+        (fast(images).square().mean() * loss_scale).backward()
+        (reference(images.double()).square().mean() * loss_scale).backward()
+        assert_same_gradients(network, reference, 1e-2)
+    session = runs[-1][0].session(runs[-1][1])
+    session.run()
+    assert session.info().half_precision
+    assert not session.info().overflowed
+
+
+def test_activations_too_large_for_half_lead_to_fp32(network, device):
+    if device == "cpu":
+        pytest.skip("the CPU gains nothing from FP16")
+    reference, images = copy.deepcopy(network).double(), 1e6 * torch.randn(2, 3, 8, 8)
+    with pytest.warns(RuntimeWarning, match="now trains in FP32"):
+        compiled(network, device, precision="fp16")(images).square().mean().backward()
+    reference(images.double()).square().mean().backward()
+    assert_same_gradients(network, reference, 1e-3)
+
+
+def test_a_batch_that_does_not_fit_says_what_it_needs(network, device):
+    fast = compiled(network, device)
+    with pytest.raises(anylane.Error, match=r"does not fit: it needs about [\d.]+ GiB, and .* has [\d.]+ [GM]iB"):
+        fast(torch.zeros(()).expand(4096, 3, 2048, 2048))
+    assert fast(torch.randn(2, 3, 8, 8)).isfinite().all()
+
+
+def test_idle_shapes_give_up_their_memory(network, monkeypatch, runs):
+    monkeypatch.setattr(anylane.torch._memory, "_IDLE_SHARE", 0)
+    fast = compiled(network, "cpu")
+    for size in 64, 64, 65, 64:
+        fast(torch.randn(2, 3, size, size)).sum().backward()
+    first, again, _, later = (model for model, _ in runs[::2])
+    assert first is again
+    assert first is not later
+
+
+def test_an_unknown_option_is_named(network):
+    with pytest.raises(Exception, match=r"the options are .* not \['speed'\]"):
+        compiled(network, "cpu", speed=9)(torch.randn(2, 3, 8, 8))

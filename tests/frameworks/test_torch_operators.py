@@ -1,0 +1,72 @@
+"""Single operators through the torch.compile backend: results and gradients against PyTorch's in FP64."""
+
+import pytest
+import torch
+from frameworks.torch_checks import assert_close, compiled
+from torch.nn import functional as f
+
+pytestmark = pytest.mark.filterwarnings("error::anylane.torch.FallbackWarning")
+
+
+def tied(x):
+    return (2 * x).round().detach() + (x - x.detach())
+
+
+def normalized(x, scale, shift, training=True):
+    mean, variance = torch.zeros_like(scale).detach(), torch.full_like(scale, 2).detach()
+    return f.batch_norm(x, mean, variance, scale, shift, training), mean, variance
+
+
+IMAGES = 2, 20, 9, 7
+# A function, and the shapes of its arguments.
+CASES = {
+    "convolution": (lambda x, w, b: f.conv2d(x, w, b, padding=1), IMAGES, (33, 20, 3, 3), (33,)),
+    "pointwise": (f.conv2d, (3, 32, 5, 6), (16, 32, 1, 1)),
+    "strided": (lambda x, w: f.conv2d(x, w, stride=2, padding=1), (2, 16, 10, 7), (24, 16, 3, 3)),
+    "stem": (lambda x, w: f.conv2d(x, w, stride=2, padding=3), (2, 3, 14, 11), (16, 3, 7, 7)),
+    "shortcut": (lambda x, w: f.conv2d(x, w, stride=2), (2, 16, 6, 6), (32, 16, 1, 1)),
+    "depthwise": (lambda x, w: f.conv2d(x, w, padding=1, groups=20), IMAGES, (20, 1, 3, 3)),
+    "grouped": (lambda x, w: f.conv2d(x, w, None, (3, 1), (0, 2), (1, 2), 4), IMAGES, (12, 5, 2, 3)),
+    "transposed": (lambda x, w, b: f.conv_transpose2d(x, w, b, 2), IMAGES, (20, 16, 2, 2), (16,)),
+    "transposed, padded": (lambda x, w: f.conv_transpose2d(x, w, None, 2, 1, 1, 2), IMAGES, (20, 3, 3, 3)),
+    "one-dimensional": (lambda x, w: f.conv1d(x, w, stride=2), (2, 6, 21), (5, 6, 4)),
+    "batch norm": (normalized, IMAGES, (20,), (20,)),
+    "batch norm, far from zero": (lambda x, *affine: normalized(x + 40, *affine), IMAGES, (20,), (20,)),
+    "batch norm, frozen": (lambda *tensors: normalized(*tensors, training=False), IMAGES, (20,), (20,)),
+    "batch norm of rows": (lambda x: f.batch_norm(x, None, None, training=True), (9, 5)),
+    "activations": (lambda x: (f.silu(x), f.relu(x), x.sigmoid(), f.relu6(4 * x), f.hardswish(x), f.gelu(x)), (5, 37)),
+    "max pool": (lambda x: f.max_pool2d(x, 3, 2, 1), IMAGES),
+    "max pool, ties": (lambda x: f.max_pool2d(tied(x), 5, 1, 2), IMAGES),
+    "max pool, uneven": (lambda x: f.max_pool2d(tied(x), (2, 3), (3, 2), (1, 0), (2, 1), ceil_mode=True), IMAGES),
+    "average pools": (lambda x: (f.avg_pool2d(x, 3, 2, 1), f.adaptive_avg_pool2d(x, (3, 1)), x.mean((2, 3))), IMAGES),
+    "upsampling": (lambda x: f.interpolate(x, scale_factor=2.0), IMAGES),
+    "resizing": (lambda x: (f.interpolate(x, (12, 5)), f.interpolate(x, (11, 9), mode="bilinear")), (1, 2, 9, 7)),
+    "split and join": (lambda x: torch.cat([*x.chunk(2, 1)[::-1], x[:, 3:9] * x[:, 0, None]], 1), IMAGES),
+    "linear": (f.linear, (5, 19), (11, 19), (11,)),
+    "attention": (f.scaled_dot_product_attention, (2, 2, 7, 8), (2, 2, 9, 8), (2, 2, 9, 6)),
+    "layer norm": (lambda x, *affine: f.layer_norm(x, (19,), *affine).log_softmax(2), (3, 4, 19), (19,), (19,)),
+    "embedding": (lambda table: f.embedding(torch.tensor([[1, 4], [4, 0]]), table), (6, 5)),
+}
+# A software GPU takes seconds to compile each of the others, whose kernels have tests of their own.
+ON_EVERY_DEVICE = {"convolution", "strided", "batch norm", "max pool, ties", "upsampling"}
+
+
+def results_and_gradients(function, arguments):
+    arguments = [argument.detach().requires_grad_() for argument in arguments]
+    results = function(*arguments)
+    results = [results] if isinstance(results, torch.Tensor) else list(results)
+    generator = torch.Generator().manual_seed(1)
+    loss = sum((result * torch.randn(result.shape, generator=generator)).sum() for result in results)
+    return results + list(torch.autograd.grad(loss, arguments))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_results_and_gradients_are_pytorchs(name, device, full_size):
+    if device != "cpu" and not full_size and name not in ON_EVERY_DEVICE:
+        pytest.skip("it runs on a GPU with --full-size")
+    function, *shapes = CASES[name]
+    torch.manual_seed(0)
+    arguments = [torch.randn(shape) for shape in shapes]
+    expected = results_and_gradients(function, [argument.double() for argument in arguments])
+    for ours, theirs in zip(results_and_gradients(compiled(function, device), arguments), expected, strict=True):
+        assert_close(ours, theirs, 1e-4)
