@@ -342,17 +342,23 @@ static void damage_cache(Damage damage) {
     glob_t found;
     assert_int_equal(glob(pattern, 0, NULL, &found), 0);
     assert_int_equal(found.gl_pathc, 2);
-    MappedFile files[2];
-    for (int i = 0; i < 2; i++) OK(file_map(found.gl_pathv[i], &files[i]));
-    for (int i = 0; i < 2; i++) {
-        Region region = {0};
-        const MappedFile *source = &files[damage == SWAP ? 1 - i : i];
-        uint8_t *bytes = region_copy(&region, source->bytes, source->size, 1);
-        bytes[source->size - 1] ^= damage == FLIP_A_BIT;
-        OK(file_replace(found.gl_pathv[i], bytes, damage == EMPTY ? 0 : source->size - (damage == CUT_SHORT)));
-        region_free(&region);
+    Region region = {0};
+    uint8_t *copies[2];
+    size_t sizes[2];
+    for (int i = 0; i < 2; i++) { // Windows does not replace a file that is mapped.
+        MappedFile file;
+        OK(file_map(found.gl_pathv[i], &file));
+        sizes[i] = file.size;
+        copies[i] = region_copy(&region, file.bytes, file.size, 1);
+        copies[i][file.size - 1] ^= damage == FLIP_A_BIT;
+        file_unmap(&file);
     }
-    for (int i = 0; i < 2; i++) file_unmap(&files[i]);
+    for (int i = 0; i < 2; i++) {
+        int source = damage == SWAP ? 1 - i : i;
+        size_t size = damage == EMPTY ? 0 : sizes[source] - (damage == CUT_SHORT);
+        OK(file_replace(found.gl_pathv[i], copies[source], size));
+    }
+    region_free(&region);
     globfree(&found);
     memory_free(pattern);
 }
