@@ -43,7 +43,8 @@ class Jobs:
 
     def alone(self, path: Path, *shape: int) -> Callable[[], None]:
         model = anylane.load(path, *self.settings)
-        return model.session(np.random.default_rng(0).random(shape or model.inputs[0].shape, np.float32)).run
+        sizes = shape or [size or 1 for size in model.inputs[0].shape or ()]
+        return model.session(np.random.default_rng(0).random(sizes, np.float32)).run
 
     def forms(self, name: str, size: Size, job: Any, alone: Any, *images: Any, scale: int = 0) -> Iterator[Row]:  # noqa: ANN401
         """From arrays, and on a GPU from tensors that are there already."""

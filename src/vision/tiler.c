@@ -192,10 +192,13 @@ static anl_status prepare_stage(Tiler *tiler, const TiledWork *work) {
 
 static anl_status check_images(const Tiler *tiler, const TiledWork *work) {
     const anl_image *first = &work->inputs[0], *output = &work->output;
-    for (const anl_image *input = first; input < first + work->input_count; input++)
+    for (const anl_image *input = first; input < first + work->input_count; input++) {
+        if (input->pixels == output->pixels && input->tensor == output->tensor)
+            return FAIL(ANL_ERROR_ARGUMENT, "the output cannot be one of the inputs");
         if (input->width != first->width || input->height != first->height)
             return FAIL(ANL_ERROR_ARGUMENT, "the pictures differ in size: %d by %d, and %d by %d", first->width,
                         first->height, input->width, input->height);
+    }
     if (output->width != first->width * tiler->scale || output->height != first->height * tiler->scale)
         return FAIL(ANL_ERROR_ARGUMENT, "the output must be %d by %d pixels", first->width * tiler->scale,
                     first->height * tiler->scale);

@@ -175,7 +175,10 @@ def test_yolo_polygons_cover_just_the_mask(command, tmp_path):
     Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
     command("detect", "yolo.onnx", "a.png", "--yolo", ".")
     index, *numbers = np.loadtxt(tmp_path / "a.txt")
-    polygon, centres = np.reshape(numbers, (-1, 2)) * 64, np.mgrid[:64, :64][::-1].reshape(2, -1).T + [0.5001, 0.5]
+    polygon, centres = (
+        np.reshape(numbers, (-1, 2)) * 64,
+        np.mgrid[:64, :64][::-1].reshape(2, -1).T + np.array([0.5001, 0.5]),
+    )
     inside = points_in_poly(centres, polygon.round()).reshape(64, 64)
     assert index == 3
     np.testing.assert_array_equal(inside, anylane.Detector(content)(np.zeros((64, 64), np.uint8))[0].mask)

@@ -146,3 +146,5 @@ def test_tensors_stay_on_the_device_and_results_go_where_they_are_asked(device, 
             np.testing.assert_array_equal(out, pixels)
     with pytest.raises(anylane.Error, match="must be 30 by 21"):
         upscale(pixels, out=np.zeros((2, 2, 3), np.uint8))
+    with pytest.raises(anylane.Error, match="one of the inputs"):
+        upscale(pixels, out=pixels)
