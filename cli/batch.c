@@ -131,9 +131,9 @@ bool item_transform(const Options *options, Item *item, int scale, Transform *tr
     if (!picture_allocate(item->path, (int64_t)input.width * scale, (int64_t)input.height * scale, input.format,
                           input.dtype, &item->picture))
         return false;
-    double start = now_ms();
+    double start = clock_milliseconds();
     bool transformed = check_for(item->path, transform(job, &input, output));
-    double elapsed = now_ms() - start;
+    double elapsed = clock_milliseconds() - start;
     free(input.pixels);
     if (transformed && options->json)
         print_item_json(item,

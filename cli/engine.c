@@ -113,13 +113,13 @@ static int compare_times(const void *first, const void *second) {
 
 // Runs for long enough to raise a GPU's clocks, and works out how many runs make a second.
 static bool warm_up(Engine *engine, int *runs) {
-    enum { WARM_UP_MS = 300, FEWEST_RUNS = 5 };
+    enum { FEWEST_RUNS = 5 };
     if (!check(anl_session_run(engine->session))) return false; // which may compile
     int count = 0;
-    double start = now_ms();
-    for (; now_ms() - start < WARM_UP_MS; count++)
+    double start = clock_milliseconds();
+    for (; clock_milliseconds() - start < GPU_WARM_UP_MILLISECONDS; count++)
         if (!check(anl_session_run(engine->session))) return false;
-    *runs = FEWEST_RUNS + (int)(count * 1e3 / (now_ms() - start));
+    *runs = FEWEST_RUNS + (int)(count * 1e3 / (clock_milliseconds() - start));
     return true;
 }
 
@@ -130,9 +130,9 @@ json_t *engine_time(const Options *options, Engine *engine) {
     double *times = allocate((size_t)runs, sizeof *times);
     bool succeeded = true;
     for (int run = 0; run < runs && succeeded; run++) {
-        double start = now_ms();
+        double start = clock_milliseconds();
         succeeded = check(anl_session_run(engine->session));
-        times[run] = now_ms() - start;
+        times[run] = clock_milliseconds() - start;
     }
     qsort(times, (size_t)runs, sizeof *times, compare_times);
     json_t *report = !succeeded ? NULL

@@ -63,16 +63,6 @@ bool file_read(const char *path, Bytes *bytes) {
     return FAIL("%s: %s", path, strerror(error));
 }
 
-// A folder that cannot be made shows when the file is opened.
-static void make_parent_folders(char *path) {
-    for (char *slash = path; (slash = strpbrk(slash + 1, PATH_SEPARATORS));) {
-        char separator = *slash;
-        *slash = '\0';
-        folder_make(path);
-        *slash = separator;
-    }
-}
-
 #ifdef O_TMPFILE
 #define DESCRIPTORS "/proc/self/fd"
 
@@ -118,7 +108,7 @@ bool output_open(Output *output, const char *path) {
     if (stat(path, &status) != 0 || S_ISREG(status.st_mode)) {
         output->draft = format_text("%.*s.anylane-%d-%u%.16s", (int)(path_name(path) - path), path, (int)getpid(),
                                     draft_count++, path_extension(path));
-        make_parent_folders(output->draft);
+        file_make_parents(path);
         output->stream = open_unnamed_beside(path);
         output->unnamed = output->stream != NULL;
     }

@@ -99,7 +99,7 @@ static bool relay_run(Relay relay) {
     relay.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     relay.reading = relay.reporting = relay.writing = (Turns){0, PTHREAD_COND_INITIALIZER};
     for (size_t job = 0; job < JOB_LIMIT; job++) relay.jobs[job] = relay.reading;
-    relay.start_ms = now_ms();
+    relay.start_ms = clock_milliseconds();
 
     pthread_t others[WORKER_LIMIT];
     while (started + 1 < wanted && pthread_create(&others[started], NULL, carry_items, &relay) == 0) started++;

@@ -8,7 +8,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static FILE *results;
 
@@ -33,12 +32,6 @@ char *format_text(const char *format, ...) {
     char *text = format_list(format, arguments);
     va_end(arguments);
     return text;
-}
-
-double now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
 __attribute__((format(printf, 2, 0))) static void write_line(FILE *stream, const char *format, va_list arguments) {
@@ -67,7 +60,7 @@ void progress_show(size_t done, size_t total, double start_ms) {
     static const char full[] = "##############################";
     if (!stderr_is_terminal()) return;
     int width = sizeof full - 1;
-    double rate = (double)done * 1e3 / (now_ms() - start_ms);
+    double rate = (double)done * 1e3 / (clock_milliseconds() - start_ms);
     if (total >= done)
         fprintf(stderr, "\r[%-*.*s] %zu/%zu, %.1f/s\033[K", width, (int)(width * done / total), full, done, total,
                 rate);

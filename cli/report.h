@@ -1,6 +1,8 @@
 // What the command says: results on stdout, notes and failures on stderr. Text from files never steers the terminal.
 #pragma once
 
+#include "base/thread.h"
+
 #include <anylane/vision.h>
 #include <jansson.h>
 #include <stdio.h>
@@ -55,8 +57,6 @@ const char *dtype_label(anl_dtype dtype);
 // These end the command when memory runs out. `allocate` zeroes.
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) PRINTF_LIKE __attribute__((returns_nonnull));
-
-double now_ms(void);
 
 static inline double number_at(const json_t *object, const char *key) {
     return json_number_value(json_object_get(object, key));

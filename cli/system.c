@@ -51,10 +51,6 @@ bool file_move(const char *from, const char *to) {
     return false;
 }
 
-void folder_make(const char *path) {
-    CreateDirectoryA(path, NULL);
-}
-
 ModuleFunction module_find(const char *module, const char *function) {
     HMODULE library = LoadLibraryExA(module, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
     return library ? (ModuleFunction)GetProcAddress(library, function) : NULL;
@@ -80,10 +76,6 @@ char *file_identity(const char *path) {
 
 bool file_move(const char *from, const char *to) {
     return rename(from, to) == 0;
-}
-
-void folder_make(const char *path) {
-    mkdir(path, 0777);
 }
 
 ModuleFunction module_find(const char *module, const char *function) {

@@ -17,7 +17,6 @@ bool stderr_is_terminal(void);
 char *file_identity(const char *path);
 // Replaces what is at `to`. A failure sets errno.
 bool file_move(const char *from, const char *to);
-void folder_make(const char *path);
 
 // A function of a module that was installed with the command, or NULL if the module cannot be loaded.
 typedef void (*ModuleFunction)(void);

@@ -15,9 +15,9 @@ static void print_summary(const json_t *report) {
 }
 
 static bool measure(const Options *options, Engine *engine) {
-    double start = now_ms();
+    double start = clock_milliseconds();
     if (!check(anl_session_run(engine->session))) return false;
-    double first_run = now_ms() - start;
+    double first_run = clock_milliseconds() - start;
 
     json_t *report = engine_time(options, engine);
     bool succeeded = report && engine_describe(engine, report);

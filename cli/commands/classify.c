@@ -16,9 +16,9 @@ static json_t *json_classes(const anl_class *classes, size_t count) {
 static bool classify_item(const Options *options, void *classifier, Item *item) {
     const anl_class *classes;
     size_t count;
-    double start = now_ms();
+    double start = clock_milliseconds();
     if (!check_for(item->path, anl_classify(classifier, &item->picture.image, &classes, &count))) return false;
-    double elapsed = now_ms() - start;
+    double elapsed = clock_milliseconds() - start;
 
     if (options->json) {
         print_item_json(item, json_pack("{s:o, s:f}", "classes", json_classes(classes, count), "ms", elapsed));

@@ -28,10 +28,10 @@ static void print_detections(const DetectJob *job, const Item *item) {
 
 static bool detect_item(const Options *options, void *argument, Item *item) {
     DetectJob *job = argument;
-    double start = now_ms();
+    double start = clock_milliseconds();
     if (!check_for(item->path, anl_detect(job->detector, &item->picture.image, &job->detections, &job->count)))
         return false;
-    job->elapsed_ms = now_ms() - start;
+    job->elapsed_ms = clock_milliseconds() - start;
     return !options->output || annotate_picture(&item->picture, job->detections, job->count);
 }
 

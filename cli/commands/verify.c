@@ -109,7 +109,7 @@ static bool has_body(const anl_node *node) {
 // Stops at the first layer that differs.
 static bool compare_layers(const Verifier *verifier, json_t *report) {
     const anl_graph *graph = verifier->reference.graph;
-    double worst = 0, start = now_ms();
+    double worst = 0, start = clock_milliseconds();
     int checked = 0;
     for (size_t index = 0; index < anl_graph_node_count(graph) && worst <= verifier->tolerance; index++) {
         const anl_node *node = anl_graph_node(graph, index);
