@@ -1,5 +1,7 @@
 """What FP16 does to trained detectors' mean average precision, at IoUs from 0.5 to 0.95 as COCO scores it."""
 
+import itertools
+
 import anylane
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ from PIL import Image
 from bench.dequantise import dequantise
 
 OVERLAPS = np.linspace(0.5, 0.95, 10)
+# Half of the classes have one object in these pictures, so at one size two near ties that swap move the mean by 0.008.
+SCALES = 1, 0.37, 2.3
 
 
 def overlaps(box, others):
@@ -32,11 +36,12 @@ def average_precision(hits, object_count):
     return np.append(best_from_here, 0)[np.searchsorted(found / object_count, np.linspace(0, 1, 101))].mean()
 
 
-def mean_average_precision(detect, folder):
+def mean_average_precision(detect, folder, scales=SCALES):
     rows, objects = [], []
-    for path in (folder / "images").iterdir():
+    for path, scale in itertools.product(sorted((folder / "images").iterdir()), scales):
         labels = np.loadtxt(folder / f"labels/{path.stem}.txt", ndmin=2).reshape(-1, 5)
-        with Image.open(path) as image:
+        with Image.open(path) as original:
+            image = original.resize([round(side * scale) for side in original.size])
             centres, sizes = labels[:, 1:3] * image.size, labels[:, 3:] * image.size
             rows += judge(detect(image), labels[:, 0], np.hstack([centres - sizes / 2, centres + sizes / 2]))
         objects += list(labels[:, 0])
