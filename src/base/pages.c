@@ -2,6 +2,7 @@
 #include "base/pages.h"
 
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/memory.h"
 
 #include <stdint.h>
@@ -79,7 +80,7 @@ void pages_spill(PagesList list, const char *folder) {
     int file = bytes < FEWEST_SPILT_BYTES ? -1 : open_unnamed_file(folder, bytes);
     if (file < 0) return;
     off_t end = 0;
-    for (int i = 0; i < list.count; i++) {
+    for (int i = 0; i < list.count && interrupt_poll() == ANL_OK; i++) {
         Pages *pages = list.items[i];
         if (!atomic_compare_exchange_strong(&pages->place, &(int){PLACE_MAPPING}, PLACE_CLAIMED)) continue;
         Body body = body_of(pages);

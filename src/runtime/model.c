@@ -2,6 +2,7 @@
 #include "runtime/model.h"
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "graph/graph.h"
 #include "runtime/context.h"
 
@@ -85,7 +86,7 @@ static anl_status model_initialize(anl_model *model, anl_context *context, const
     TRY(network_link(graph, options->outputs, options->output_count, &model->network));
     TRY(choose_context(model, context, context->automatic || options->cpu_for_fp64));
     set_originals_aside(model, graph);
-    return ANL_OK;
+    return interrupt_poll();
 }
 
 anl_status anl_model_create(anl_context *context, const anl_graph *graph, const anl_model_options *options,
