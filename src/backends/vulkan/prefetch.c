@@ -10,7 +10,7 @@
 enum { GROUP_SIZE = 128, LINE_BYTES = 64, LINES_EACH = 4, GROUP_BYTES = GROUP_SIZE * LINE_BYTES * LINES_EACH };
 // In bytes: models that stay in a large cache from run to run, weights too small or too large to gain, and what one
 // short stage has time to read.
-enum { CACHED_MODEL = 12 << 20, SMALLEST_WEIGHTS = 16 << 10, LARGEST_WEIGHTS = 10 << 20, ERRAND_BYTES = 2 << 20 };
+enum { CACHED_MODEL = 12 << 20, SMALLEST_WEIGHTS = 16 << 10, LARGEST_WEIGHTS = 3 << 20, ERRAND_BYTES = 2 << 20 };
 enum { RANGE_CAPACITY = 9 }; // as in shaders/prefetch.comp
 
 typedef struct Errand {

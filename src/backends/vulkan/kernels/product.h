@@ -38,7 +38,6 @@ typedef struct Product {
     bool is_streamed; // its tensors are about as large as a big cache, or larger
     bool input_is_half;
     bool is_short;                // it takes about as long as starting it does
-    int64_t units;                // of the device, less those that other steps of its stage will take
     int64_t image_sets, row_sets; // of weights: 1 where they are shared
     int64_t image_set_stride, row_set_stride;
 } Product;

@@ -139,7 +139,7 @@ static Demand demand_of(const Setting *setting, const Tile *tile, const Tiling *
         .pacing = tile->pacing,
         .is_streamed = product->is_streamed,
         .size = (double)round_up(tiling->size, WARP),
-        .queued = (double)divide_up(tiling->pixel_groups * tiling->output_groups, product->units),
+        .queued = (double)divide_up(tiling->pixel_groups * tiling->output_groups, unit_count(setting->traits)),
         .rounds = (double)divide_up(tiling->steps, (int64_t)tile->stages * tile->split),
         .stages = tile->stages,
         .split = tile->split,

@@ -3,7 +3,6 @@
 #include "backends/vulkan/kernels/product.h"
 #include "base/arithmetic.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { STREAMED_BYTES = 20 << 20 };
@@ -144,21 +143,6 @@ static bool is_short(const Launch *launch, const Step *head, const Product *prod
     return step_operations(head) < (uint64_t)(limit * unit_count(launch->traits));
 }
 
-// Steps that run side by side do better to divide the device than each to spread thinly over all of it.
-static int64_t count_own_units(const Launch *launch, const Step *head) {
-    enum { NEIGHBOURS = 16 };
-    const Plan *plan = launch->plan;
-    if (plan->step_count == 0) return unit_count(launch->traits);
-    int64_t own = launch->step - plan->steps;
-    double others = 0, operations = (double)step_operations(head);
-    for (int64_t i = larger(own - NEIGHBOURS, 0); i < smaller(own + NEIGHBOURS, plan->step_count); i++) {
-        const Step *other = &plan->steps[i];
-        if (other->stage == launch->step->stage && other != head && other != launch->step)
-            others += (double)step_operations(other);
-    }
-    return (int64_t)ceil((double)unit_count(launch->traits) * operations / (operations + others));
-}
-
 static Product describe(const Launch *launch, const Step *head, const Step *last, bool may_join) {
     Product product = {.step = *head, .pool = is_max_pool(last) ? 2 : 1, .image_sets = 1, .row_sets = 1};
     Step *step = &product.step;
@@ -174,7 +158,6 @@ static Product describe(const Launch *launch, const Step *head, const Step *last
     product.is_streamed = bytes > STREAMED_BYTES;
     product.input_is_half = view_is_half(launch, &step->inputs[0]);
     product.arithmetic = choose_arithmetic(launch, step);
-    product.units = count_own_units(launch, head);
     product.is_short = is_short(launch, head, &product);
     return product;
 }
