@@ -257,13 +257,16 @@ anl_status opencl_give_back(anl_tensor *tensor, anl_status status) {
     return given == ANL_OK ? status : given;
 }
 
-// The queue may still be using the Vulkan memory, which is freed next.
+// The queue may still be using the Vulkan memory, which is freed next. If that is left acquired, NVIDIA's driver hangs
+// when the application releases its OpenCL context.
 void opencl_buffer_destroy(anl_tensor *tensor) {
     OpenclBuffer *buffer = tensor->opencl;
     if (!buffer) return;
     const OpenclQueue *queue = tensor->context->opencl;
     if (buffer->borrowers) (void)give_back(queue, tensor);
     if (buffer->imported) {
+        (void)keep_order(queue);
+        queue->release(queue->handle, 1, &buffer->imported, NO_EVENTS);
         queue->cl->Finish(queue->handle);
         queue->cl->ReleaseMemObject(buffer->imported);
     }

@@ -171,9 +171,10 @@ static void run_by_route(const char *selector, bool is_over_buffers, anl_opencl_
     write_tensor(input, frame.input);
     OK(anl_session_run(session));
     assert_frame(&frame, output);
-    assert_int_equal(stand_in.acquired, stand_in.count);
+    if (stand_in.count) assert_int_equal(stand_in.acquired, 2);
     anl_session_destroy(session);
     anl_tensor_destroy(input), anl_tensor_destroy(output);
+    assert_int_equal(stand_in.acquired, 0);
 }
 
 static bool is_on_the_cpu(void) {
