@@ -26,9 +26,8 @@ typedef struct Tuner {
 
 // A GPU's clock drops while pipelines compile, and takes a few tenths of a second of work to rise again.
 static anl_status warm_up(const Tuner *tuner, Executable *executable) {
-    enum { WARM_UP_MILLISECONDS = 300 };
     unsigned faults;
-    for (double start = clock_milliseconds(); clock_milliseconds() - start < WARM_UP_MILLISECONDS;)
+    for (double start = clock_milliseconds(); clock_milliseconds() - start < GPU_WARM_UP_MILLISECONDS;)
         TRY(executable_run(executable, tuner->bindings, &faults));
     return ANL_OK;
 }
