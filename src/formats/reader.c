@@ -1,6 +1,7 @@
 // Failure, memory and tensors for the readers of model files.
 #include "formats/reader.h"
 
+#include "base/interrupt.h"
 #include "base/shape.h"
 
 #include <inttypes.h>
@@ -73,6 +74,7 @@ void reader_set_name(Reader *reader, NameTable *table, const char *name, int num
 }
 
 void *reader_allocate_elements(Reader *reader, size_t bytes) {
+    reader_check(reader, interrupt_poll());
     return allocated(reader, storage_allocate_elements(reader->scratch, bytes));
 }
 
