@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import ultralytics  # Before PyTorch, whose number of threads it sets.
+
+# isort: split
 import torch
-import ultralytics
 
 from .._model import Model, load
 from .._native import Error
