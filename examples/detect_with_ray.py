@@ -77,7 +77,7 @@ def main() -> None:
         ray.init(options.address)
     else:
         devices = devices or local_gpus() or ["cpu"]
-        ray.init("local", num_gpus=len(devices))
+        ray.init("local", num_gpus=len(devices), include_dashboard=False)
     detect_folder(options.model, options.pictures, options.results, devices)
 
 
