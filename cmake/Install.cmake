@@ -3,7 +3,7 @@ install(DIRECTORY ${ANYLANE_BUNDLED}/ DESTINATION ${ANYLANE_PRIVATE_FOLDER} COMP
 
 # Of every package whose code or data ends up in what we ship, on one platform or another.
 set(borrowed font-ttf-dejavu-sans-mono freetype imath jansson libdeflate libexif libjpeg-turbo libpng libvulkan-headers
-    libzlib mingw-w64-ucrt-x86_64-crt-git mingw-w64-ucrt-x86_64-winpthreads-git onnxruntime-cpp openexr protobuf-c
+    libzlib mingw-w64-ucrt-x86_64-crt-git mingw-w64-ucrt-x86_64-winpthreads-git openexr protobuf-c
     vc14_runtime xxhash)
 set(licenses ${CMAKE_INSTALL_DOCDIR}/licenses)
 if(SKBUILD)
@@ -12,7 +12,7 @@ else()
     install(FILES LICENSE TYPE DOC COMPONENT runtime)
 endif()
 foreach(package IN LISTS borrowed)
-    foreach(prefix IN ITEMS ${ANYLANE_LICENSE_PREFIXES} ${ANYLANE_DEPENDENCIES}/build ${ANYLANE_DEPENDENCIES}/onnxruntime)
+    foreach(prefix IN ITEMS ${ANYLANE_LICENSE_PREFIXES} ${ANYLANE_DEPENDENCIES}/build)
         if(EXISTS ${prefix}/licenses/${package})
             install(DIRECTORY ${prefix}/licenses/${package} DESTINATION ${licenses} COMPONENT runtime
                     REGEX "\\.(RTF|DOCX)$" EXCLUDE)

@@ -22,8 +22,8 @@ DEPENDENCIES = (ROOT / ".deps").resolve()
 MANIFEST = tomllib.loads((ROOT / "pyproject.toml").read_text())
 SETTINGS = MANIFEST["tool"]["anylane"]
 PACKAGES: dict[str, list[str]] = SETTINGS["packages"]
-PLATFORMS: dict[str, str] = SETTINGS.get("platforms", {})
-DEBIAN: dict[str, dict[str, list[str]]] = SETTINGS.get("debian", {})
+PLATFORMS: dict[str, str] = SETTINGS["platforms"]
+DEBIAN: dict[str, dict[str, list[str]]] = SETTINGS["debian"]
 GROUPS: dict[str, list[str | dict[str, str]]] = MANIFEST["dependency-groups"]
 # What the solver may take for granted on another platform.
 SYSTEMS = {"win-64": {"__win": "10"}, "linux-aarch64": {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}}
@@ -142,7 +142,7 @@ def install_libav() -> None:
             if builds:
                 await rattler.install(builds[-1:], DEPENDENCIES / "libav" / version, show_progress=False)
 
-    install_once("libav", SETTINGS.get("libav", []), lambda versions: asyncio.run(install(versions)))
+    install_once("libav", SETTINGS["libav"], lambda versions: asyncio.run(install(versions)))
 
 
 def keep_licenses(prefix: Path) -> None:

@@ -1,23 +1,19 @@
-// The calling thread's last message.
+// Writing the calling thread's message.
 #include "base/error.h"
 
+#include "base/error_message.h"
 #include "base/text.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_CAPACITY = 2048 };
-static _Thread_local char message[MESSAGE_CAPACITY];
-
-const char *anl_error_message(void) {
-    return message;
-}
+_Thread_local char error_message[MESSAGE_CAPACITY];
 
 void error_set_list(const char *format, va_list arguments) {
     char text[MESSAGE_CAPACITY]; // an argument may be the message itself
     (void)vsnprintf(text, sizeof text, format, arguments);
     text_mend(text, false);
-    memcpy(message, text, strlen(text) + 1);
+    memcpy(error_message, text, strlen(text) + 1);
 }
 
 void error_set(const char *format, ...) {
@@ -33,5 +29,5 @@ void error_prefix(const char *format, ...) {
     va_start(arguments, format);
     (void)vsnprintf(prefix, sizeof prefix, format, arguments);
     va_end(arguments);
-    error_set("%s: %s", prefix, message);
+    error_set("%s: %s", prefix, error_message);
 }

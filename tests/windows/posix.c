@@ -19,6 +19,10 @@ char *mkdtemp(char *pattern) {
     return _mktemp(pattern) && CreateDirectoryA(pattern, NULL) ? pattern : NULL;
 }
 
+int remove_file_or_folder(const char *path) {
+    return !DeleteFileA(path) && !RemoveDirectoryA(path);
+}
+
 long sysconf(int name) {
     (void)name;
     SYSTEM_INFO system;

@@ -1,11 +1,13 @@
 // The POSIX calls that tests use and mingw-w64 lacks, as far as they use them. Every test for Windows includes this.
 #pragma once
 
-#include <stddef.h>
+#include <stdio.h>
 
 int setenv(const char *name, const char *value, int overwrite);
 int unsetenv(const char *name);
 char *mkdtemp(char *pattern);
+int remove_file_or_folder(const char *path);
+#define remove(path) remove_file_or_folder(path)
 #define flockfile _lock_file
 #define funlockfile _unlock_file
 
