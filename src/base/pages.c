@@ -19,6 +19,7 @@ static Pages *pages_at(Pages *pages, size_t bytes, Place place) {
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -50,9 +51,11 @@ static Body body_of(Pages *pages) {
     return (Body){(char *)pages + page, (pages->bytes - 1) / page * page};
 }
 
-// Gives -1 where a file would save no memory, or would crowd the disk.
+// Gives -1 where a file would save no memory, would crowd the disk, or would pass the limit that kills a process.
 static int open_unnamed_file(const char *folder, size_t bytes) {
     struct statfs disk;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < bytes) return -1;
     file_make_folder(folder);
     if (statfs(folder, &disk) != 0 || disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC ||
         (uint64_t)disk.f_bavail * (uint64_t)disk.f_bsize / ROOM_TO_SPARE < bytes)
@@ -62,11 +65,12 @@ static int open_unnamed_file(const char *folder, size_t bytes) {
 
 // The new mapping is made elsewhere first, so that a failure leaves the old one whole.
 static bool move_to_file(Body body, int file, off_t offset) {
-    for (size_t done = 0; done < body.bytes;) {
+    size_t done = 0;
+    do {
         ssize_t written = pwrite(file, body.data + done, body.bytes - done, offset + (off_t)done);
         if (written <= 0) return false;
         done += (size_t)written;
-    }
+    } while (done < body.bytes);
     void *mapping = mmap(NULL, body.bytes, PROT_READ, MAP_SHARED, file, offset);
     if (mapping == MAP_FAILED) return false;
     if (mremap(mapping, body.bytes, body.bytes, MREMAP_MAYMOVE | MREMAP_FIXED, body.data) != MAP_FAILED) return true;

@@ -78,3 +78,8 @@ def test_weights_from_memory_stay_off_the_disk(path, cache):
 def test_an_unusable_cache_is_harmless(path, monkeypatch):
     monkeypatch.setenv("ANYLANE_CACHE", str(path / "not a folder"))
     check(anylane.load(path, "cpu"), 1)
+
+
+def test_a_limit_on_the_size_of_files_is_respected(path, cache):
+    limited = ["sh", "-c", 'ulimit -f 1000 && exec "$@"', "sh", "anylane"]
+    subprocess.run([*limited, "bench", path, "-d", "cpu", "--shape", f"1x{SIDE}x1x1", "--runs", "1"], check=True)

@@ -80,7 +80,7 @@ enum { HALF_VECTORS = BLOCK_VECTORS / 2 };
 
 // Half a block leaves the registers for twice the rows.
 INLINE bool is_halved(const Product *product) {
-    return HALF_VECTORS && product->halved && !product->planar;
+    return HALF_VECTORS > 0 && product->halved && !product->planar;
 }
 
 typedef void Multiply(const Product *product, Cursor *cursor, int64_t tiles);
@@ -88,7 +88,7 @@ typedef void Multiply(const Product *product, Cursor *cursor, int64_t tiles);
 #define EACH_ROW_COUNT(f) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14)
 #define DEFINE_MULTIPLY(rows)                                                            \
     static void multiply_##rows(const Product *product, Cursor *cursor, int64_t tiles) { \
-        if (HALF_VECTORS && (rows) <= 2 * PRODUCT_ROWS && is_halved(product))            \
+        if ((rows) <= 2 * PRODUCT_ROWS && is_halved(product))                            \
             multiply_tiles(product, cursor, tiles, rows, HALF_VECTORS, false);           \
         if ((rows) > PRODUCT_ROWS || is_halved(product)) return;                         \
         bool whole = PANEL_BLOCKS == 1 || product->blocks == PANEL_BLOCKS;               \

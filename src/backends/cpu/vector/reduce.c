@@ -79,7 +79,7 @@ static void find_tile(const Job *job, int64_t index, Worker *worker) {
     do {
         for (int64_t row = 0; row < set.rows; row++) {
             Tile to = set.tiles[0], from = tile_skip_rows(set.tiles[1], row);
-            find_row((int64_t *)(void *)to.data + row * to.row_stride, to.lane_stride,
+            find_row((int64_t *)to.data + row * to.row_stride, to.lane_stride,
                      (Tile){from.data, stride, from.lane_stride}, length, set.lanes,
                      job->step->parameters.combine == COMBINE_MAX_POSITION ? 1 : -1);
         }
