@@ -2,6 +2,7 @@
 find_path(openvx_INCLUDE_DIR VX/vx.h PATH_SUFFIXES mivisionx)
 find_library(openvx_LIBRARY openvx PATH_SUFFIXES bin)
 if(NOT openvx_INCLUDE_DIR OR NOT openvx_LIBRARY)
+    add_library(vx_anylane_unbuilt OBJECT EXCLUDE_FROM_ALL kernels.c stage.c) # clang-tidy needs a command for each file.
     return()
 endif()
 
