@@ -12,6 +12,7 @@ static void run_passes(Compiler *compiler) {
         pass_hoist_scales,
         pass_prune,
         pass_fuse,
+        pass_absorb_shortcuts,
         pass_find_attention,
         pass_elide_copies,
         pass_choose_layouts,

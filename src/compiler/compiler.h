@@ -181,6 +181,7 @@ void pass_widen_pools(Compiler *compiler);
 void pass_find_normalizations(Compiler *compiler);
 void pass_hoist_scales(Compiler *compiler);
 void pass_fuse(Compiler *compiler);
+void pass_absorb_shortcuts(Compiler *compiler);
 void pass_find_attention(Compiler *compiler);
 // Such a matmul is given no epilogue, since attend has none.
 bool step_may_end_attention(const Compiler *compiler, const Step *step);
