@@ -1,6 +1,8 @@
 // Runs protobuf-c on untrusted bytes: it sets no limit on nesting or on memory by itself.
 #include "formats/protobuf.h"
 
+#include "base/interrupt.h"
+
 #include <string.h>
 
 // protobuf-c keeps lengths in 32 bits, and the format itself ends at 2 GiB.
@@ -74,6 +76,7 @@ static void *allocate(void *context, size_t bytes) {
     Decoding *decoding = context;
     Reader *reader = decoding->reader;
     if (decoding->copied_bytes > RESIDENT_FILE_BYTES) {
+        reader_check(reader, interrupt_poll()); // protobuf-c holds only our memory, so it can be jumped out of
         file_release_pages(&reader->file);
         decoding->copied_bytes = 0;
     }
