@@ -168,11 +168,6 @@ def _noting_request(select: Callable[..., object]) -> Callable[..., object]:
 
 
 def enable() -> None:
-    """From now on ONNX files run on Anylane, and so do PyTorch checkpoints that are given a Vulkan device.
-
-    `device=` is "vulkan" for the best GPU, "vulkan:N", "vulkan:" and part of a name, or "cpu".
-    Without it an ONNX file runs on the best GPU, else the CPU.
-    """
     _BACKENDS.update(onnx=_onnx_backend, pt=_checkpoint_backend)
     predictor.BasePredictor.preprocess = _preprocess
     for module, select in _THEIR_SELECTORS.items():
@@ -180,7 +175,6 @@ def enable() -> None:
 
 
 def disable() -> None:
-    """Gives ultralytics its own backends again. Models that have already predicted keep theirs."""
     _BACKENDS.update(_THEIR_BACKENDS)
     predictor.BasePredictor.preprocess = _their_preprocess
     for module, select in _THEIR_SELECTORS.items():
