@@ -62,6 +62,7 @@ families: develop
 
 # MODELS stands in for the benchmark suite.
 radeon: develop
+	@$(INSTALL) radeon
 	@$(compile) radeon_report
 	$(if $(MODELS),,$(MAKE) bench ARGUMENTS=--build-only)
 	python3 tools/radeon_report.py $(or $(MODELS),build/models/*.onnx) $(ARGUMENTS)
