@@ -22,7 +22,8 @@ void main() {
     filter_load();
 #else
     // Some drivers lose track of subgroup barriers once a subgroup has left.
-    if (SPLIT == 1 && !IS_RELAYED && (first_position >= push.positions || !fragment_exists(first_fragment))) return;
+    bool has_barriers = SPLIT > 1 || IS_RELAYED || LOADS_TOGETHER || LOADS_APART;
+    if (!has_barriers && (first_position >= push.positions || !fragment_exists(first_fragment))) return;
 #endif
     if (LOADS_EARLY) load_operands(0);
     aim();
