@@ -36,7 +36,7 @@ typedef struct Product {
     int pool;        // 2 where the largest of each 2x2 pixels is stored, else 1
     Filter filter;
     bool is_streamed; // its tensors are about as large as a big cache, or larger
-    bool input_is_half;
+    bool input_is_half, weights_are_constant;
     bool is_short;                // it takes about as long as starting it does
     int64_t image_sets, row_sets; // of weights: 1 where they are shared
     int64_t image_set_stride, row_set_stride;
@@ -61,6 +61,7 @@ typedef struct Lanes {
 // one group's, or those of several narrow groups, with zeros in the weights where an output and a channel do not meet.
 typedef struct Reduction {
     bool gathered;                        // element by element, where runs of channels cannot be loaded whole
+    bool winograd;                        // three rows of weights are packed as four, which serve two rows of outputs
     int gathered_columns;                 // of the window, that neighbouring lanes take together
     int64_t bundle_outputs;               // 0 where there is one bundle
     int64_t channels, last_first_channel; // of a bundle

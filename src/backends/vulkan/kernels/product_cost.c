@@ -97,8 +97,9 @@ static void count_step(const Setting *setting, const Tile *tile, const Tiling *t
     bool gathered = setting->reduction.gathered, fills_rounds = tiling->steps % round == 0;
     demand->input_loads = (double)(reach_of(window, 0, tile->rows, taps) * tile->columns * lanes->slots);
     demand->input_words = (double)lanes->depth_run / packing;
-    demand->weight_loads = (double)taps * tile->outputs * lanes->weight_count / packing / QUAD;
-    demand->products = taps * tile->rows * tile->columns * tile->outputs;
+    demand->weight_loads =
+        (double)(taps + setting->reduction.winograd) * tile->outputs * lanes->weight_count / packing / QUAD;
+    demand->products = (setting->reduction.winograd ? 2.4 : taps) * tile->rows * tile->columns * tile->outputs;
     demand->gathered = gathered ? lanes->depth_run : 0;
     demand->is_guarded = !gathered && (window->pad[0] > 0 || window->pad[1] > 0 || !fills_rounds);
     demand->is_known = gathered ? tile->stages == tiling->steps : fills_rounds && tile->stages % window_steps == 0;
@@ -260,8 +261,10 @@ double tile_cycles(const Setting *setting, const Tile *tile, const Tiling *tilin
     double registers = OTHER_REGISTERS + count_registers(&demand, steps, share);
     // Each quarter of a unit has registers of its own.
     double lanes = (double)round_up(tiling->size, UNIT_QUARTERS * (int64_t)setting->traits->subgroup_size);
-    bool is_smallest =
-        tile->rows / setting->product->pool * tile->columns * tile->outputs * tile->stages == 1 && !tile->patch[0];
+    bool is_smallest = tile->rows / (setting->reduction.winograd ? 2 : setting->product->pool) * tile->columns *
+                               tile->outputs * tile->stages ==
+                           1 &&
+                       !tile->patch[0];
     bool fits = demand.pieces * QUAD <= MOST_SUMS &&
                 registers <= fmin(MOST_REGISTERS, UNIT_REGISTERS / lanes - SPARE_REGISTERS);
     return fits || (is_smallest && tiling->size <= 128) ? demand_cycles(&demand) : INFINITY;

@@ -57,7 +57,8 @@ static void describe_tile(uint32_t **next, const Setting *setting, const Tile *t
                   lanes->sum_slot_step, lanes->input_first, lanes->relayed, lanes->weight_lanes, weight_words);
     ADD_CONSTANTS(next, tile->rows, tile->columns, tile->outputs, tile->pixel_teams, tile->output_teams, tile->split,
                   tile->stages, tile->pacing == PACING_TOGETHER, tile->pacing == PACING_APART, tiling->tap_rows,
-                  tiling->shared_pieces, find_shortcuts(setting->product, tile, tiling));
+                  tiling->tap_rows + setting->reduction.winograd, tiling->shared_pieces,
+                  find_shortcuts(setting->product, tile, tiling));
 }
 
 static void describe_input(uint32_t **next, const Setting *setting, const Tile *tile, const Tiling *tiling) {

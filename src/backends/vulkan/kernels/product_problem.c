@@ -157,6 +157,7 @@ static Product describe(const Launch *launch, const Step *head, const Step *last
         bytes += shape_count(&picture(step, i)->shape) * (view_is_half(launch, picture(step, i)) ? 2 : 4);
     product.is_streamed = bytes > STREAMED_BYTES;
     product.input_is_half = view_is_half(launch, &step->inputs[0]);
+    product.weights_are_constant = plan_buffer(launch->plan, &step->inputs[1])->kind == BUFFER_CONSTANT;
     product.arithmetic = choose_arithmetic(launch, step);
     product.is_short = is_short(launch, head, &product);
     return product;
@@ -195,6 +196,15 @@ static void cut_bundles(const Product *product, const Lanes *lanes, int64_t read
     reduction->last_first_channel = readable - reduction->channels;
 }
 
+// Half gains a fifth. FP32 would need twice the registers for its sums, and gains nothing.
+static bool gains_from_winograd(const Product *product) {
+    enum { FEWEST_ROWS = 8, FEWEST_CHANNELS = 16 };
+    const Window *window = &product->step.parameters.window;
+    return product->arithmetic == ARITHMETIC_PACKED && product->weights_are_constant && window->size[0] == 3 &&
+           window->stride[0] == 1 && window->dilation[0] == 1 && product->grid[0] >= FEWEST_ROWS &&
+           product->step.inputs[1].shape.dims[1] >= FEWEST_CHANNELS;
+}
+
 Reduction product_reduction(const Product *product, const Lanes *lanes) {
     const View *input = &product->step.inputs[0];
     const Window *window = &product->step.parameters.window;
@@ -217,7 +227,8 @@ Reduction product_reduction(const Product *product, const Lanes *lanes) {
     int runs = lanes->depth / lanes->depth_run;
     if (reduction.gathered && 2 * round_up(window->size[1], runs) < 3 * (int64_t)window->size[1])
         reduction.gathered_columns = runs;
-    taps = window->size[0] * round_up(window->size[1], reduction.gathered_columns);
+    reduction.winograd = !reduction.gathered && gains_from_winograd(product);
+    taps = (window->size[0] + reduction.winograd) * round_up(window->size[1], reduction.gathered_columns);
     reduction.steps = divide_up(reduction.channels * taps, lanes->depth);
     return reduction;
 }

@@ -63,7 +63,7 @@ Tiling tiling_of(const Setting *setting, const Tile *tile) {
         .output_groups = divide_up(setting->reduction.fragments, (int64_t)tile->outputs * tile->output_teams),
     };
     tiling.fills_fragments = tiling.output_groups * tile->outputs * tile->output_teams == setting->reduction.fragments;
-    tiling.steps = setting->reduction.steps / tiling.tap_rows;
+    tiling.steps = setting->reduction.steps / (tiling.tap_rows + setting->reduction.winograd);
     tiling.shared_pieces = count_shared_pieces(setting, tile, &tiling);
     if (tile->patch[0]) {
         tiling.positions = output[0] * divide_up(output[2], tile->patch[0]) * divide_up(output[3], tile->patch[1]);
@@ -145,7 +145,10 @@ static bool shape_suits(const Setting *setting, const Tile *tile) {
     int64_t pixels = product->step.output.shape.dims[0] * product->grid[0] * product->grid[1];
     if (tile->rows > 1 && (!window_shares_rows(&product->step.parameters.window) || tile->rows > product->grid[0]))
         return false;
-    if (tile->rows % product->pool || (tile->columns - 1) * (int64_t)setting->lanes.pixels >= pixels) return false;
+    if (setting->reduction.winograd && tile->columns > 1) return false;
+    if (tile->rows % (setting->reduction.winograd ? 2 : product->pool) ||
+        (tile->columns - 1) * (int64_t)setting->lanes.pixels >= pixels)
+        return false;
     // Tiles of one column share rows among taps, which matrices cannot do without.
     if (tile->columns > 1 && arithmetic_uses_matrices(product->arithmetic) && !setting->reduction.gathered &&
         window_shares_rows(&product->step.parameters.window) && !setting->traits->is_software)

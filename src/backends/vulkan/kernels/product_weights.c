@@ -53,7 +53,7 @@ static Element element_at(const Packing *packing, int index) {
 static Source tap_source(const Packing *packing, int64_t step, int depth) {
     const Lanes *lanes = &packing->lanes;
     const View *weights = &packing->product.step.inputs[1];
-    int64_t height = weights->shape.dims[2], width = weights->shape.dims[3];
+    int64_t height = weights->shape.dims[2] + packing->reduction.winograd, width = weights->shape.dims[3];
     int64_t y = step % height, x = step / height % width, channel = step / (height * width) * lanes->depth + depth;
     if (packing->reduction.gathered && packing->product.arithmetic != ARITHMETIC_DEPTHWISE) {
         int runs = lanes->depth / lanes->depth_run;
@@ -63,7 +63,8 @@ static Source tap_source(const Packing *packing, int64_t step, int depth) {
         y = number / padded_width % height;
         channel = x < width ? number / (height * padded_width) : -NO_CHANNEL;
     }
-    return (Source){(int32_t)channel, (int32_t)(y * weights->strides[2] + x * weights->strides[3])};
+    return (Source){(int32_t)channel,
+                    (int32_t)((packing->reduction.winograd ? 0 : y) * weights->strides[2] + x * weights->strides[3])};
 }
 
 static Source output_source(const Packing *packing, int64_t output) {
@@ -103,6 +104,19 @@ static uint32_t weight_bits(const Buffer *buffer, int64_t index, bool as_half) {
     return bits;
 }
 
+// One of the four rows that stand for the three from `index` on.
+static uint16_t winograd_bits(const Buffer *buffer, int64_t index, int64_t row_stride, int64_t row) {
+    static const float shares[4][3] = {{1, 0, 0}, {0.5f, 0.5f, 0.5f}, {0.5f, -0.5f, 0.5f}, {0, 0, 1}};
+    float sum = 0;
+    for (int i = 0; i < 3; i++) {
+        uint32_t bits = weight_bits(buffer, index + i * row_stride, false);
+        float weight;
+        memcpy(&weight, &bits, sizeof weight);
+        sum += shares[row][i] * weight;
+    }
+    return half_from_float(sum);
+}
+
 // Every step of one fragment of outputs.
 static void pack_fragment(const Packing *packing, const Buffer *buffer, int64_t start, int64_t fragment,
                           const Element *elements, void *packed) {
@@ -116,9 +130,11 @@ static void pack_fragment(const Packing *packing, const Buffer *buffer, int64_t 
         for (int i = 0; i < element_count(packing); i++, at++) {
             Source output = outputs[elements[i].output], tap = taps[elements[i].depth];
             int64_t channel = (int64_t)tap.channel - output.channel;
+            int64_t index = start + output.offset + channel * weights->strides[1] + tap.offset;
             uint32_t bits = 0;
             if (channel >= 0 && channel < weights->shape.dims[1])
-                bits = weight_bits(buffer, start + output.offset + channel * weights->strides[1] + tap.offset, as_half);
+                bits = packing->reduction.winograd ? winograd_bits(buffer, index, weights->strides[2], step % 4)
+                                                   : weight_bits(buffer, index, as_half);
             if (as_half)
                 ((uint16_t *)packed)[at] = (uint16_t)bits;
             else
@@ -180,18 +196,14 @@ anl_status product_pack(Launch *launch, const Product *product, const Lanes *lan
     Packing packing = {*product, *lanes, product_reduction(product, lanes)};
     if (packed_bytes(&packing) > INT32_MAX)
         return FAIL(ANL_ERROR_UNSUPPORTED, "the packed weights would take over 2 GiB");
-    int64_t traits[] = {product->arithmetic,
-                        product->step.parameters.groups,
-                        packing.reduction.gathered,
-                        packing.reduction.channels,
-                        lanes->depth,
-                        product->image_sets,
-                        product->row_sets,
-                        product->image_set_stride,
-                        product->row_set_stride};
+    int64_t traits[] = {product->arithmetic,        product->step.parameters.groups,
+                        packing.reduction.gathered, packing.reduction.winograd,
+                        packing.reduction.channels, lanes->depth,
+                        product->image_sets,        product->row_sets,
+                        product->image_set_stride,  product->row_set_stride};
     Digest form = digest_extend(digest_of("product", sizeof "product"), traits, sizeof traits);
     const View *weights = &product->step.inputs[1];
-    *phase = plan_buffer(launch->plan, weights)->kind != BUFFER_CONSTANT;
+    *phase = !product->weights_are_constant;
     if (*phase) return pack_on_device(launch, &packing, form, location);
     return launch_pack_in_parts(launch, weight_key(launch->plan, weights, &form, sizeof form), packed_bytes(&packing),
                                 pack_constant, &packing, sizeof packing, location);

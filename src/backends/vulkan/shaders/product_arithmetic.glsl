@@ -10,7 +10,7 @@ const int INPUT_WORDS = DEPTH_RUN;
 
 // Kept as the words that were loaded: anything computed from them would have to wait for the load.
 uint inputs[STAGES][COLUMNS][INPUT_ROWS][SLOTS][INPUT_WORDS];
-uint weights[STAGES][TAP_ROWS][OUTPUTS][WEIGHT_WORDS];
+uint weights[STAGES][WEIGHT_ROWS][OUTPUTS][WEIGHT_WORDS];
 
 #ifdef INTEGER
 #define Quad ivec4
@@ -153,17 +153,42 @@ Quad sums_quad(int column, int row, int fragment, int slot, int quad) {
 #define WEIGHT(i) weights[stage][tap][fragment][i]
 #define QUAD_OF(WORD, first) as_quad(uvec4(WORD(first), WORD(first + 1), WORD(first + 2), WORD(first + 3)))
 
+#ifdef PACKED
+
+// Half holds only the sum of one step.
+#define ADD_ROW(partial, pair, tap) EACH(i, DEPTH_RUN) partial = fma(f16vec4((pair)[i & 1]), \
+    f16vec4(unpackFloat2x16(weights[stage][tap][fragment][2 * i]), unpackFloat2x16(weights[stage][tap][fragment][2 * i + 1])), partial);
+#define LINE(line) unpackFloat2x16(inputs[stage][column][line][0][i >> 1])
+
+// Winograd's F(2, 3) down the picture: four products for two rows instead of six.
+void multiply_row_pair(int stage, int column, int row, int fragment) {
+    f16vec4 even = f16vec4(0), odd = f16vec4(0);
+    ADD_ROW(even, LINE(row + 1) + LINE(row + 2), 1 % WEIGHT_ROWS)
+    ADD_ROW(odd, LINE(row + 2) - LINE(row + 1), 2 % WEIGHT_ROWS)
+    f16vec4 upper = even + odd, lower = even - odd;
+    ADD_ROW(upper, LINE(row) - LINE(row + 2), 0)
+    ADD_ROW(lower, LINE(row + 3) - LINE(row + 1), WEIGHT_ROWS - 1)
+    sums[column][row][fragment] += vec4(upper);
+    sums[column][row + 1][fragment] += vec4(lower);
+}
+
 void multiply(int stage) {
     EACH(column, COLUMNS) EACH(row, ROWS) EACH(fragment, OUTPUTS) {
-#if defined(PACKED)
-        // Half holds only the sum of one step.
-        f16vec4 partial = f16vec4(0);
-        EACH(tap, TAP_ROWS) EACH(i, DEPTH_RUN) {
-            f16vec4 quad = f16vec4(unpackFloat2x16(WEIGHT(2 * i)), unpackFloat2x16(WEIGHT(2 * i + 1)));
-            partial = fma(f16vec4(unpackFloat2x16(INPUT(i >> 1))[i & 1]), quad, partial);
+        if (WEIGHT_ROWS == TAP_ROWS) {
+            f16vec4 partial = f16vec4(0);
+            EACH(tap, TAP_ROWS) ADD_ROW(partial, LINE(line_of(row, tap)), tap)
+            sums[column][row][fragment] += vec4(partial);
+        } else if (row % 2 == 0) {
+            multiply_row_pair(stage, column, row, fragment);
         }
-        sums[column][row][fragment] += vec4(partial);
-#elif defined(DEPTHWISE)
+    }
+}
+
+#else
+
+void multiply(int stage) {
+    EACH(column, COLUMNS) EACH(row, ROWS) EACH(fragment, OUTPUTS) {
+#ifdef DEPTHWISE
         EACH(tap, TAP_ROWS) {
             vec4 quad = INPUT_IS_HALF ? unpack_halves(uvec2(INPUT(0), INPUT(1))) : QUAD_OF(INPUT, 0);
             sums[column][row][fragment] += quad * QUAD_OF(WEIGHT, 0);
@@ -175,4 +200,5 @@ void multiply(int stage) {
     }
 }
 
+#endif
 #endif

@@ -45,10 +45,11 @@ layout(constant_id = 22) const int STAGES = 1;
 layout(constant_id = 23) const bool LOADS_TOGETHER = false;
 layout(constant_id = 24) const bool LOADS_APART = false;
 layout(constant_id = 25) const int TAP_ROWS = 1;
-layout(constant_id = 26) const int SHARED_PIECES = 1;
+layout(constant_id = 26) const int WEIGHT_ROWS = 1; // one more in Winograd's form
+layout(constant_id = 27) const int SHARED_PIECES = 1;
 
 // What lets code be left out.
-layout(constant_id = 27) const uint SHORTCUTS = 0;
+layout(constant_id = 28) const uint SHORTCUTS = 0;
 const bool IS_ONE_ROUND = (SHORTCUTS & 1) != 0;
 const bool FILLS_ROUNDS = (SHORTCUTS & 2) != 0;     // the steps are a multiple of STAGES * SPLIT
 const bool FILLS_BANDS = (SHORTCUTS & 4) != 0;      // the rows are a multiple of ROWS
@@ -61,50 +62,50 @@ const bool IS_ALIGNED = (SHORTCUTS & 256) != 0;     // each band starts a new te
 const bool FILLS_TEAMS = (SHORTCUTS & 512) != 0;    // and ends with a whole one
 
 // Window.
-layout(constant_id = 28) const int WINDOW_HEIGHT = 1;
-layout(constant_id = 29) const int WINDOW_WIDTH = 1;
-layout(constant_id = 30) const int STRIDE_Y = 1;
-layout(constant_id = 31) const int STRIDE_X = 1;
-layout(constant_id = 32) const int DILATION_Y = 1;
-layout(constant_id = 33) const int DILATION_X = 1;
-layout(constant_id = 34) const int PAD_Y = 0;
-layout(constant_id = 35) const int PAD_X = 0;
-layout(constant_id = 36) const int SAFE_ROWS = 0; // so many from any corner end within the input
-layout(constant_id = 37) const int SAFE_COLUMNS = 0;
+layout(constant_id = 29) const int WINDOW_HEIGHT = 1;
+layout(constant_id = 30) const int WINDOW_WIDTH = 1;
+layout(constant_id = 31) const int STRIDE_Y = 1;
+layout(constant_id = 32) const int STRIDE_X = 1;
+layout(constant_id = 33) const int DILATION_Y = 1;
+layout(constant_id = 34) const int DILATION_X = 1;
+layout(constant_id = 35) const int PAD_Y = 0;
+layout(constant_id = 36) const int PAD_X = 0;
+layout(constant_id = 37) const int SAFE_ROWS = 0; // so many from any corner end within the input
+layout(constant_id = 38) const int SAFE_COLUMNS = 0;
 
 // Input.
-layout(constant_id = 38) const bool INPUT_IS_HALF = false;
-layout(constant_id = 39) const bool INPUT_IS_BLOCKED = false;
-layout(constant_id = 40) const int COLUMN_STRIDE = 16;
-layout(constant_id = 41) const int GATHERED_CHANNELS = 0; // 0 where runs of channels are loaded whole
-layout(constant_id = 42) const int GATHERED_COLUMNS = 1; // neighbouring lanes take so many of the window's together
+layout(constant_id = 39) const bool INPUT_IS_HALF = false;
+layout(constant_id = 40) const bool INPUT_IS_BLOCKED = false;
+layout(constant_id = 41) const int COLUMN_STRIDE = 16;
+layout(constant_id = 42) const int GATHERED_CHANNELS = 0; // 0 where runs of channels are loaded whole
+layout(constant_id = 43) const int GATHERED_COLUMNS = 1; // neighbouring lanes take so many of the window's together
 
 // Bundles: all 0 where there are no groups.
-layout(constant_id = 43) const int BUNDLE_OUTPUTS = 0;
-layout(constant_id = 44) const int GROUP_OUTPUTS = 0;
-layout(constant_id = 45) const int GROUP_CHANNELS = 0;
-layout(constant_id = 46) const int LAST_FIRST_CHANNEL = 0;
+layout(constant_id = 44) const int BUNDLE_OUTPUTS = 0;
+layout(constant_id = 45) const int GROUP_OUTPUTS = 0;
+layout(constant_id = 46) const int GROUP_CHANNELS = 0;
+layout(constant_id = 47) const int LAST_FIRST_CHANNEL = 0;
 
 // The sets of weights between one image and the next, and one row and the next.
-layout(constant_id = 47) const int IMAGE_SETS = 0;
-layout(constant_id = 48) const int ROW_SETS = 0;
+layout(constant_id = 48) const int IMAGE_SETS = 0;
+layout(constant_id = 49) const int ROW_SETS = 0;
 
 // The store.
-layout(constant_id = 49) const bool IS_RAGGED = true; // the outputs end within a block
-layout(constant_id = 50) const bool CHECKS_SUMS = false;
-layout(constant_id = 51) const int POOL = 1;
-layout(constant_id = 52) const int PHASE_OUTPUTS = 0; // 0 unless it is shuffled
-layout(constant_id = 53) const int SHUFFLE_Y = 1;
-layout(constant_id = 54) const int SHUFFLE_X = 1;
-layout(constant_id = 55) const int CROP_Y = 0;
-layout(constant_id = 56) const int CROP_X = 0;
-layout(constant_id = 57) const int SPARE_Y = 0; // dropped at the far end
-layout(constant_id = 58) const int SPARE_X = 0;
+layout(constant_id = 50) const bool IS_RAGGED = true; // the outputs end within a block
+layout(constant_id = 51) const bool CHECKS_SUMS = false;
+layout(constant_id = 52) const int POOL = 1;
+layout(constant_id = 53) const int PHASE_OUTPUTS = 0; // 0 unless it is shuffled
+layout(constant_id = 54) const int SHUFFLE_Y = 1;
+layout(constant_id = 55) const int SHUFFLE_X = 1;
+layout(constant_id = 56) const int CROP_Y = 0;
+layout(constant_id = 57) const int CROP_X = 0;
+layout(constant_id = 58) const int SPARE_Y = 0; // dropped at the far end
+layout(constant_id = 59) const int SPARE_X = 0;
 
 // Some of the push constants again, or 0.
-layout(constant_id = 59) const int BLOCK_STRIDE = 0;
-layout(constant_id = 60) const int ROW_STRIDE = 0;
-layout(constant_id = 61) const int STEPS = 0;
+layout(constant_id = 60) const int BLOCK_STRIDE = 0;
+layout(constant_id = 61) const int ROW_STRIDE = 0;
+layout(constant_id = 62) const int STEPS = 0;
 
 #ifdef FILTERED
 // The filter that follows, and the patch of its outputs that a workgroup makes.

@@ -75,7 +75,7 @@ int weight_offsets[OUTPUTS];    // in vectors
 int first_channel;
 
 const int VECTOR_WORDS = WEIGHT_WORDS < 4 ? 2 : 4, TAP_VECTORS = WEIGHT_WORDS / VECTOR_WORDS * WEIGHT_LANES;
-const int STEP_VECTORS = TAP_ROWS * TAP_VECTORS;
+const int STEP_VECTORS = WEIGHT_ROWS * TAP_VECTORS;
 
 int weight_lane() {
     return WEIGHT_LANES == TEAM ? lane : run_of(WEIGHT_LANES);
@@ -286,7 +286,7 @@ void load_run(int stage, int column, int line, int slot, int round) {
 
 void load_weights(int stage, int fragment, Address base, int moving, int offset) {
     Cursor cursor = cursor_at(base, moving, 4 * VECTOR_WORDS);
-    EACH(tap, TAP_ROWS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
+    EACH(tap, WEIGHT_ROWS) EACH(vector, WEIGHT_WORDS / VECTOR_WORDS) {
         uvec4 words = read_vector(cursor, offset + tap * TAP_VECTORS + vector * WEIGHT_LANES, VECTOR_WORDS);
         EACH(i, VECTOR_WORDS) weights[stage][tap][fragment][vector * VECTOR_WORDS + i] = words[i];
     }
