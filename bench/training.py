@@ -94,7 +94,7 @@ def time_anylane(
     predict = torch.compile(network._predict_once, backend="anylane", options=settings)
     times = time_steps(network, predict, batch, options.repeats)
     with mock.patch.object(anylane.Model, "run", autospec=True, side_effect=anylane.Model.run) as spy:
-        sum(output.mean() for output in tree_leaves(predict(batch["img"]))).backward()
+        network.loss(batch, predict(batch["img"]))[0].sum().backward()
     for name, call in zip(["forward", "backward"], spy.call_args_list[-2:], strict=True):
         session = call.args[0].session(call.args[1])
         median_ms(session.run, options.repeats)
@@ -106,8 +106,7 @@ def time_anylane(
 
 
 def time_cuda(network: DetectionModel, images: torch.Tensor, precision: str, repeats: int) -> dict[str, float]:
-    """Both passes in eager mode, with cuDNN's search on. As a CUDA graph the same kernels never wait for Python."""
-    torch.backends.cudnn.benchmark = True
+    """Both passes in eager mode. As a CUDA graph the same kernels never wait for Python."""
     torch.backends.cudnn.allow_tf32 = precision == "tf32"
     times = {}
     for name, layout in ("NCHW", torch.contiguous_format), ("NHWC", torch.channels_last):

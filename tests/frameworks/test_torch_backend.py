@@ -101,7 +101,7 @@ def test_views_mutations_and_numbers_keep_their_meaning():
     assert_close(total, 3 * x.sum(), 1e-6)
 
 
-@pytest.mark.parametrize(("loss_scale", "gain"), [(1e-9, 1), (1e9, 1), (1, 1e4)])
+@pytest.mark.parametrize(("loss_scale", "gain"), [(1e-9, 1), (1e9, 1), (1, 3e4)])
 def test_mixed_precision_scales_any_loss(network, device, loss_scale, gain, runs):
     """The gain makes the first try overflow, which costs no step."""
     if device == "cpu":

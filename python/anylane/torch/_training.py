@@ -26,8 +26,8 @@ from ._operators import aten
 from ._program import Program, Resident, Target, Trace, Values, example
 
 _SAVED = {aten.convolution.default, aten.mm.default, aten.bmm.default, aten.addmm.default, aten.var_mean.correction}
-# In half, the largest of the outputs' gradients is scaled to a peak. That starts 256 times under half's limit.
-_FIRST_PEAK, _PEAK_STEP, _LOWEST_PEAK = 2.0**8, 2.0**3, 2.0**-7
+# In half, the largest of the outputs' gradients is scaled to a peak. A new YOLO's inner ones are 20 times as large.
+_FIRST_PEAK, _PEAK_STEP, _LOWEST_PEAK = 2.0**6, 2.0**3, 2.0**-9
 
 
 def _maker(node: Node) -> Node:
