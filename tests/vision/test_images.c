@@ -87,7 +87,7 @@ static void frames_can_be_written_into_a_tensor(void **state) {
         assert_int_equal(anl_classify(jobs->classifier, &image, &classes, &count), ANL_OK);
         assert_int_equal(classes[0].index, colour);
     }
-    assert_int_equal(anl_upscale(jobs->copier, &image, &image), ANL_ERROR_UNSUPPORTED);
+    assert_int_equal(anl_upscale(jobs->copier, &image, &image), ANL_ERROR_ARGUMENT);
     image.width++;
     assert_int_equal(anl_classify(jobs->classifier, &image, &classes, &count), ANL_ERROR_ARGUMENT);
 }
