@@ -7,7 +7,7 @@
 #include <math.h>
 
 // Backends list their candidates best guess first, and each round costs a compilation of every kernel.
-enum { ROUND_LIMIT = 16, STEP_SAMPLES = 7, PLAN_SAMPLES = 31 };
+enum { ROUND_LIMIT = 8, STEP_SAMPLES = 7, PLAN_SAMPLES = 31 };
 // A candidate must beat the default by more than noise.
 #define WORTHWHILE_RATIO 0.97
 
