@@ -1,11 +1,12 @@
 // Memory planning: working buffers whose stages do not meet share the bytes of an arena.
 //
-// The largest buffer is placed first, each at the lowest address that is free for its whole life. Arenas are the
+// Each buffer takes the lowest address that is free for its whole life, in the best of a few orders. Arenas are the
 // slices of one long address range, each as large as the device allows, and no buffer straddles two.
 #include "compiler/compiler.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Buffers are listed by the periods that they live in, so that a long plan need not compare every pair.
 enum { PERIOD_COUNT = 256 };
@@ -24,10 +25,27 @@ typedef struct Period {
     Tenant *highest;
 } Period;
 
-static int by_size(const void *a, const void *b) {
-    const Tenant *first = a, *second = b;
-    if (first->bytes != second->bytes) return first->bytes > second->bytes ? -1 : 1;
+// Ties go by position in the plan, so that every run gives the same addresses.
+static int larger_first(const Tenant *first, const Tenant *second, int64_t first_rank, int64_t second_rank) {
+    if (first_rank != second_rank) return first_rank > second_rank ? -1 : 1;
     return first->buffer < second->buffer ? -1 : 1;
+}
+
+static int by_size(const void *a, const void *b) {
+    return larger_first(a, b, ((const Tenant *)a)->bytes, ((const Tenant *)b)->bytes);
+}
+
+static int by_end(const void *a, const void *b) {
+    return larger_first(a, b, ((const Tenant *)a)->last_stage, ((const Tenant *)b)->last_stage);
+}
+
+static int by_start(const void *a, const void *b) {
+    return larger_first(a, b, -((const Tenant *)a)->first_stage, -((const Tenant *)b)->first_stage);
+}
+
+static int by_life(const void *a, const void *b) {
+    const Tenant *first = a, *second = b;
+    return larger_first(a, b, first->last_stage - first->first_stage, second->last_stage - second->first_stage);
 }
 
 static int by_address(const void *a, const void *b) {
@@ -35,8 +53,8 @@ static int by_address(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-// One for each buffer, largest first; those that are not working buffers have no bytes.
-static Tenant *list_tenants(Compiler *compiler, Plan *plan) {
+// One for each working buffer.
+static Tenant *list_tenants(Compiler *compiler, Plan *plan, int *tenant_count) {
     Tenant *tenants = SCRATCH(compiler, Tenant, plan->buffer_count);
     for (int i = 0; i < plan->buffer_count; i++) {
         Buffer *buffer = &plan->buffers[i];
@@ -52,7 +70,9 @@ static Tenant *list_tenants(Compiler *compiler, Plan *plan) {
             tenant->last_stage = stage;
         }
     }
-    qsort(tenants, (size_t)plan->buffer_count, sizeof(Tenant), by_size);
+    *tenant_count = 0;
+    for (int i = 0; i < plan->buffer_count; i++)
+        if (tenants[i].bytes > 0) tenants[(*tenant_count)++] = tenants[i];
     return tenants;
 }
 
@@ -99,20 +119,17 @@ static void move_in(Compiler *compiler, const Tenant *tenant, int64_t arena_limi
     plan->arena_bytes[buffer->arena] = larger(plan->arena_bytes[buffer->arena], buffer->arena_offset + tenant->bytes);
 }
 
-void pass_plan_memory(Compiler *compiler) {
-    Plan *plan = &compiler->segment->plan;
-    // No buffer is larger than this, and it leaves addresses room to add up.
-    int64_t arena_limit =
-        round_up(smaller(compiler->target->device->abilities.buffer_limit, ELEMENT_LIMIT * 8), ARENA_ALIGNMENT);
-    int period_length = plan->step_count / PERIOD_COUNT + 1;
+// Gives the end of the highest.
+static int64_t place_tenants(Compiler *compiler, Tenant *tenants, int tenant_count, int64_t arena_limit) {
+    int period_length = compiler->segment->plan.step_count / PERIOD_COUNT + 1;
     Period periods[PERIOD_COUNT] = {0};
-    Tenant *tenants = list_tenants(compiler, plan),
-           **neighbours = SCRATCH(compiler, Tenant *, plan->buffer_count + PERIOD_COUNT);
-    for (Tenant *tenant = tenants; tenant < tenants + plan->buffer_count && tenant->bytes; tenant++) {
+    Tenant **neighbours = SCRATCH(compiler, Tenant *, tenant_count + PERIOD_COUNT);
+    int64_t end = 0;
+    for (Tenant *tenant = tenants; tenant < tenants + tenant_count; tenant++) {
         bool crowded = false;
         int count = list_neighbours(tenant, periods, period_length, neighbours, &crowded);
         tenant->address = lowest_free_address(tenant->bytes, neighbours, count, !crowded, arena_limit);
-        move_in(compiler, tenant, arena_limit);
+        end = larger(end, end_of(tenant));
         for (int i = tenant->first_stage / period_length; i <= tenant->last_stage / period_length; i++) {
             Period *period = &periods[i];
             period->tenants = allocated(compiler, region_grow(compiler->region, (void *)period->tenants,
@@ -121,4 +138,23 @@ void pass_plan_memory(Compiler *compiler) {
             if (!period->highest || end_of(tenant) > end_of(period->highest)) period->highest = tenant;
         }
     }
+    return end;
+}
+
+void pass_plan_memory(Compiler *compiler) {
+    static int (*const orders[])(const void *, const void *) = {by_size, by_end, by_start, by_life};
+    // No buffer is larger than this, and it leaves addresses room to add up.
+    int64_t arena_limit =
+        round_up(smaller(compiler->target->device->abilities.buffer_limit, ELEMENT_LIMIT * 8), ARENA_ALIGNMENT);
+    int count;
+    Tenant *tenants = list_tenants(compiler, &compiler->segment->plan, &count),
+           *best = SCRATCH(compiler, Tenant, count);
+    int64_t lowest = INT64_MAX;
+    for (size_t i = 0; i < (count > CROWD_SIZE ? 1 : COUNT_OF(orders)) && count > 0; i++) {
+        qsort(tenants, (size_t)count, sizeof(Tenant), orders[i]);
+        int64_t end = place_tenants(compiler, tenants, count, arena_limit);
+        if (end < lowest) memcpy(best, tenants, count * sizeof(Tenant));
+        lowest = smaller(lowest, end);
+    }
+    for (int i = 0; i < count; i++) move_in(compiler, &best[i], arena_limit);
 }

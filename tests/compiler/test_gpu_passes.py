@@ -1,5 +1,7 @@
 """Rewrites that only a GPU gains from leave the steps that they promise, and the right result."""
 
+from itertools import pairwise
+
 import pytest
 from compiler.nets import Net
 
@@ -41,3 +43,11 @@ def test_a_pyramid_of_pools_runs_side_by_side(channels):
         levels.append(net.MaxPool(levels[-1], kernel_shape=[5, 5], pads=[2] * 4))
     steps = net.compile(net.conv(net.Concat(*levels, axis=1), 4 * channels, 8, 1), GPU).profile()
     assert len({step.stage for step in steps if step.primitive == "pool"}) == 1
+
+
+def test_the_arena_is_no_larger_than_two_neighbouring_tensors():
+    net = Net()
+    y = net.input(1, 3, 8, 8)
+    for inputs, outputs in pairwise([3, 48, 32, 32, 48, 4]):
+        y = net.conv(y, inputs, outputs)
+    assert net.compile(y, GPU).info().working_bytes == (48 + 32) * 8 * 8 * 4
