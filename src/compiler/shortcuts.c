@@ -2,20 +2,21 @@
 // side by side. The shortcut then never goes to memory and back.
 #include "compiler/compiler.h"
 
-#include <string.h>
-
 // A smaller shortcut stays in the cache, and is better computed beside other steps than at the end of the block.
 enum { SMALLEST_SHORTCUT = 1 << 22 };
 
 static bool is_pointwise(const Compiler *compiler, const Step *step) {
     const Parameters *parameters = &step->parameters;
-    Parameters plain = {.window = {.size = {1, 1}, .dilation = {1, 1}}, .groups = 1};
-    memcpy(plain.window.stride, parameters->window.stride, sizeof plain.window.stride);
-    for (int axis = 0; axis < 2 && step->primitive == PRIMITIVE_CONVOLVE; axis++)
-        if ((step->output.shape.dims[2 + axis] - 1) * plain.window.stride[axis] >= step->inputs[0].shape.dims[2 + axis])
+    const Window *window = &parameters->window;
+    if (step->primitive != PRIMITIVE_CONVOLVE || parameters->groups != 1 || parameters->shuffle[0] ||
+        parameters->upsampled || parameters->exact)
+        return false;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t last = (step->output.shape.dims[2 + axis] - 1) * window->stride[axis];
+        if (window->size[axis] != 1 || window->pad[axis] != 0 || last >= step->inputs[0].shape.dims[2 + axis])
             return false;
-    return step->primitive == PRIMITIVE_CONVOLVE && memcmp(parameters, &plain, sizeof plain) == 0 &&
-           storage_of(compiler, &step->inputs[1])->buffer.kind == BUFFER_CONSTANT;
+    }
+    return storage_of(compiler, &step->inputs[1])->buffer.kind == BUFFER_CONSTANT;
 }
 
 // Whether the program uses its result and the operand only by adding them together, perhaps among other terms.

@@ -124,10 +124,10 @@ static void try_stages(Search *search, Tile tile, const Tiling *tiling) {
     if (!reduction->gathered && (window_steps == 5 || window_steps == 7))
         try_turn(search, tile, tiling, window_steps, PACING_FREE);
     try_turn(search, tile, tiling, 1, PACING_FREE);
-    for (int stages = 2; stages <= (reduction->gathered ? 2 : LARGEST_STEPS_EACH); stages += stages < 4 ? 1 : 2)
-        if (!(try_turn(search, tile, tiling, stages, PACING_FREE) |
-              try_turn(search, tile, tiling, stages, PACING_TOGETHER)))
-            return;
+    for (int stages = 2; stages <= (reduction->gathered ? 2 : LARGEST_STEPS_EACH); stages += stages < 4 ? 1 : 2) {
+        if (!try_turn(search, tile, tiling, stages, PACING_FREE)) return;
+        try_turn(search, tile, tiling, stages, PACING_TOGETHER);
+    }
 }
 
 static void try_splits(Search *search, Tile tile) {

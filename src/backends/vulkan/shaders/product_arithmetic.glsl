@@ -156,8 +156,9 @@ Quad sums_quad(int column, int row, int fragment, int slot, int quad) {
 #ifdef PACKED
 
 // Half holds only the sum of one step.
-#define ADD_ROW(partial, pair, tap) EACH(i, DEPTH_RUN) partial = fma(f16vec4((pair)[i & 1]), \
-    f16vec4(unpackFloat2x16(weights[stage][tap][fragment][2 * i]), unpackFloat2x16(weights[stage][tap][fragment][2 * i + 1])), partial);
+#define HALVES(tap, i) unpackFloat2x16(weights[stage][tap][fragment][i])
+#define ADD_ROW(partial, pair, tap) EACH(i, DEPTH_RUN) \
+    partial = fma(f16vec4((pair)[i & 1]), f16vec4(HALVES(tap, 2 * i), HALVES(tap, 2 * i + 1)), partial);
 #define LINE(line) unpackFloat2x16(inputs[stage][column][line][0][i >> 1])
 
 // Winograd's F(2, 3) down the picture: four products for two rows instead of six.

@@ -1,4 +1,4 @@
-// The specialization and push constants of product.comp and attend.comp, in the order of kernels/product.c.
+// The specialization and push constants of product.comp and attend.comp, in the order of kernels/product_dispatch.c.
 #if defined(MATRIX) || defined(PACKED)
 #define HALF_ARITHMETIC
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
@@ -34,7 +34,7 @@ layout(constant_id = 13) const bool IS_RELAYED = false;
 layout(constant_id = 14) const int WEIGHT_LANES = 4;
 layout(constant_id = 15) const int WEIGHT_WORDS = 16; // of a lane
 
-// Tile and Tiling.
+// Tile and Tiling. tile_from_constants reads the first nine back.
 layout(constant_id = 16) const int ROWS = 1;
 layout(constant_id = 17) const int COLUMNS = 1;
 layout(constant_id = 18) const int OUTPUTS = 1;

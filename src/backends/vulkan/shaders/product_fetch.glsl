@@ -187,7 +187,7 @@ void hold_values(int stage, int column, int line, int slot) {
     EACH(i, INPUT_WORDS) HELD(i) = values[i];
 }
 
-// Then all that differs between lanes is the column, and in a sum of one turn every other part of a tap is known.
+// Where lanes differ only in their column, a sum of one turn has every other part of each tap known.
 const bool RUNS_TAKE_COLUMNS = GATHERED_COLUMNS > 1;
 
 #ifdef DEPTHWISE

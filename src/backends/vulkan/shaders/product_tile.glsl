@@ -107,7 +107,8 @@ Pixel pixel_of(int column, int slot) {
 Pixel pixel_at(int position) {
     int line = IS_ALIGNED && !FILLS_TEAMS ? (push.output_width + TEAM_PIXELS - 1) / TEAM_PIXELS * TEAM_PIXELS
                                           : push.output_width;
-    Pixel pixel = Pixel(0, 0, min(position, push.positions - (IS_ALIGNED ? TEAM_PIXELS : 1)), position < push.positions);
+    int last = push.positions - (IS_ALIGNED ? TEAM_PIXELS : 1);
+    Pixel pixel = Pixel(0, 0, min(position, last), position < push.positions);
     if (IS_ONE_LINE) return pixel;
     int band = divide(pixel.x, line, push.line_reciprocal);
     int bands = int(uint(push.output_height + ROWS - 1) / ROWS);
