@@ -9,7 +9,7 @@ import tiny_models
 from google.protobuf import text_format
 from onnx import helper, numpy_helper
 from operators import conformance
-from operators.cases import CASES
+from operators.cases import CASES, OWN_CASES
 from random_graphs.generator import generate
 
 from formats import files, test_denoiser_files, test_tensorflow_operations
@@ -38,7 +38,7 @@ def with_listed_integers(model):
 
 
 def onnx_models():
-    yield from (onnx.load_from_string(case.model()) for case in CASES)
+    yield from (onnx.load_from_string(case.model()) for case in CASES + OWN_CASES)
     yield from conformance_models()
     yield from (generate(seed, 4)[0] for seed in range(300))
     twice = files.function("Twice", [helper.make_node("Add", ["a", "a"], ["b"])])

@@ -326,3 +326,14 @@ FAMILIES = [
     fused,
 ]
 CASES = [case for family in FAMILIES for case in family()]
+
+# Anylane's own operators. ONNX Runtime lacks them, but any file may name them.
+OWN_CASES = [
+    node("anylane.Compact", reals(9) > 0, capacity=4),
+    node("anylane.Suppress", reals(6, 4), reals(6) > -1, iou_threshold=0.5, limit=3),
+    node("anylane.ChannelMoments", IMAGE, outputs=2),
+    node("anylane.BatchNormalizationGradient", IMAGE, IMAGE, reals(4), reals(4), reals(4), outputs=3),
+    node("anylane.SwishGradient", BLOCK, BLOCK),
+    node("anylane.ConvWeightGradient", IMAGE, IMAGE, kernel_shape=[3, 3], pads=[1] * 4, strides=[1, 1], group=2),
+    node("anylane.MaxPoolGradient", IMAGE, IMAGE, kernel_shape=[3, 3], pads=[1] * 4, strides=[1, 1], dilations=[1, 1]),
+]

@@ -6,7 +6,7 @@ import dataclasses
 import anylane
 import numpy as np
 import pytest
-from operators.cases import BLOCK, CASES, IMAGE
+from operators.cases import BLOCK, CASES, IMAGE, OWN_CASES
 from operators.single_node import Fixed, fixed, node, reals
 
 WEIGHTS = reals(2, 4, 3, 3)
@@ -104,7 +104,7 @@ def damaged_nodes(case):
                 yield dataclasses.replace(case, inputs=(*case.inputs[:i], damaged, *case.inputs[i + 1 :]))
 
 
-@pytest.mark.parametrize("case", CASES, ids=repr)
+@pytest.mark.parametrize("case", CASES + OWN_CASES, ids=repr)
 def test_survives_damage_to_any_one_part(case):
     """Each damaged node runs or raises Error; a crash or a hang fails. Afterwards the sound one still runs the same."""
     before = case.run()
