@@ -93,9 +93,11 @@ static void *carry_items(void *argument) {
 }
 
 // Beside those at the jobs, one worker reads and one writes. Pictures can also be decoded and encoded side by side.
+// Jobs that have a core each leave none to overlap with, and handing over would only move them from core to core.
 static bool relay_run(Relay relay) {
     size_t wanted = relay.work->job_count + 2, cores = (size_t)usable_core_count(), started = 0;
     if (!relay.video && cores > wanted) wanted = cores < WORKER_LIMIT ? cores : WORKER_LIMIT;
+    if (relay.work->job_count > 1 && relay.work->job_count >= cores) wanted = relay.work->job_count;
     relay.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     relay.reading = relay.reporting = relay.writing = (Turns){0, PTHREAD_COND_INITIALIZER};
     for (size_t job = 0; job < JOB_LIMIT; job++) relay.jobs[job] = relay.reading;

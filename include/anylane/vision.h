@@ -136,7 +136,8 @@ ANL_API anl_status anl_detect(anl_detector *detector, const anl_image *image, co
 
 /* ---- Upscaling and denoising ----
  * These write into an image that the caller provides, in any format but NV12, which must not overlap an input.
- * A picture that would take too much memory is done in tiles, with the same result as if it were done whole. */
+ * A picture that would take too much memory is done in tiles, with the same result as if it were done whole.
+ * Tiles are cut on the host, so a tensor stays on the device only if its picture is done whole. */
 
 typedef struct anl_tiling {
     uint64_t memory_bytes; /* for activations; by default a quarter of the device's, up to 2 GiB (discrete GPUs: 8) */

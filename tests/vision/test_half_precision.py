@@ -10,7 +10,7 @@ from PIL import Image
 from bench.dequantise import dequantise
 
 OVERLAPS = np.linspace(0.5, 0.95, 10)
-# Half of the classes have one object in these pictures, so at one size two near ties that swap move the mean by 0.008.
+# Half of the classes have one object in these pictures, so at one size a single near tie can move the mean by 0.008.
 SCALES = 1, 0.37, 2.3
 
 
