@@ -14,7 +14,7 @@ static inline int64_t correlate_first_channel(const Step *step, int64_t output) 
 // The most channels that a bundle meets, when it starts reading at a multiple of `alignment`.
 static inline int64_t correlate_bundle_channels(const Step *step, int64_t bundle_outputs, int64_t alignment) {
     const int64_t *dims = step->output.shape.dims;
-    int64_t widest = 0;
+    int64_t widest = 1;
     for (int64_t first = 0; first < dims[0]; first += bundle_outputs) {
         int64_t end = correlate_first_channel(step, smaller(first + bundle_outputs, dims[0]) - 1) + dims[1];
         widest = larger(widest, end - correlate_first_channel(step, first) / alignment * alignment);

@@ -74,6 +74,15 @@ def test_what_is_lacking_is_named_and_runs_in_pytorch(network):
     assert_same_gradients(network, reference, 1e-4)
 
 
+def test_pytorch_finds_memory_as_it_would_have_left_it():
+    def function(x):
+        return (2 * x)[1:].as_strided((2, 3), (1, 2)).exp()
+
+    x = torch.randn(3, 4)
+    with pytest.warns(anylane.torch.FallbackWarning, match="as_strided"):
+        assert_close(compiled(function, "cpu")(x), function(x), 1e-6)
+
+
 def test_dropout_uses_one_mask_in_both_passes():
     x = torch.ones(1000, requires_grad=True)
     fast = compiled(nn.Dropout(0.5), "cpu")

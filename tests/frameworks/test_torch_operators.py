@@ -17,6 +17,13 @@ def normalized(x, scale, shift, training=True):
     return f.batch_norm(x, mean, variance, scale, shift, training), mean, variance
 
 
+def assigned(x, part):
+    x = f.pad(x, (1, 2)).repeat(1, 2)
+    x[:, 3:5] *= part
+    x[1] = x[0].cumsum(0)
+    return x
+
+
 IMAGES = 2, 20, 9, 7
 # A function, and the shapes of its arguments.
 CASES = {
@@ -39,12 +46,19 @@ CASES = {
     "max pool, ties": (lambda x: f.max_pool2d(tied(x), 5, 1, 2), IMAGES),
     "max pool, uneven": (lambda x: f.max_pool2d(tied(x), (2, 3), (3, 2), (1, 0), (2, 1), ceil_mode=True), IMAGES),
     "average pools": (lambda x: (f.avg_pool2d(x, 3, 2, 1), f.adaptive_avg_pool2d(x, (3, 1)), x.mean((2, 3))), IMAGES),
+    "channels last": (lambda x: f.adaptive_avg_pool2d(2 * x.permute(0, 3, 1, 2), 1).sin(), IMAGES),
     "upsampling": (lambda x: f.interpolate(x, scale_factor=2.0), IMAGES),
     "resizing": (lambda x: (f.interpolate(x, (12, 5)), f.interpolate(x, (11, 9), mode="bilinear")), (1, 2, 9, 7)),
     "split and join": (lambda x: torch.cat([*x.chunk(2, 1)[::-1], x[:, 3:9] * x[:, 0, None]], 1), IMAGES),
     "linear": (f.linear, (5, 19), (11, 19), (11,)),
     "attention": (f.scaled_dot_product_attention, (2, 2, 7, 8), (2, 2, 9, 8), (2, 2, 9, 6)),
     "layer norm": (lambda x, *affine: f.layer_norm(x, (19,), *affine).log_softmax(2), (3, 4, 19), (19,), (19,)),
+    "group norm": (lambda x, *affine: f.group_norm(x, 4, *affine), IMAGES, (20,), (20,)),
+    "selection": (
+        lambda x: (x.topk(3, 1)[0], x.max(2)[0], x.gather(2, x.min(2, True)[1] // 2 % 3).flip(0, 1)),
+        (2, 5, 9),
+    ),
+    "assignment": (assigned, (3, 8), (3, 2)),
     "embedding": (lambda table: f.embedding(torch.tensor([[1, 4], [4, 0]]), table), (6, 5)),
 }
 # A software GPU takes seconds to compile each of the others, whose kernels have tests of their own.

@@ -15,7 +15,7 @@ from ._operators import TRANSLATIONS, aten
 
 _BEYOND_CORE = [
     aten.native_layer_norm, aten.native_layer_norm_backward, aten.native_group_norm, aten.native_group_norm_backward,
-    aten.select_scatter, aten.flip, aten.clamp.Tensor, aten.embedding_dense_backward,
+    aten.select_scatter, aten.clamp.Tensor, aten.embedding_dense_backward,
 ]  # fmt: skip
 
 

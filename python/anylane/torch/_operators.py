@@ -90,6 +90,17 @@ def _compare(build: Builder, a: Value, b: Value | float) -> str:
     return build("Not", result) if _name(build) == "ne" else result
 
 
+@translates(aten.div.Tensor_mode, aten.div.Scalar_mode, *_overloads("remainder"))
+def _divide_integers(build: Builder, a: Value, b: Value | int, rounding_mode: str | None = "floor") -> str:
+    require(not build.result.dtype.is_floating_point and rounding_mode == "floor")
+    remainder = build.mixed("Mod", a, b)
+    return (
+        remainder
+        if _name(build) == "remainder"
+        else build("Div", build("Sub", build.typed(a), remainder), build.typed(b))
+    )
+
+
 @translates(aten.clamp.default, aten.hardtanh.default)
 def _clamp(build: Builder, x: Value, *bounds: float | None) -> str:
     bounds += (-1, 1)[len(bounds) :] if _name(build) == "hardtanh" else ()
@@ -103,6 +114,7 @@ TRANSLATIONS |= {
     aten.leaky_relu.default: lambda build, x, slope=0.01: build("LeakyRelu", x, alpha=float(slope)),
     aten.gelu.default: lambda build, x, approximate="none": build("Gelu", x, approximate=approximate),
     aten.full_like.default: lambda build, x, value, **_: build("Expand", build.typed(value), x.shape),
+    aten.new_empty_strided.default: lambda build, _x, shape, _strides, **_: build("Expand", build.typed(0), shape),
     aten.copy.default: lambda build, x, source, *_: build("Expand", build.typed(source), x.shape),
 }
 
@@ -116,11 +128,20 @@ def _reshape(build: Builder, x: Value, _sizes: object) -> str:
 
 @translates(aten.as_strided.default)
 def _restride(build: Builder, x: Value, *_layout: object) -> str:
-    """Only for the strides of axes of size 1, which is how PyTorch marks a pooled image as channels-last."""
+    """Only where the elements keep their order, as when PyTorch marks a pooled image as channels-last."""
     old, new = build.node.all_input_nodes[0].meta["val"], build.result
-    require(old.shape == new.shape and old.storage_offset() == new.storage_offset())
-    require(all(old.stride(axis) == new.stride(axis) for axis, size in enumerate(x.shape) if size > 1))
-    return build("Identity", x)
+    require(old.is_contiguous() and new.is_contiguous())
+    require((old.numel(), old.storage_offset()) == (new.numel(), new.storage_offset()))
+    return build.reshape(x, new.shape)
+
+
+@translates(aten.as_strided_scatter.default)
+def _restride_gradient(
+    build: Builder, x: Value, part: Value, shape: Sizes, strides: Sizes, offset: int | None = None
+) -> str:
+    is_in_order = torch.empty_strided(shape, strides, device="meta").is_contiguous() and build.result.is_contiguous()
+    require(is_in_order and math.prod(shape) == math.prod(x.shape) and not offset)
+    return build.reshape(part, x.shape)
 
 
 @translates(aten.slice.Tensor)
@@ -171,6 +192,9 @@ TRANSLATIONS |= {
     aten.expand.default: lambda build, x, _sizes, **_: build("Expand", x, tuple(build.result.shape)),
     aten.repeat.default: lambda build, x, counts: build(
         "Tile", build.reshape(x, [1] * (len(counts) - len(x.shape)) + list(x.shape)), counts
+    ),
+    aten.flip.default: lambda build, x, axes: build(
+        "Slice", x, [-1] * len(axes), [-(2**62)] * len(axes), axes, [-1] * len(axes)
     ),
     aten.select.int: lambda build, x, axis, index: build("Gather", x, index, axis=axis),
     aten.index_select.default: lambda build, x, axis, indices: build(
@@ -242,6 +266,26 @@ _REDUCTIONS = {"sum": "ReduceSum", "mean": "ReduceMean", "amax": "ReduceMax", "a
 @translates(aten.sum.dim_IntList, aten.mean.dim, aten.mean.default, aten.amax.default, aten.amin.default)
 def _reduce(build: Builder, x: Value, axes: Sizes | None = None, keep: bool = False, **_dtype: object) -> str:
     return build(_REDUCTIONS[_name(build)], build.typed(x), axes if axes and x.shape else None, keepdims=keep)
+
+
+@translates(aten.max.dim, aten.min.dim)
+def _extreme(build: Builder, x: Value, axis: int, keep: bool = False) -> tuple[str, str]:
+    require(x.shape)
+    kind = _name(build).title()
+    return build(f"Reduce{kind}", x, [axis], keepdims=keep), build(f"Arg{kind}", x, axis=axis, keepdims=keep)
+
+
+@translates(aten.topk.default)
+def _top(
+    build: Builder, x: Value, count: int, axis: int = -1, largest: bool = True, _sorted: bool = True
+) -> tuple[str, ...]:
+    return build.several(2, "TopK", x, [count], axis=axis, largest=largest)
+
+
+@translates(aten.scatter.src, aten.scatter_add.default)
+def _scatter(build: Builder, x: Value, axis: int, indices: Value, updates: Value) -> str:
+    require(indices.shape == updates.shape)
+    return build("ScatterElements", x, indices, updates, axis=axis, reduction="add" if "add" in _name(build) else None)
 
 
 @translates(aten.var_mean.correction)

@@ -63,6 +63,10 @@ def _is_view(node: Node) -> bool:
     )
 
 
+def _reads_memory(node: Node) -> bool:
+    return "as_strided" in str(node.target)
+
+
 class Trace:
     """A graph of ATen operators, with its constants worked out, and the nodes that are left to PyTorch."""
 
@@ -83,15 +87,15 @@ class Trace:
                 FallbackWarning,
                 stacklevel=1,
             )
-        # PyTorch wants an output that is a view to share its base's memory.
-        for node in self.outputs:
+        # An output that is a view must share its base's memory, and so must a view whose memory is looked into.
+        for node in self.outputs + [node.args[0] for node in self.on_host if _reads_memory(node)]:
             while isinstance(node, Node) and _is_view(node) and node not in self.constants:
                 self.on_host |= {node, *(user for user in node.users if user.target is operator.getitem)}
                 node = node.all_input_nodes[0]
 
     def _place(self, node: Node) -> None:
         is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-        if node.target is torch.ops.aten.full.default:
+        if node.target is torch.ops.aten.full.default and not any(map(_reads_memory, node.users)):
             self.constants[node] = torch.full((), node.args[1], dtype=example(node).dtype).expand(node.args[0])
         elif not is_random and all(source in self.constants for source in node.all_input_nodes):
             self.constants[node] = _call(node, self.constants)
