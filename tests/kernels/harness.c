@@ -65,7 +65,7 @@ static const char USAGE[] =
     "  --half           the timed steps use half storage and arithmetic\n"
     "A STEP is one of:";
 
-enum { BENCH_CAPACITY = 64, NAME_CAPACITY = 1024, REPORT_LIMIT = 4, VARIANT_SEEDS = 1000 };
+enum { BENCH_CAPACITY = 64, NAME_CAPACITY = 16384, REPORT_LIMIT = 4, VARIANT_SEEDS = 1000 };
 
 // cmocka's tests take no arguments, so the program's state is here.
 static struct {
