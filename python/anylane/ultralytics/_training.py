@@ -57,10 +57,10 @@ def networks_on_anylane(options: dict[str, object]) -> Iterator[None]:
 def train(model: Model, device: str | Device | None = "auto", **arguments: Any) -> Any:  # noqa: ANN401
     """As `model.train(**arguments)`, with the network on one of Anylane's devices in training and in validation.
 
-    `amp`, which ultralytics has on by default, chooses mixed precision.
+    `amp=True` chooses mixed precision.
     """
     context = shared_context(device)
-    is_mixed = arguments.get("amp", DEFAULT_CFG.amp) not in (False, "fp32")
+    is_mixed = arguments.get("amp", False) not in (False, "fp32")
     options: dict[str, object] = {"device": context.device, "precision": "fp16" if is_mixed else None}
     started: list[object] = []
 
