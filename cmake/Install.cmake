@@ -12,7 +12,7 @@ else()
     install(FILES LICENSE TYPE DOC COMPONENT runtime)
 endif()
 foreach(package IN LISTS borrowed)
-    foreach(prefix IN ITEMS ${ANYLANE_LICENSE_PREFIXES} ${ANYLANE_DEPENDENCIES}/build)
+    foreach(prefix IN ITEMS ${ANYLANE_DEPENDENCIES}/build ${ANYLANE_LICENSE_PREFIXES})
         if(EXISTS ${prefix}/licenses/${package})
             install(DIRECTORY ${prefix}/licenses/${package} DESTINATION ${licenses} COMPONENT runtime
                     REGEX "\\.(RTF|DOCX)$" EXCLUDE)

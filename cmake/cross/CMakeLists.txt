@@ -40,9 +40,6 @@ target_link_libraries(exif PRIVATE m)
 install(DIRECTORY ${sources}/libexif/libexif ${PROJECT_BINARY_DIR}/exif/libexif TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 
 install(TARGETS OpenEXRCore protobuf-c exif)
-foreach(name imath jansson libexif openexr protobuf-c)
-    install(FILES ${sources}/${name}/debian/copyright DESTINATION licenses/${name})
-endforeach()
 
 # Headers that are the same on every platform.
 set(host ${dependencies}/build/include)

@@ -10,5 +10,4 @@ set(CMAKE_RC_COMPILER ${dependencies}/windows/bin/${TARGET_TRIPLE}-windres)
 set(CMAKE_CROSSCOMPILING_EMULATOR ${CMAKE_CURRENT_LIST_DIR}/../../tools/wine)
 list(APPEND CMAKE_PROGRAM_PATH ${dependencies}/windows/bin)
 set(freetype_LIBRARY ${ANYLANE_PREBUILT}/Library/bin/freetype.dll CACHE FILEPATH "") # It comes without an import library.
-set(Python_INCLUDE_DIR ${dependencies}/windows-python/include CACHE PATH "")
-set(Python_SABI_LIBRARY ${dependencies}/windows-python/libs/python3.lib CACHE FILEPATH "")
+set(ANYLANE_WINDOWS_PYTHON ${dependencies}/windows-python)
