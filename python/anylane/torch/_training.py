@@ -28,6 +28,7 @@ from ._program import Program, Resident, Target, Trace, Values, example
 _SAVED = {aten.convolution.default, aten.mm.default, aten.bmm.default, aten.addmm.default, aten.var_mean.correction}
 # In half, the largest of the outputs' gradients is scaled to a peak. A new YOLO's inner ones are 20 times as large.
 _FIRST_PEAK, _PEAK_STEP, _LOWEST_PEAK = 2.0**6, 2.0**3, 2.0**-9
+_CALM_PASSES = 500  # without an overflow, after which a lowered peak doubles
 
 
 def _maker(node: Node) -> Node:
@@ -89,21 +90,31 @@ def _scale_gradients(graph: torch.fx.Graph, tangents: Sequence[Node], first_grad
     return peak
 
 
+def _backward_nodes(trace: Trace, early: set[Node], tangents: Sequence[Node], gradients: list[Any]) -> list[Node]:
+    """Those that follow from the tangents, in order, and before each the cheap ones of `early` that it needs."""
+    costly = {node for node in early if _maker(node).target in _SAVED or node in trace.on_host}
+    costly |= {user for node in costly for user in node.users if user.target is operator.getitem}
+    needed, following = set(trace.needed_for(gradients, costly)), dict.fromkeys(tangents)
+    for node in trace.graph.nodes:
+        if node in needed and any(source in following for source in node.all_input_nodes):
+            following[node] = None
+    return trace.needed_for([*following, *gradients], costly)
+
+
 class _Passes(Tenant):
     """Both programs, in one precision."""
 
     def __init__(self, trace: Trace, output_count: int, tangents: Sequence[Node], target: Target) -> None:
         outputs, gradients = trace.outputs[:output_count], trace.outputs[output_count:]
         early = set(trace.needed_for(outputs))
-        costly = {node for node in early if _maker(node).target in _SAVED or node in trace.on_host}
-        costly |= {user for node in costly for user in node.users if user.target is operator.getitem}
-        late = set(trace.needed_for(gradients, costly))
-        backward = trace.needed_for(
-            [node for node in trace.graph.nodes if node in late and "backward" in node.meta] + gradients, costly
-        )
+        backward = _backward_nodes(trace, early, tangents, gradients)
+        present = {*backward, *tangents, *trace.constants, None}
         read = dict.fromkeys([source for node in backward for source in node.all_input_nodes] + gradients)
-        saved = [node for node in read if node and not (node in late or node in tangents or node in trace.constants)]
-        on_host = {*gradients, *(source for node in late & trace.on_host for source in node.all_input_nodes)}
+        saved = [node for node in read if node not in present]
+        on_host = {
+            *gradients,
+            *(source for node in trace.on_host.intersection(backward) for source in node.all_input_nodes),
+        }
 
         self.residents = {node: self._resident(node, target) for node in saved if node not in on_host}
         self.kept = [node for node in saved if node in on_host]
@@ -151,7 +162,7 @@ class Training:
         inputs = joint.graph.find_nodes(op="placeholder")
         self.tangents = [node for node in inputs if node.name.startswith("tangents")]
         self.primals = [node for node in inputs if node not in self.tangents]
-        self._peak = _FIRST_PEAK
+        self._peak, self._calm_passes = _FIRST_PEAK, 0
         self._keys = itertools.count()
         self._in_flight: dict[int, tuple[_Passes, Values]] = {}
         self._scaling: list[Node] = []
@@ -169,9 +180,6 @@ class Training:
         graph.eliminate_dead_code()
         if self._target.precision == "fp16" and self.tangents and all(map(_is_float, self.tangents)):
             self._scaling = [_scale_gradients(graph, self.tangents, self._output_count)]
-        for node in graph.nodes:
-            if node in self.tangents or any("backward" in source.meta for source in node.all_input_nodes):
-                node.meta["backward"] = True
         return Trace(self._joint)
 
     def forward(self, *primals: object) -> list[Any]:
@@ -200,8 +208,11 @@ class Training:
             | dict.fromkeys(self._scaling, torch.tensor(self._peak))
         )
         values = passes.run(passes.backward, given)
+        self._calm_passes += 1
+        if self._calm_passes % _CALM_PASSES == 0:
+            self._peak = min(2 * self._peak, _FIRST_PEAK)
         if passes.backward.overflowed:  # and the run was redone in FP32, so no step is lost
-            self._peak /= _PEAK_STEP
+            self._peak, self._calm_passes = self._peak / _PEAK_STEP, 0
             passes.backward.vacate()
             if self._peak < _LOWEST_PEAK:
                 self._leave_half()
