@@ -7,9 +7,9 @@
 
 static bool tolerates_half(const Step *step, bool reads) {
     switch (step->primitive) {
-    case PRIMITIVE_MAP:
     case PRIMITIVE_CONVOLVE:
-    case PRIMITIVE_MATMUL:
+    case PRIMITIVE_MATMUL: return reads || step->half_arithmetic; // sums of 8-bit levels are large, and exact
+    case PRIMITIVE_MAP:
     case PRIMITIVE_ATTEND:
     case PRIMITIVE_POOL:
     case PRIMITIVE_RESAMPLE: return true;
@@ -23,11 +23,12 @@ static bool tolerates_half(const Step *step, bool reads) {
     }
 }
 
-// Rounding one side and not the other would change the answer.
-static bool tests_equality(const Program *program) {
-    for (int i = 0; i < program->count; i++)
-        if (program->instructions[i].opcode == OP_EQUAL) return true;
-    return false;
+static bool tolerates_half_operands(const Step *step) {
+    // Rounding one side and not the other would change the answer.
+    for (int i = 0; i < step->program.count; i++)
+        if (step->program.instructions[i].opcode == OP_EQUAL) return false;
+    // The scale of a quantised product's sums is as small as they are large.
+    return (step->primitive != PRIMITIVE_CONVOLVE && step->primitive != PRIMITIVE_MATMUL) || step->half_arithmetic;
 }
 
 typedef struct Usage {
@@ -60,7 +61,7 @@ static void trace_usage(const Compiler *compiler, Usage *usages) {
             read->before_half |= step->half_arithmetic || usages[step->output.buffer].before_half;
             read->read_in_full |= !step->half_arithmetic || j >= step->input_count;
             read->needs_full |= is_attention_bias ||
-                                (j < step->input_count ? !tolerates_half(step, true) : tests_equality(&step->program));
+                                !(j < step->input_count ? tolerates_half(step, true) : tolerates_half_operands(step));
         }
     }
 }
@@ -72,6 +73,7 @@ void pass_choose_precision(Compiler *compiler) {
         Buffer *buffer = &compiler->storages[i]->buffer;
         const Usage *usage = &usages[i];
         if (buffer->kind != BUFFER_WORKING || buffer->dtype != ANL_FLOAT32 || usage->needs_full) continue;
+        if (buffer->count == 1) continue; // it would save nothing, and is often a tiny scale
         if (usage->before_half && (usage->after_half || !usage->read_in_full)) buffer->dtype = ANL_FLOAT16;
     }
 }
