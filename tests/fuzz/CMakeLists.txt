@@ -1,6 +1,6 @@
 # The libFuzzer targets, as one program. It links only in the build that `make fuzz` configures.
 get_target_property(command_sources command SOURCES)
-list(FILTER command_sources INCLUDE REGEX "/cli/(array|files|npy|report|picture/[a-z]*)\\.c$")
+list(FILTER command_sources INCLUDE REGEX "/cli/(array|files|npy|report|system|picture/[a-z]*)\\.c$")
 get_target_property(command_libraries command LINK_LIBRARIES)
 list(REMOVE_ITEM command_libraries anylane)
 

@@ -29,8 +29,8 @@ static void replace(Mutation *mutation, Bytes part, const void *bytes, size_t co
 }
 
 static Bytes varint_at(const uint8_t *start, const uint8_t *limit) {
-    Bytes varint = {start, start};
-    while (varint.end < limit && *varint.end++ >= 0x80) continue;
+    Bytes varint = {start, start + 1};
+    while (varint.end < limit && varint.end[-1] >= 0x80) varint.end++;
     return varint;
 }
 
@@ -54,8 +54,8 @@ static void mutate_content(Mutation *mutation, Bytes content, const ProtobufCFie
     if (field && strcmp(field->name, "op_type") == 0) {
         static const char *const names[] = {
 #define OPERATOR(name, ...) #name,
-#define MICROSOFT_OPERATOR(name, ...) "com.microsoft." #name,
-#define ANYLANE_OPERATOR(name, ...) "anylane." #name,
+#define MICROSOFT_OPERATOR(name, ...) ("com.microsoft." #name),
+#define ANYLANE_OPERATOR(name, ...) ("anylane." #name),
 #include "graph/operators.def"
         };
         const char *name = names[below(mutation, COUNT_OF(names))];

@@ -93,7 +93,7 @@ SEEDS = {
         test_denoiser_files.archive(test_denoiser_files.network(steps)[0])
         for steps in [test_denoiser_files.BASE, test_denoiser_files.LARGE]
     ],
-    "metadata": described_models,
+    "metadata": lambda: [*described_models(), *(generate(seed, 3)[0].SerializeToString() for seed in range(200))],
     "npy": npy_files,
     "pfm": lambda: [b"PF\n2 2\n-1.0\n" + bytes(48), b"Pf\r\n3 1\r\n1\r\n" + files.X[:3].tobytes()],
     "allocations": lambda: [seed for name in ["onnx", "tensorflow", "tza", "metadata"] for seed in SEEDS[name]()],
