@@ -45,7 +45,7 @@ function(anylane_ship target)
     set_property(TARGET ${target} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
     install(TARGETS ${target} ${given_UNPARSED_ARGUMENTS} RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT runtime
             LIBRARY DESTINATION ${folder} COMPONENT runtime NAMELINK_COMPONENT development
-            ARCHIVE COMPONENT development)
+            ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT development)
 endfunction()
 
 # After linking TARGET, copies the shared libraries that it takes from .deps to where it finds them.

@@ -42,7 +42,9 @@ windows-wheel: .deps/windows-built/stamp
 	mkdir -p $(WHEELS) && cp build-windows-wheel/*.whl $(WHEELS)
 
 # Windows' own Python runs these on the unpacked wheel. Its pip has no network, so it is handed NumPy.
-WINDOWS_SUITES ?= tests/platforms/check_wheel.py tests/python tests/command/test_pictures.py tests/command/test_tensors.py
+# The two files left out need fork and signals, and FFmpeg.
+WINDOWS_SUITES ?= tests/platforms/check_wheel.py tests/python tests/command \
+	--ignore tests/python/test_processes.py --ignore tests/command/test_video.py
 WINDOWS_SITE := $(CURDIR)/build-windows-wheel/site
 windows-test: windows windows-wheel
 	@$(INSTALL) test wine
