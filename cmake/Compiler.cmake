@@ -21,5 +21,6 @@ if(WIN32)
 endif()
 if(ANYLANE_SANITIZE)
     add_compile_options(-O1 -g1 -fsanitize=${ANYLANE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-    add_link_options(-fsanitize=${ANYLANE_SANITIZE})
+    # A sanitizer calls dlopen on the program's behalf, and only the older kind of search path then applies.
+    add_link_options(-fsanitize=${ANYLANE_SANITIZE} LINKER:--disable-new-dtags)
 endif()
