@@ -126,8 +126,10 @@ def install_installer(pins: list[str]) -> None:
 
 
 def import_installer() -> Any:  # noqa: ANN401
-    install_once("installer", [SETTINGS["installer"]], install_installer)
-    sys.path.insert(0, str(DEPENDENCIES / "installer"))
+    """pip has installed it already when it builds the package."""
+    if not importlib.util.find_spec("rattler"):
+        install_once("installer", [SETTINGS["installer"]], install_installer)
+        sys.path.insert(0, str(DEPENDENCIES / "installer"))
     return importlib.import_module("rattler")
 
 

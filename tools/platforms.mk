@@ -42,9 +42,10 @@ windows-wheel: .deps/windows-built/stamp
 	mkdir -p $(WHEELS) && cp build-windows-wheel/*.whl $(WHEELS)
 
 # Windows' own Python runs these on the unpacked wheel. Its pip has no network, so it is handed NumPy.
-# The two files left out need fork and signals, and FFmpeg.
+# What is left out needs fork and signals, FFmpeg, symbolic links (which Wine does not make), Linux's wording of an
+# error, or the build folder's example.
 WINDOWS_SUITES ?= tests/platforms/check_wheel.py tests/python tests/command \
-	--ignore tests/python/test_processes.py --ignore tests/command/test_video.py
+	-k 'not (test_processes or test_video or test_hub or (failures_say_why and directory) or the_c_example)'
 WINDOWS_SITE := $(CURDIR)/build-windows-wheel/site
 windows-test: windows windows-wheel
 	@$(INSTALL) test wine
