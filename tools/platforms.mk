@@ -59,6 +59,6 @@ windows-test: windows windows-wheel
 		tools/wine .deps/windows-python/python.exe -m pytest -p no:cacheprovider $(WINDOWS_SUITES)
 
 # No Vulkan driver runs under qemu here, so these are the CPU's tests.
-aarch64-test: aarch64
-	@$(INSTALL) test
+aarch64-test: aarch64 develop
 	BUILD=build-aarch64 $(TOOLS)/ctest --test-dir build-aarch64 --output-on-failure -j $(JOBS)
+	tools/test-env sh -c 'PATH="$$PWD/build-aarch64/emulated:$$PATH" pytest tests/command/test_pictures.py --device cpu'
