@@ -105,7 +105,14 @@ static void fuse_operation(Compiler *compiler, Operation *operation) {
     }
 }
 
+// Listing a buffer's readers for each of them would be quadratic.
+static bool has_crowd_of_readers(const Storage *storage) {
+    enum { CROWD_SIZE = 256 };
+    return storage->readers.count > CROWD_SIZE;
+}
+
 static bool is_worth_repeating(Storage *storage) {
+    if (has_crowd_of_readers(storage)) return false;
     OperationList readers = storage_readers(storage);
     if (storage->buffer.count > REPEATED_ELEMENT_LIMIT || readers.count > REPEATED_READER_LIMIT) return false;
     for (int i = 0; i < readers.count; i++)
@@ -122,6 +129,7 @@ static void repeat_small_maps(Compiler *compiler, Operation *operation) {
 
 // Each element is read once, as when the phases of a convolution or the parts of a concatenation each take theirs.
 static bool is_shared_out(Storage *storage, int buffer) {
+    if (has_crowd_of_readers(storage)) return false;
     OperationList readers = storage_readers(storage);
     int64_t count = 0;
     for (int i = 0; i < readers.count && i < PUSHED_WRITER_LIMIT; i++) {
