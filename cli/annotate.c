@@ -10,6 +10,7 @@
 
 // The font is part of the program, so labels look the same on every machine.
 __asm__(".data\n"
+        ".globl font_bytes, font_size\n" // Arm's linker mistakes local labels for the start of their section.
         "font_bytes: .incbin \"" FONT_PATH "\"\n"
         ".balign 4\n"
         "font_size: .int font_size - font_bytes\n"

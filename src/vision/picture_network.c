@@ -35,13 +35,15 @@ static anl_status try_layouts(const anl_shape *declared, bool last_first, Pictur
 }
 
 static anl_status copy_graph(PictureNetwork *network, const anl_graph *graph, size_t output_limit) {
-    const char *outputs[STAGE_OUTPUT_LIMIT];
+    const char *outputs[STAGE_OUTPUT_LIMIT] = {0};
     size_t count = 0;
     for (; count < output_limit && anl_graph_output(graph, count); count++)
         outputs[count] = anl_graph_output(graph, count)->name;
     TRY(anl_graph_create(&network->graph));
     TRY(anl_graph_join(network->graph, graph, NULL, 0));
-    return count < anl_graph_output_count(graph) ? anl_graph_cut(network->graph, NULL, 0, outputs, count) : ANL_OK;
+    if (count < anl_graph_output_count(graph)) TRY(anl_graph_cut(network->graph, NULL, 0, outputs, count));
+    if (anl_graph_input_count(network->graph) == 1) return ANL_OK;
+    return FAIL(ANL_ERROR_UNSUPPORTED, "output \"%s\" does not depend on the picture", outputs[0]);
 }
 
 anl_status picture_network_initialize(PictureNetwork *network, const anl_graph *graph, size_t output_limit) {

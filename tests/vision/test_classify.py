@@ -108,3 +108,9 @@ def test_probabilities_are_not_softened_again():
 def test_refusals(content, options, image, message):
     with pytest.raises(anylane.Error, match=message):
         anylane.Classifier(content, **options)(image)
+
+
+def test_a_first_output_that_ignores_the_picture_is_refused():
+    text = "(float[1,3,8,8] x) => (float[1,3] fixed, float[1,3,8,8] y) { fixed = Neg(c)\n y = Neg(x) }"
+    with pytest.raises(anylane.Error, match='"fixed" does not depend on the picture'):
+        anylane.Classifier(model(text, c=np.ones((1, 3), np.float32)), "cpu")
