@@ -13,7 +13,7 @@ typedef struct Storage {
     References references;
     Region region;
     PagesList blocks; // the tensors that can be shared
-    size_t budget; // bytes that may still be taken
+    size_t budget;    // bytes that may still be taken
     bool over_budget;
 } Storage;
 
