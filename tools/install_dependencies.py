@@ -128,7 +128,8 @@ def install_installer(pins: list[str]) -> None:
 def import_installer() -> Any:  # noqa: ANN401
     """pip has installed it already when it builds the package."""
     if not importlib.util.find_spec("rattler"):
-        install_once("installer", [SETTINGS["installer"]], install_installer)
+        pins = [pin for pin in MANIFEST["build-system"]["requires"] if pin.startswith("py-rattler")]
+        install_once("installer", pins, install_installer)
         sys.path.insert(0, str(DEPENDENCIES / "installer"))
     return importlib.import_module("rattler")
 
