@@ -112,6 +112,7 @@ static void assert_links_to(anl_graph *graph, const char *outputs, const char *e
     OK(link_and_destroy(graph, outputs, &network));
     char text[TEXT_CAPACITY] = "";
     FILE *stream = tmpfile();
+    assert_non_null(stream);
     print_network(stream, network);
     assert_int_equal(fseek(stream, 0, SEEK_SET), 0);
     assert_true(fread(text, 1, sizeof text - 1, stream) > 0);
