@@ -27,7 +27,7 @@ PYTHON_FILES = $(call sources,%.py %.pyi)
 each = $(if $2,@echo $(firstword $1); echo $2 | tools/test-env xargs $3 $1)
 
 .NOTPARALLEL:
-.PHONY: all develop demo bench families radeon test test-frameworks races fuzz format lint clean
+.PHONY: all develop demo bench families radeon test test-c test-frameworks races fuzz format lint clean
 
 all:
 	@$(INSTALL) build
@@ -67,9 +67,11 @@ radeon: develop
 	$(if $(MODELS),,$(MAKE) bench ARGUMENTS=--build-only)
 	python3 tools/radeon_report.py $(or $(MODELS),build/models/*.onnx) $(ARGUMENTS)
 
-test: develop
-	@$(INSTALL) video
+test-c: develop
 	$(TOOLS)/ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
+
+test: test-c
+	@$(INSTALL) video
 	$(PRELOAD_$(SANITIZE)) tools/test-env pytest -n $(JOBS) --ignore tests/frameworks
 	$(MAKE) test-frameworks SANITIZE= $(if $(SANITIZE),BUILD=build)
 
