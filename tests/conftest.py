@@ -1,11 +1,17 @@
 """Fixtures for every Python test. Run the tests through tools/test-env, which points them at the build."""
 
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+
+
+def pytest_configure():
+    # A shell starts its background jobs with Ctrl-C ignored, and their children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
