@@ -23,7 +23,7 @@ enum { GUARD_BYTES = 16 };
 enum { GUARD_BYTES = 0 };
 #endif
 
-enum { CHUNK_BYTES = 64 * 1024, FIRST_ARRAY_CAPACITY = 4, HUGE_PAGE_BYTES = 2 << 20 };
+enum { FIRST_CHUNK_BYTES = 1024, CHUNK_BYTES = 64 * 1024, FIRST_ARRAY_CAPACITY = 4, HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef struct RegionChunk {
     struct RegionChunk *next;
@@ -74,10 +74,13 @@ void memory_free_aligned(void *memory) {
 }
 #endif
 
+// Chunks start small, since a model may have many thousands of regions.
 // A large allocation gets a chunk of its own behind the current one, whose free space stays in use.
 static RegionChunk *region_add_chunk(Region *region, size_t bytes) {
     bool large = bytes > CHUNK_BYTES / 4;
-    size_t capacity = large ? bytes : CHUNK_BYTES;
+    size_t capacity = region->chunks ? 2 * region->chunks->capacity : FIRST_CHUNK_BYTES;
+    if (capacity > CHUNK_BYTES) capacity = CHUNK_BYTES;
+    if (large || capacity < bytes) capacity = bytes;
     RegionChunk *chunk = memory_allocate(1, sizeof *chunk + capacity);
     if (!chunk) return NULL;
     RegionChunk **link = large && region->chunks ? &region->chunks->next : &region->chunks;

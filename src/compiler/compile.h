@@ -58,7 +58,7 @@ typedef struct Port {
 
 typedef struct Segment {
     Plan plan;
-    Port *ports;
+    Port *ports; // the question, or the outputs in their order, come last
     int port_count;
     int next_node;   // the first that was not lowered; the node count if this segment is the last
     bool next_waits; // on a question; otherwise the runtime runs that node itself

@@ -60,13 +60,12 @@ struct Compiler {
     OperationList operations;
     Budget budget;
 
-    const Node *node;       // being lowered
-    const char *origin;     // what new steps give as their nodes
-    const Tensor **tensors; // for each value of the network, once it has been used or made
+    const Node *node;    // being lowered
+    const char *origin;  // what new steps give as their nodes
+    struct Scope *scope; // the tensors of the network's values
     const Tensor *question;
     int answers_used;
     Arithmetic arithmetic;
-    const bool *uncast_values; // those with a use other than a cast to FLOAT32, once that has been asked
 };
 
 // Ends the compilation with a status whose message has been set.

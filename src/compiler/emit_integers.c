@@ -23,28 +23,10 @@ void emit_products_with(Compiler *compiler, Arithmetic arithmetic) {
     compiler->arithmetic = arithmetic;
 }
 
-static bool casts_to_float(const Node *node) {
-    const anl_attribute *type = node_attribute(node, "to");
-    return node->operator->id == OPERATOR_Cast && type && type->type == ANL_ATTRIBUTE_INT &&
-           type->integer == ANL_FLOAT32;
-}
-
-static const bool *find_uncast_values(Compiler *compiler, const Network *network) {
-    bool *uncast = SCRATCH(compiler, bool, network->value_count);
-    for (int i = 0; i < network->output_count; i++) uncast[network->outputs[i]] = true;
-    for (const Node *node = network->nodes; node < network->nodes + network->node_count; node++) {
-        for (int i = 0; i < node->capture_count; i++) uncast[node->captures[i]] = true;
-        for (int i = 0; i < node->input_count; i++)
-            if (node->inputs[i] != NO_VALUE && !casts_to_float(node)) uncast[node->inputs[i]] = true;
-    }
-    return uncast;
-}
-
 bool result_is_only_cast_to_float(Compiler *compiler) {
     const Network *network = compiler->request->network;
     const Node *node = compiler->node;
     bool in_branch = node != &network->nodes[compiler->segment->next_node];
     if (in_branch || node->output_count < 1 || node->outputs[0] == NO_VALUE) return false;
-    if (!compiler->uncast_values) compiler->uncast_values = find_uncast_values(compiler, network);
-    return !compiler->uncast_values[node->outputs[0]];
+    return !network->values[node->outputs[0]].is_read_uncast;
 }

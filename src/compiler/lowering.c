@@ -44,19 +44,36 @@ static const Tensor *enter_value(Compiler *compiler, int value) {
     return fact->dtype == working_dtype(fact->dtype) ? entry : emit_copy(compiler, entry, fact->shape);
 }
 
+// Tensors are kept in pages, since a segment may touch only a few of a large network's values.
+enum { PAGE_LENGTH = 256 };
+
 // The network being lowered, or a branch that is being lowered in place of its If.
 typedef struct Scope {
     const Network *network;
-    const Tensor **tensors;
+    const Tensor ***pages;
 } Scope;
+
+static Scope *scope_create(Compiler *compiler, const Network *network) {
+    Scope *scope = SCRATCH(compiler, Scope, 1);
+    *scope = (Scope){network, SCRATCH(compiler, const Tensor **, network->value_count / PAGE_LENGTH + 1)};
+    return scope;
+}
+
+// It holds NULL until the value has been used or made.
+static const Tensor **scope_slot(Compiler *compiler, const Scope *scope, int index) {
+    const Tensor ***page = &scope->pages[index / PAGE_LENGTH];
+    if (!*page) *page = SCRATCH(compiler, const Tensor *, smaller(PAGE_LENGTH, scope->network->value_count));
+    return &(*page)[index % PAGE_LENGTH];
+}
 
 static const Tensor *scope_tensor(Compiler *compiler, const Scope *scope, int index) {
     if (index == NO_VALUE) return NULL;
     const Value *value = &scope->network->values[index];
-    if (scope->tensors[index]) return scope->tensors[index];
-    if (!value->data) return scope->tensors[index] = enter_value(compiler, index);
+    const Tensor **slot = scope_slot(compiler, scope, index);
+    if (*slot) return *slot;
+    if (!value->data) return *slot = enter_value(compiler, index);
     Fact fact = constant_fact(value);
-    return scope->tensors[index] = enter_constant(compiler, &fact);
+    return *slot = enter_constant(compiler, &fact);
 }
 
 // A node's captures follow its inputs.
@@ -74,7 +91,7 @@ static void lower_node(Compiler *compiler, const Scope *scope, const Node *node)
     for (int i = 0; i < node->output_count; i++) {
         if (node->outputs[i] == NO_VALUE) continue;
         if (!outputs[i]) refuse(compiler, "its output %d is not supported", i);
-        scope->tensors[node->outputs[i]] = outputs[i];
+        *scope_slot(compiler, scope, node->outputs[i]) = outputs[i];
     }
 }
 
@@ -90,22 +107,20 @@ void lower_control(const Call *call) {
         node_body(node, known_reals(compiler, call->inputs[0])[0] != 0 ? "then_branch" : "else_branch");
     if (!branch || branch->input_count != node->capture_count || branch->output_count != node->output_count)
         reject(compiler, "its branches are missing, or have the wrong inputs or outputs");
-    Scope scope = {branch, SCRATCH(compiler, const Tensor *, branch->value_count)};
+    const Scope *scope = scope_create(compiler, branch);
     for (int i = 0; i < branch->input_count; i++)
-        scope.tensors[branch->inputs[i]] = call->inputs[node->input_count + i];
-    for (int i = 0; i < branch->node_count; i++) lower_node(compiler, &scope, &branch->nodes[i]);
+        *scope_slot(compiler, scope, branch->inputs[i]) = call->inputs[node->input_count + i];
+    for (int i = 0; i < branch->node_count; i++) lower_node(compiler, scope, &branch->nodes[i]);
     compiler->node = node;
-    for (int i = 0; i < branch->output_count; i++)
-        call->outputs[i] = scope_tensor(compiler, &scope, branch->outputs[i]);
+    for (int i = 0; i < branch->output_count; i++) call->outputs[i] = scope_tensor(compiler, scope, branch->outputs[i]);
 }
 
 void pass_lower(Compiler *compiler) {
     const Network *network = compiler->request->network;
-    compiler->tensors = SCRATCH(compiler, const Tensor *, network->value_count);
-    Scope scope = {network, compiler->tensors};
+    compiler->scope = scope_create(compiler, network);
     int *next = &compiler->segment->next_node;
     for (*next = compiler->request->first_node; *next < network->node_count; ++*next)
-        lower_node(compiler, &scope, &network->nodes[*next]);
+        lower_node(compiler, compiler->scope, &network->nodes[*next]);
 }
 
 static void send_to_port(Compiler *compiler, PortKind kind, int index, const Tensor *tensor) {
@@ -123,45 +138,37 @@ static void send_known(Compiler *compiler, int value, const Tensor *tensor) {
     fact->identity = content_identity(fact->dtype, fact->data, shape_count(&fact->shape));
 }
 
-static void mark_values(bool *marks, const int *values, int count) {
-    for (int i = 0; i < count; i++)
-        if (values[i] != NO_VALUE) marks[values[i]] = true;
+static void connect_exit(Compiler *compiler, int value) {
+    const Tensor *tensor = scope_tensor(compiler, compiler->scope, value);
+    // A large broadcast, such as ConstantOfShape's, is cheaper to fill in on the device.
+    bool stays_known = tensor_is_constant(compiler, tensor) &&
+                       shape_count(&tensor->shape) <= compiler->storages[tensor->buffer]->buffer.count + FOLDED_GROWTH;
+    if (stays_known)
+        send_known(compiler, value, tensor);
+    else
+        send_to_port(compiler, PORT_EXIT, value, tensor);
 }
 
 static void connect_exits(Compiler *compiler) {
     const Network *network = compiler->request->network;
-    bool *needed = SCRATCH(compiler, bool, network->value_count), *made = SCRATCH(compiler, bool, network->value_count);
-    mark_values(needed, network->outputs, network->output_count);
-    for (int i = compiler->request->first_node; i < network->node_count; i++) {
-        const Node *node = &network->nodes[i];
-        if (i < compiler->segment->next_node) {
-            mark_values(made, node->outputs, node->output_count);
-        } else {
-            mark_values(needed, node->inputs, node->input_count);
-            mark_values(needed, node->captures, node->capture_count);
-        }
-    }
-    for (int value = 0; value < network->value_count; value++) {
-        const Tensor *tensor = compiler->tensors[value];
-        if (!needed[value] || !made[value]) continue;
-        // A large broadcast, such as ConstantOfShape's, is cheaper to fill in on the device.
-        bool stays_known =
-            tensor_is_constant(compiler, tensor) &&
-            shape_count(&tensor->shape) <= compiler->storages[tensor->buffer]->buffer.count + FOLDED_GROWTH;
-        if (stays_known)
-            send_known(compiler, value, tensor);
-        else
-            send_to_port(compiler, PORT_EXIT, value, tensor);
-    }
+    int next = compiler->segment->next_node;
+    for (const Node *node = network->nodes + compiler->request->first_node; node < network->nodes + next; node++)
+        for (const int *value = node->outputs; value < node->outputs + node->output_count; value++)
+            if (*value != NO_VALUE && network->values[*value].last_reader >= next) connect_exit(compiler, *value);
+}
+
+static void connect_outputs(Compiler *compiler) {
+    const Network *network = compiler->request->network;
+    // Entries first, so that the outputs are the last ports.
+    for (int i = 0; i < network->output_count; i++) scope_tensor(compiler, compiler->scope, network->outputs[i]);
+    for (int i = 0; i < network->output_count; i++)
+        send_to_port(compiler, PORT_OUTPUT, i, scope_tensor(compiler, compiler->scope, network->outputs[i]));
 }
 
 void pass_connect_ports(Compiler *compiler) {
-    const Network *network = compiler->request->network;
     compiler->origin = "";
-    if (compiler->segment->next_node == network->node_count) {
-        Scope scope = {network, compiler->tensors};
-        for (int i = 0; i < network->output_count; i++)
-            send_to_port(compiler, PORT_OUTPUT, i, scope_tensor(compiler, &scope, network->outputs[i]));
+    if (compiler->segment->next_node == compiler->request->network->node_count) {
+        connect_outputs(compiler);
         return;
     }
     connect_exits(compiler);

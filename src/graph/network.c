@@ -85,6 +85,29 @@ static void apply_hints(const Linker *linker) {
     }
 }
 
+static bool casts_to_float(const Node *node) {
+    const anl_attribute *type = node->operator->id == OPERATOR_Cast ? node_attribute(node, "to") : NULL;
+    return type && type->type == ANL_ATTRIBUTE_INT && type->integer == ANL_FLOAT32;
+}
+
+static void note_reader(Network *network, int reader, bool casts, const int *values, int count) {
+    for (int i = 0; i < count; i++) {
+        if (values[i] == NO_VALUE) continue;
+        network->values[values[i]].last_reader = reader;
+        network->values[values[i]].is_read_uncast |= !casts;
+    }
+}
+
+// Once for the whole network, so that compiling a segment need not look beyond its own nodes.
+static void note_readers(Network *network) {
+    for (int i = 0; i < network->node_count; i++) {
+        const Node *node = &network->nodes[i];
+        note_reader(network, i, casts_to_float(node), node->inputs, node->input_count);
+        note_reader(network, i, false, node->captures, node->capture_count);
+    }
+    note_reader(network, network->node_count, false, network->outputs, network->output_count);
+}
+
 // A body takes all of its node's captures, those that only another body uses too.
 static anl_status link_body(const Linker *outer, const Node *node, Scope *scope, const Network **linked) {
     Network *body = storage_allocate(outer->storage, 1, sizeof *body);
@@ -101,6 +124,7 @@ static anl_status link_body(const Linker *outer, const Node *node, Scope *scope,
             TRY(add_value(&linker, (Value){unknown_tensor(name)}, &value));
         TRY(list_value(&linker, &body->inputs, &body->input_count, value));
     }
+    note_readers(body);
     *linked = body;
     return ANL_OK;
 }
@@ -237,7 +261,9 @@ static anl_status link_graph(Storage *scratch, const anl_graph *graph, const cha
     TRY(link_scope(&linker));
     for (size_t i = 0; i < output_count; i++) TRY(list_chosen_output(&linker, outputs[i]));
     if (!output_count) TRY(list_outputs(&linker, ROLE_OUTPUT));
-    return list_outputs(&linker, ROLE_STATE_OUTPUT);
+    TRY(list_outputs(&linker, ROLE_STATE_OUTPUT));
+    note_readers(&owned->network);
+    return ANL_OK;
 }
 
 anl_status network_link(const anl_graph *graph, const char *const *outputs, size_t output_count, Network **network) {

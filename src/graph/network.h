@@ -8,6 +8,8 @@ enum { NO_VALUE = -1 };
 typedef struct Value {
     anl_tensor_info info; // the name is always set; type and shape are exact for constants, else as declared
     const void *data;     // a constant's elements, aligned; else NULL
+    int last_reader;      // the number of a node, or the node count for an output; 0 if nothing reads it
+    bool is_read_uncast;  // it has a use other than a cast to FLOAT32
 } Value;
 
 typedef struct Network Network;

@@ -61,8 +61,8 @@ static anl_status read_scalar(Region *region, Argument argument, int64_t *value)
     return ANL_OK;
 }
 
-static anl_status find_body(Runner *runner, const Network *network, Runner **body) {
-    Runner **link = &runner->bodies;
+static anl_status find_body(Runner *runner, const Node *node, const Network *network, Runner **body) {
+    Runner **link = &runner->bodies[node - runner->network->nodes];
     while (*link && (*link)->network != network) link = &(*link)->sibling;
     if (!*link) TRY(runner_create(runner->cache.engine, network, link));
     *body = *link;
@@ -73,7 +73,7 @@ static anl_status calls_begin(Calls *calls, const Node *node, const char *name, 
     const Network *body = node_body(node, name);
     if (!body || body->input_count != input_count + node->capture_count || body->output_count < fewest_outputs)
         return FAIL(ANL_ERROR_MODEL, "its %s is missing, or has the wrong number of inputs or outputs", name);
-    TRY(find_body(calls->runner, body, &calls->body));
+    TRY(find_body(calls->runner, node, body, &calls->body));
     calls->inputs = region_allocate(calls->region, (size_t)body->input_count, sizeof(Argument));
     calls->outputs = region_allocate(calls->region, (size_t)body->output_count, sizeof(Argument));
     if (!calls->inputs || !calls->outputs) return FAIL_OUT_OF_MEMORY();

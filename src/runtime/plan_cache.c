@@ -70,9 +70,9 @@ static bool evict(PlanCache *cache, int fewest, int most) {
     bool evicted = false;
     int idle = 0;
     int64_t bytes = 0;
-    for (Prepared **link = &cache->entries; *link;) {
+    for (Prepared **link = &cache->idle; *link;) {
         Prepared *entry = *link;
-        bool in_use = entry->last_run == cache->run || entry->holders > 0;
+        bool in_use = entry->holders > 0;
         idle += !in_use;
         bytes += in_use ? 0 : entry->working_bytes;
         if (in_use || idle <= fewest || (idle <= most && bytes <= IDLE_BYTE_LIMIT)) {
@@ -96,8 +96,15 @@ static anl_status prepared_create(PlanCache *cache, const SegmentRequest *reques
     return status == ANL_ERROR_OUT_OF_MEMORY && evict(cache, 0, 0) ? prepared_create(cache, request, prepared) : status;
 }
 
+void plan_cache_begin_run(PlanCache *cache) {
+    if (!cache->used) return;
+    cache->last_used->next = cache->idle;
+    cache->idle = cache->used;
+    cache->used = cache->last_used = NULL;
+}
+
 anl_status plan_cache_get(PlanCache *cache, Digest key, const SegmentRequest *request, Prepared **prepared) {
-    Prepared **link = &cache->entries;
+    Prepared **link = &cache->idle;
     while (*link && !digest_equal((*link)->key, key)) link = &(*link)->next;
     Prepared *entry = *link;
     if (entry) {
@@ -107,13 +114,13 @@ anl_status plan_cache_get(PlanCache *cache, Digest key, const SegmentRequest *re
         evict(cache, FEWEST_IDLE_ENTRIES, MOST_IDLE_ENTRIES); // only now, so that the weights stay packed
     }
     entry->key = key;
-    entry->last_run = cache->run;
-    entry->next = cache->entries;
-    *prepared = cache->entries = entry;
+    entry->next = NULL;
+    *(cache->used ? &cache->last_used->next : &cache->used) = entry;
+    *prepared = cache->last_used = entry;
     return ANL_OK;
 }
 
 void plan_cache_clear(PlanCache *cache) {
-    cache->run++;
+    plan_cache_begin_run(cache);
     evict(cache, 0, 0);
 }

@@ -24,18 +24,19 @@ typedef struct Prepared {
     Executable *executable;
     Binding *bindings; // those of exits and of the question are its own; the others are set for each run
     int64_t working_bytes;
-    uint64_t last_run;
     int holders; // unattended runs, which keep it from being evicted
     struct Prepared *next;
 } Prepared;
 
+// Runs mostly repeat the last one's path, so with both lists in that order, a search ends at its first entry.
 typedef struct PlanCache {
     Engine *engine;
-    Prepared *entries; // the most recently used first
-    uint64_t run;      // an entry that this run has used is never evicted
+    Prepared *used, *last_used; // by the current run; these are never evicted
+    Prepared *idle;             // those of the latest runs first
 } PlanCache;
 
-// The key must stand for everything in the request.
+void plan_cache_begin_run(PlanCache *cache);
+// The key must stand for everything in the request, and comes once in a run.
 anl_status plan_cache_get(PlanCache *cache, Digest key, const SegmentRequest *request, Prepared **prepared);
 void plan_cache_clear(PlanCache *cache);
 

@@ -16,7 +16,8 @@ anl_status runner_create(Engine *engine, const Network *network, Runner **runner
     created->cache.engine = engine;
     created->facts = ALLOCATE(Fact, (size_t)network->value_count);
     created->places = ALLOCATE(Binding, (size_t)network->value_count);
-    if (!created->facts || !created->places) {
+    created->bodies = ALLOCATE(Runner *, (size_t)network->node_count);
+    if (!created->facts || !created->places || !created->bodies) {
         runner_destroy(created);
         *runner = NULL;
         return FAIL_OUT_OF_MEMORY();
@@ -26,23 +27,23 @@ anl_status runner_create(Engine *engine, const Network *network, Runner **runner
     return ANL_OK;
 }
 
-void runner_destroy(Runner *runner) {
-    while (runner) {
-        Runner *sibling = runner->sibling;
-        runner_destroy(runner->bodies);
-        plan_cache_clear(&runner->cache);
-        region_free(&runner->results);
-        memory_free(runner->facts);
-        memory_free(runner->places);
-        memory_free(runner);
-        runner = sibling;
+void runner_forget(Runner *runner) {
+    for (int i = 0; runner->bodies && i < runner->network->node_count; i++) {
+        runner_destroy(runner->bodies[i]);
+        runner->bodies[i] = NULL;
     }
+    plan_cache_clear(&runner->cache);
 }
 
-void runner_forget(Runner *runner) {
-    runner_destroy(runner->bodies);
-    runner->bodies = NULL;
-    plan_cache_clear(&runner->cache);
+void runner_destroy(Runner *runner) {
+    if (!runner) return;
+    runner_destroy(runner->sibling);
+    runner_forget(runner);
+    region_free(&runner->results);
+    memory_free(runner->facts);
+    memory_free(runner->places);
+    memory_free((void *)runner->bodies);
+    memory_free(runner);
 }
 
 static Digest key_with_fact(Digest key, const Fact *fact) {
@@ -64,11 +65,9 @@ static Digest take_inputs(Runner *runner, const Argument *inputs) {
 
 anl_status runner_prepare(Runner *runner, const Argument *inputs, Prepared **first) {
     Digest key = take_inputs(runner, inputs);
-    // New shapes make the last run's entries idle.
-    bool is_current = false;
-    for (const Prepared *entry = runner->cache.entries; entry; entry = entry->next)
-        is_current |= entry->last_run == runner->cache.run && digest_equal(entry->key, key);
-    runner->cache.run += !is_current;
+    *first = runner->cache.used;
+    if (*first && digest_equal((*first)->key, key)) return ANL_OK;
+    plan_cache_begin_run(&runner->cache);
     return plan_cache_get(&runner->cache, key, &(SegmentRequest){.network = runner->network, .facts = runner->facts},
                           first);
 }
@@ -150,7 +149,7 @@ static anl_status take_control(Runner *runner, const Prepared *prepared, Segment
 
 anl_status runner_submit(Runner *runner, const Argument *inputs, OutputPlacer *place, void *context) {
     region_free(&runner->results);
-    runner->cache.run++;
+    plan_cache_begin_run(&runner->cache);
     Digest key = take_inputs(runner, inputs);
     SegmentRequest request = {.network = runner->network, .facts = runner->facts};
     for (;;) {

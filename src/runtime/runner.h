@@ -17,10 +17,10 @@ typedef struct Runner {
     PlanCache cache;
     Fact *facts; // for each value
     Binding *places;
-    Region results;        // what the host made during this run
-    Prepared *in_flight;   // the last segment, between submit and wait
-    struct Runner *bodies; // of its If, Loop and Scan nodes, once they have run
-    struct Runner *sibling;
+    Region results;         // what the host made during this run
+    Prepared *in_flight;    // the last segment, between submit and wait
+    struct Runner **bodies; // for each If, Loop or Scan node, once it has run
+    struct Runner *sibling; // the other branch of the same If
 } Runner;
 
 anl_status runner_create(Engine *engine, const Network *network, Runner **runner);

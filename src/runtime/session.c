@@ -34,7 +34,8 @@ static anl_status session_initialize(anl_session *session) {
     session->arguments = ALLOCATE(Argument, (size_t)network->input_count);
     session->inputs = ALLOCATE(anl_tensor *, (size_t)network->input_count);
     session->outputs = ALLOCATE(SessionOutput, (size_t)network->output_count);
-    if (!session->arguments || !session->inputs || !session->outputs) return FAIL_OUT_OF_MEMORY();
+    session->claims = ALLOCATE(Claim, (size_t)network->input_count + (size_t)network->output_count);
+    if (!session->arguments || !session->inputs || !session->outputs || !session->claims) return FAIL_OUT_OF_MEMORY();
     for (size_t i = 0; i < (size_t)network->input_count; i++) {
         const anl_tensor_info *declared = declared_input(session, i);
         Fact *fact = &session->arguments[i].fact;
@@ -95,6 +96,7 @@ void anl_session_destroy(anl_session *session) {
     memory_free(session->arguments);
     memory_free((void *)session->inputs);
     memory_free(session->outputs);
+    memory_free(session->claims);
     anl_model_destroy(session->model);
     memory_free(session);
 }
@@ -126,6 +128,7 @@ static anl_status set_input(anl_session *session, size_t index, anl_dtype dtype,
         return FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" takes the shape %s, not %s", declared->name,
                     shape_text(&declared->shape).text, shape_text(shape).text);
     session->arguments[index].fact = (Fact){.dtype = dtype, .shape = *shape};
+    session->shapes_are_prepared = false;
     return ANL_OK;
 }
 
@@ -157,6 +160,8 @@ anl_status anl_session_bind_output(anl_session *session, size_t index, anl_tenso
 
 anl_status session_prepare(anl_session *session, Prepared **first) {
     TRY(session_require_idle(session));
+    *first = session->runner->cache.used;
+    if (*first && session->shapes_are_prepared) return ANL_OK;
     for (size_t i = 0; i < anl_model_input_count(session->model); i++) {
         const anl_tensor_info *declared = declared_input(session, i);
         if (session->arguments[i].fact.shape.rank != ANL_UNKNOWN && session->arguments[i].fact.dtype) continue;
@@ -164,32 +169,14 @@ anl_status session_prepare(anl_session *session, Prepared **first) {
                            FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" has the open shape %s; give it a shape",
                                 declared->name, shape_text(&declared->shape).text));
     }
-    return model_blame(session->model, runner_prepare(session->runner, session->arguments, first));
+    TRY(model_blame(session->model, runner_prepare(session->runner, session->arguments, first)));
+    session->shapes_are_prepared = true;
+    return ANL_OK;
 }
 
 anl_status anl_session_prepare(anl_session *session) {
     Prepared *first;
     return session_prepare(session, &first);
-}
-
-static bool ranges_overlap(uint64_t first, uint64_t second, const anl_tensor *a, const anl_tensor *b) {
-    return first && second && first < second + anl_tensor_bytes(b) && second < first + anl_tensor_bytes(a);
-}
-
-static bool tensors_overlap(const anl_tensor *a, const anl_tensor *b) {
-    if (!a || !b || a == b) return a == b;
-    if (a->binding.memory && b->binding.memory)
-        return ranges_overlap(a->binding.memory->address, b->binding.memory->address, a, b);
-    return ranges_overlap((uintptr_t)a->binding.host, (uintptr_t)b->binding.host, a, b);
-}
-
-// A run reads its inputs after it has begun to write its outputs.
-static bool is_otherwise_used(const anl_session *session, const anl_tensor *tensor, int output) {
-    for (int i = 0; i < session->model->network->input_count; i++)
-        if (tensors_overlap(tensor, session->inputs[i])) return true;
-    for (int i = 0; i < session->model->network->output_count; i++)
-        if (i != output && tensors_overlap(tensor, session->outputs[i].bound)) return true;
-    return false;
 }
 
 static bool tensor_fits(const anl_tensor *tensor, const Fact *fact) {
@@ -201,7 +188,7 @@ static anl_status fit_own_tensor(anl_session *session, int index, const Fact *fa
     SessionOutput *output = &session->outputs[index];
     anl_tensor *own = output->own;
     // The caller may have fed the session's own tensor back in as an input.
-    bool is_free = own && !own->mapped && (own->references == 0 || !is_otherwise_used(session, own, index));
+    bool is_free = own && !own->mapped && !output->is_overlapped;
     if (is_free && tensor_fits(own, fact)) return ANL_OK;
     int64_t bytes = fact_bytes(fact);
     if (is_free && own->references == 0 && bytes > 0 && bytes <= output->own_capacity) {
@@ -227,7 +214,7 @@ static anl_status place_output(void *context, int index, const Fact *fact, Bindi
         return FAIL(ANL_ERROR_ARGUMENT, "output \"%s\" is %s %s, but its tensor is %s %s", name,
                     anl_dtype_name(fact->dtype), shape_text(&fact->shape).text, anl_dtype_name(required->dtype),
                     shape_text(&required->shape).text);
-    if (output->bound && (output->bound->mapped || is_otherwise_used(session, output->bound, index)))
+    if (output->bound && (output->bound->mapped || output->is_overlapped))
         return FAIL(ANL_ERROR_ARGUMENT, "the tensor of output \"%s\" is still mapped, or is bound twice", name);
     if (!output->bound) TRY(fit_own_tensor(session, index, fact));
     output->written = output->bound ? output->bound : output->own;
@@ -237,6 +224,21 @@ static anl_status place_output(void *context, int index, const Fact *fact, Bindi
 
 static void forget_outputs(anl_session *session) {
     for (int i = 0; i < session->model->network->output_count; i++) session->outputs[i].written = NULL;
+}
+
+// A run reads its inputs after it has begun to write its outputs, so an output may share no byte with the others.
+static void find_overlapped_outputs(anl_session *session) {
+    const Network *network = session->model->network;
+    Claim *end = session->claims;
+    for (int i = 0; i < network->input_count; i++) *end++ = claim_of(session->inputs[i], true, NULL);
+    for (SessionOutput *output = session->outputs; output < session->outputs + network->output_count; output++) {
+        output->is_overlapped = false;
+        if (output->bound)
+            *end++ = claim_of(output->bound, true, &output->is_overlapped);
+        else if (output->own)
+            *end++ = claim_of(output->own, false, &output->is_overlapped);
+    }
+    claims_mark_overlapped(session->claims, (size_t)(end - session->claims));
 }
 
 static anl_status take_arguments(anl_session *session) {
@@ -250,6 +252,7 @@ static anl_status take_arguments(anl_session *session) {
             return FAIL(ANL_ERROR_ARGUMENT, "input \"%s\" was given a new shape, but no tensor of that shape", name);
         session->arguments[i].binding = tensor->binding;
     }
+    find_overlapped_outputs(session);
     return ANL_OK;
 }
 

@@ -1,6 +1,7 @@
 // A session: a model's shapes, bindings, carried state and prepared plans, for one thread at a time.
 #pragma once
 
+#include "runtime/claims.h"
 #include "runtime/model.h"
 #include "runtime/profile.h"
 #include "runtime/runner.h"
@@ -9,6 +10,7 @@ typedef struct SessionOutput {
     anl_tensor *bound, *own;
     int64_t own_capacity; // in bytes: its memory serves smaller shapes too
     anl_tensor *written;  // one of the two, once a run has chosen
+    bool is_overlapped;   // by an input or another bound output, as this run began
 } SessionOutput;
 
 // Inputs and outputs are numbered as the network's, so carried state comes last.
@@ -20,7 +22,8 @@ struct anl_session {
     Argument *arguments; // the shape's rank is ANL_UNKNOWN until it is set
     anl_tensor **inputs;
     SessionOutput *outputs;
-    bool submitted, overflowed;
+    Claim *claims; // room for all inputs and outputs
+    bool shapes_are_prepared, submitted, overflowed;
     int unattended_count;  // of its anl_run objects
     size_t borrowed_count; // of the bound tensors, inputs first
     Profile profile;

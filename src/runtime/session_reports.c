@@ -9,21 +9,20 @@ anl_status anl_session_output_info(anl_session *session, size_t index, anl_tenso
     if (!declared) return FAIL(ANL_ERROR_ARGUMENT, "there is no output %zu", index);
     Prepared *first;
     TRY(session_prepare(session, &first));
+    const Network *network = session->model->network;
+    const Segment *segment = &first->segment;
     *info = (anl_tensor_info){declared->name, declared->dtype, {ANL_UNKNOWN}};
-    for (int i = 0; i < first->segment.port_count; i++) {
-        const Port *port = &first->segment.ports[i];
-        if (port->kind == PORT_OUTPUT && (size_t)port->index == index)
-            *info = (anl_tensor_info){declared->name, port->fact.dtype, port->fact.shape};
-    }
+    if (segment->next_node < network->node_count) return ANL_OK;
+    const Fact *fact = &segment->ports[segment->port_count - network->output_count + (int)index].fact;
+    *info = (anl_tensor_info){declared->name, fact->dtype, fact->shape};
     return ANL_OK;
 }
 
 // The segments of the latest run, and of the bodies' latest calls.
 static void add_figures(const Runner *runner, anl_session_info *info) {
     for (; runner; runner = runner->sibling) {
-        add_figures(runner->bodies, info);
-        for (const Prepared *entry = runner->cache.entries; entry; entry = entry->next) {
-            if (entry->last_run != runner->cache.run) continue;
+        for (int i = 0; i < runner->network->node_count; i++) add_figures(runner->bodies[i], info);
+        for (const Prepared *entry = runner->cache.used; entry; entry = entry->next) {
             const Plan *plan = &entry->segment.plan;
             info->working_bytes += (uint64_t)entry->working_bytes;
             info->step_count += (size_t)plan->step_count;

@@ -66,12 +66,17 @@ def outputs(count):
 
 
 def branches(count):
-    """Each If counts as a hundred nodes."""
     sides = (
         "then_branch = a () => (p{i}) {{ p{i} = Add({a}, one) }}, else_branch = b () => (q{i}) {{ q{i} = Neg({a}) }}"
     )
     line = "m{i} = ReduceMax({a})\n c{i} = Greater(m{i}, one)\n {b} = If<" + sides + ">(c{i})"
-    return chain(count // 100, line, one=np.float32(1)), X + count // 100
+    return chain(count // 5, line, one=np.float32(1)), X + count // 5
+
+
+def questions(count):
+    """Each shape is known only to the run."""
+    line = "m{i} = ReduceMin<keepdims = 0>({a})\n c{i} = Cast<to = 7>(m{i})\n s{i} = Add(c{i}, shape)\n"
+    return chain(count // 4, line + "{b} = Reshape({a}, s{i})", shape=np.array(X.shape)), X
 
 
 def tensorflow(count):
@@ -79,7 +84,7 @@ def tensorflow(count):
     return (placeholder("t0") + "".join(nodes)).encode(), X
 
 
-GRAPHS = [maps, convolutions, views, fan, slices, outputs, branches, tensorflow]
+GRAPHS = [maps, convolutions, views, fan, slices, outputs, branches, questions, tensorflow]
 
 
 def run(content, device):
