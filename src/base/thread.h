@@ -17,6 +17,11 @@ static inline void lock_initialize(Lock *lock) {
     *lock = (Lock)PTHREAD_MUTEX_INITIALIZER;
 }
 
+// On Windows, a lock that has been used holds memory.
+static inline void lock_destroy(Lock *lock) {
+    pthread_mutex_destroy(lock);
+}
+
 static inline void lock_acquire(Lock *lock) {
     pthread_mutex_lock(lock);
 }

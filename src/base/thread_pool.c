@@ -145,6 +145,8 @@ void thread_pool_destroy(ThreadPool *pool) {
         for (int i = 1; i < pool->started; i++) pool->seats[i].state = SEAT_DISMISSED;
         wake_sleepers(pool);
         for (int i = 1; i < pool->started; i++) pthread_join(pool->seats[i].thread, NULL);
+        pthread_cond_destroy(&pool->wake);
+        lock_destroy(&pool->lock);
     }
     memory_free_aligned(pool->seats);
     memory_free(pool);

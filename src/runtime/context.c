@@ -21,6 +21,7 @@ static anl_status choose_cache_directory(anl_context *context, const char *reque
 
 static anl_status context_initialize(anl_context *context, const anl_context_options *options,
                                      const struct anl_vulkan_device *borrowed) {
+    lock_initialize(&context->tuning.lock);
     if (options->threads < 0 || options->threads > THREAD_LIMIT)
         return FAIL(ANL_ERROR_ARGUMENT, "%d threads is not between 1 and %d", options->threads, THREAD_LIMIT);
     context->threads = options->threads;
@@ -62,6 +63,7 @@ void anl_context_destroy(anl_context *context) {
     if (context->device) context->device->backend->close(context->device);
     opencl_queue_destroy(context->opencl);
     tuning_table_free(&context->tuning);
+    lock_destroy(&context->tuning.lock);
     memory_free(context->cache_directory);
     memory_free(context);
 }

@@ -130,6 +130,7 @@ void anl_model_destroy(anl_model *model) {
     if (!model || !references_drop(&model->references)) return;
     if (model->network) network_destroy(model->network);
     anl_context_destroy(model->context);
+    lock_destroy(&model->weights.lock);
     memory_free(model);
 }
 

@@ -24,7 +24,6 @@ static anl_status make_room(TuningTable *table, size_t extra) {
 }
 
 anl_status tuning_table_load(TuningTable *table, const char *cache_directory, const anl_device_info *device) {
-    lock_initialize(&table->lock);
     if (!cache_directory) return ANL_OK;
     Digest owner = digest_of_text(digest_of_text((Digest){0}, ANL_VERSION), device->name);
     owner = digest_of_text(digest_of_text(owner, device->driver), device->arithmetic);

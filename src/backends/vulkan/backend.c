@@ -96,6 +96,10 @@ static void close_device(Device *device) {
         if (!gpu_is_hung(gpu) && !gpu_is_borrowed(gpu)) gpu->vk.DestroyDevice(gpu->device, NULL);
     }
     if (gpu->threads) thread_pool_destroy(gpu->threads);
+    lock_destroy(&gpu->queue_lock);
+    lock_destroy(&gpu->errand_lock);
+    lock_destroy(&gpu->heap.lock);
+    lock_destroy(&gpu->pipelines.lock);
     memory_free(gpu->cache_directory);
     memory_free(gpu);
 }
