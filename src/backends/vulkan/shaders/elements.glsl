@@ -44,7 +44,7 @@ uint half_from_float(uint bits) {
     uint result = size > FLOAT_OVERFLOW ? 0x7e00
                   : size >= HALF_OVERFLOW ? 0x7c00
                   : size >= 0x38800000u   ? shift_right_to_even(size - 0x38000000u, 13)
-                                          : uint(roundEven(uintBitsToFloat(size) * 16777216));
+                                          : shift_right_to_even(size & 0x7fffffu | 0x800000u, min(126 - (size >> 23), 31));
     return result | bits >> 16 & 0x8000;
 }
 

@@ -47,6 +47,12 @@ vec4 float_divide(vec4 a, vec4 b) {
     return mix(q, corrected, both(is_finite(corrected), notEqual(residual, vec4(0))));
 }
 
+// Some drivers' roundEven takes ties away from zero. Half of a tie is no tie.
+vec4 float_round(vec4 x) {
+    vec4 nearest = roundEven(x);
+    return mix(nearest, 2 * roundEven(0.5 * x), equal(abs(nearest - x), vec4(0.5)));
+}
+
 vec4 float_exp(vec4 x) {
     vec4 bounded = clamp(x, -110, 110), n = roundEven(bounded * LOG2_E);
     precise vec4 rest = bounded - n * 0.693359375 + n * 2.12194440e-4;

@@ -32,7 +32,7 @@ vec4 float_execute(uint opcode, vec4 a, vec4 b, vec4 c) {
     ON(OP_NEGATE) = -a;
     ON(OP_ABS) = abs(a);
     ON(OP_FLOOR) = floor(a);
-    ON(OP_ROUND) = roundEven(a);
+    ON(OP_ROUND) = float_round(a);
     ON(OP_SQRT) = mix(sqrt(a), vec4(NAN), below(a, 0));
     ON(OP_SIGMOID) = float_sigmoid(a);
     ON(OP_ADD) = float_add(a, b);
