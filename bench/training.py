@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import copy
+import itertools
 import statistics
 import tempfile
 import time
@@ -147,67 +148,42 @@ def speed(options: argparse.Namespace) -> None:
                 report(f"Anylane, {precision}", time_anylane(own, batch, precision, options))
 
 
+# Little augmentation and a short warm-up, so that a few hundred steps are enough.
+SHORT_TRAINING = {
+    "workers": 0, "cache": False, "plots": False, "val": False, "pretrained": False, "deterministic": False,
+    "optimizer": "AdamW", "lr0": 0.002, "warmup_epochs": 0.5, "warmup_bias_lr": 0.0,
+    "mosaic": 0.0, "close_mosaic": 0, "scale": 0.1, "translate": 0.0, "erasing": 0.0, "auto_augment": None,
+}  # fmt: skip
+
+
 @mock.patch("ultralytics.data.utils.check_font", lambda _: None)  # which would download one
+def train_once(task: str, runtime: str, precision: str, settings: dict[str, Any], options: argparse.Namespace) -> str:
+    model, start = YOLO(NETWORKS[task]), time.perf_counter()
+    model.add_callback("on_train_start", lambda _: torch.set_num_threads(options.threads or torch.get_num_threads()))
+    if runtime == "anylane":
+        results = anylane.ultralytics.train(model, options.device, amp=precision == "fp16", **settings)
+    else:
+        results = model.train(device=runtime.removeprefix("torch-"), amp=False, **settings)
+    figures = [
+        f"{name.removeprefix('metrics/')} {value:.3f}"
+        for name, value in results.results_dict.items()
+        if "mAP" in name or "top1" in name
+    ]
+    return f"{', '.join(figures)} in {time.perf_counter() - start:.0f} s"
+
+
 def accuracy(options: argparse.Namespace) -> None:
-    """From random weights, with one seed."""
-    size = options.size or 64
+    """From random weights."""
+    size, counts = options.size or 64, {"train": options.pictures, "val": options.pictures // 200 * 32 or 8}
     for task in options.tasks:
         with tempfile.TemporaryDirectory() as folder:
-            data = write_shapes(
-                Path(folder, "shapes"),
-                task,
-                size,
-                {"train": options.pictures, "val": options.pictures // 200 * 32 or 8},
-            )
-            settings = {
-                "data": str(data),
-                "imgsz": size,
-                "batch": options.batch,
-                "nbs": options.batch,
-                "epochs": options.epochs,
-            }
-            settings |= {
-                "project": folder,
-                "workers": 0,
-                "cache": False,
-                "plots": False,
-                "val": False,
-                "pretrained": False,
-            }
-            settings |= {
-                "optimizer": "AdamW",
-                "lr0": 0.002,
-                "warmup_epochs": 0.5,
-                "warmup_bias_lr": 0.0,
-                "deterministic": False,
-            }
-            settings |= {
-                "mosaic": 0.0,
-                "close_mosaic": 0,
-                "scale": 0.1,
-                "translate": 0.0,
-                "erasing": 0.0,
-                "auto_augment": None,
-            }
-            for runtime in options.runtimes:
+            settings = SHORT_TRAINING | {"data": str(write_shapes(Path(folder, "shapes"), task, size, counts))}
+            settings |= {"imgsz": size, "batch": options.batch, "nbs": options.batch}
+            settings |= {"epochs": options.epochs, "project": folder}
+            for seed, runtime in itertools.product(options.seeds, options.runtimes):
                 for precision in options.precision if runtime == "anylane" else ["fp32"]:
-                    model, start = YOLO(NETWORKS[task]), time.perf_counter()
-                    model.add_callback(
-                        "on_train_start", lambda _: torch.set_num_threads(options.threads or torch.get_num_threads())
-                    )
-                    if runtime == "anylane":
-                        results = anylane.ultralytics.train(model, options.device, amp=precision == "fp16", **settings)
-                    else:
-                        results = model.train(device=runtime.removeprefix("torch-"), amp=False, **settings)
-                    figures = [
-                        f"{name[8:]} {value:.3f}"
-                        for name, value in results.results_dict.items()
-                        if "mAP" in name or "top1" in name
-                    ]
-                    print(
-                        f"{task}, {runtime}, {precision}: {', '.join(figures)} in {time.perf_counter() - start:.0f} s",
-                        flush=True,
-                    )
+                    figures = train_once(task, runtime, precision, settings | {"seed": seed}, options)
+                    print(f"{task}, seed {seed}, {runtime}, {precision}: {figures}", flush=True)
 
 
 def main() -> None:
@@ -229,6 +205,7 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=list(NETWORKS), default=list(NETWORKS), help="accuracy")
     parser.add_argument("--pictures", type=int, default=1600, help="accuracy: how many to train on")
     parser.add_argument("--epochs", type=int, default=5, help="accuracy")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="accuracy")
     options = parser.parse_args()
     if options.threads:
         torch.set_num_threads(options.threads)
