@@ -27,7 +27,7 @@ PYTHON_FILES = $(call sources,%.py %.pyi)
 each = $(if $2,@echo $(firstword $1); echo $2 | tools/test-env xargs $3 $1)
 
 .NOTPARALLEL:
-.PHONY: all develop demo bench families radeon test test-c test-frameworks races fuzz format lint clean
+.PHONY: all develop demo bench families radeon test test-c test-frameworks test-subgroups races fuzz format lint clean
 
 all:
 	@$(INSTALL) build
@@ -73,12 +73,19 @@ test-c: develop
 test: test-c
 	@$(INSTALL) video
 	$(PRELOAD_$(SANITIZE)) tools/test-env pytest -n $(JOBS) --ignore tests/frameworks
-	$(MAKE) test-frameworks SANITIZE= $(if $(SANITIZE),BUILD=build)
+	$(MAKE) test-frameworks
 
-# With PyTorch, ultralytics and Ray, which have a Python of their own and would be slow under a sanitizer.
+# With PyTorch, ultralytics and Ray, which have a Python of their own.
 test-frameworks: develop
 	@$(INSTALL) frameworks
-	tools/test-env .deps/frameworks/bin/python -m pytest -n $(JOBS) tests/frameworks
+	$(PRELOAD_$(SANITIZE)) tools/test-env .deps/frameworks/bin/python -m pytest -n $(JOBS) tests/frameworks
+
+# lavapipe's subgroups have a lane for every 32 bits of its vectors, and its name says how many those are.
+test-subgroups: develop
+	@$(INSTALL) old-lavapipe
+	LP_NATIVE_VECTOR_WIDTH=512 tools/test-env $(BUILD)/tests/test_kernels_vulkan --device "512 bits" --variant fp16
+	for bits in 128 512; do LP_NATIVE_VECTOR_WIDTH=$$bits tools/test-env \
+		pytest -n $(JOBS) tests/random_graphs -k match --device llvmpipe || exit; done
 
 # The C tests that use threads, under ThreadSanitizer.
 THREAD_TESTS := test_api_threads test_cpu_sharing test_cpu_thread_pool test_vulkan_backend

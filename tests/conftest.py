@@ -1,5 +1,6 @@
 """Fixtures for every Python test. Run the tests through tools/test-env, which points them at the build."""
 
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -9,9 +10,15 @@ import pytest
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "plain_build(reason): skipped under a sanitizer")
     # A shell starts its background jobs with Ctrl-C ignored, and their children inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_runtest_setup(item):
+    if "LD_PRELOAD" in os.environ and (mark := item.get_closest_marker("plain_build")):
+        pytest.skip(mark.args[0])
 
 
 def pytest_addoption(parser):

@@ -12,8 +12,6 @@ int main(int argc, char **argv) {
         {"fp16", "cooperative-matrix", "fp16", .swept = "packed", .percent = 20},
         {"fp32", "cooperative-matrix,fp16", "fp32", .swept = "float", .percent = 10},
         {"minimum", BARE_MINIMUM, .percent = 25},
-        // Subgroups of 16 would need 512 bits, where lavapipe 25 and 26 overrun their own stack in
-        // compiling any shader that makes an address from two words that differ between lanes.
         {"narrow", "cooperative-matrix", .vector_width = "128", .percent = 15},
     };
     return harness_main(&vulkan_backend, variants, COUNT_OF(variants), argc, argv);

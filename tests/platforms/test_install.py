@@ -23,6 +23,8 @@ endforeach()
 # Names that the library has inside it too.
 CLASH = "void memory_free(void) { __builtin_trap(); }\nvoid protobuf_c_message_unpack(void) { __builtin_trap(); }\n"
 
+links_plainly = pytest.mark.plain_build("a sanitized library needs the sanitizer's own")
+
 
 def run(*command, folder=None, **variables):
     environment = {"PATH": os.environ["PATH"], "ANYLANE_CACHE": "", **variables}
@@ -57,6 +59,7 @@ def assert_runs_the_model(program, shared):
     assert run(program, program.parent / "model.onnx").split() == ["2.71828"] * 2
 
 
+@links_plainly
 def test_builds_with_cmake(prefix, project):
     run("cmake", ".", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", folder=project)
     run("ninja", folder=project)
@@ -64,6 +67,7 @@ def test_builds_with_cmake(prefix, project):
     assert_runs_the_model(project / "with_static", shared=False)
 
 
+@links_plainly
 @pytest.mark.parametrize("shared", [True, False])
 def test_builds_with_pkg_config(prefix, project, shared):
     options = ["--cflags", "--libs", *([] if shared else ["--static"])]
@@ -90,6 +94,7 @@ def test_the_libraries_export_the_api_and_nothing_else(prefix):
         assert set(re.findall(r"^\w+ \w (\S+)$", symbols, re.MULTILINE)) == declared
 
 
+@links_plainly
 def test_the_shared_library_is_versioned_and_needs_only_the_c_library(prefix):
     assert re.search(r"SONAME +libanylane\.so\.\d", run("objdump", "-p", prefix / "lib/libanylane.so"))
     if not shutil.which("apt-get"):

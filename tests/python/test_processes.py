@@ -117,6 +117,7 @@ def test_a_gpu_after_a_fork_is_a_clear_error(script):
     assert script(body) == [*["True"] * 4, "True True", "0", "True True"]
 
 
+@pytest.mark.plain_build("before GCC 14, a fork can leave AddressSanitizer's allocator locked")
 def test_a_fork_among_running_threads(script):
     body = """
         import itertools, threading

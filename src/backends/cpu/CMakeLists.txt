@@ -15,12 +15,18 @@ else()
     set(instruction_sets plain)
 endif()
 
+# Checks of scope would keep the kernels' sums out of registers. Those of pointers repeat AddressSanitizer's own.
+if(ANYLANE_SANITIZE)
+    set(sanitizer_flags -O2 -fno-sanitize-address-use-after-scope -fno-sanitize=null,object-size,pointer-overflow)
+endif()
+
 foreach(set IN LISTS instruction_sets)
     string(TOUPPER ${set} macro)
     add_library(anylane_cpu_${set} OBJECT ${vector_sources})
     target_include_directories(anylane_cpu_${set} PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_compile_definitions(anylane_cpu_${set} PRIVATE VECTOR_${macro})
-    target_compile_options(anylane_cpu_${set} PRIVATE ${flags_${set}} -ffp-contract=fast -fno-math-errno -ftree-vectorize)
+    target_compile_options(anylane_cpu_${set} PRIVATE ${flags_${set}} -ffp-contract=fast -fno-math-errno -ftree-vectorize
+        ${sanitizer_flags})
     target_sources(anylane_cpu PRIVATE $<TARGET_OBJECTS:anylane_cpu_${set}>)
     set_target_properties(anylane_cpu_${set} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endforeach()

@@ -42,14 +42,8 @@ enum { REGISTERS = 16 };
 #define PER_SET(name) __asm__(QUOTE_VALUE(__USER_LABEL_PREFIX__) SET_NAME "_" #name)
 
 // Kernels are written over arrays of vectors with constant bounds, which these turn into registers.
-// With a sanitizer's checks in them, unrolled kernels take many minutes to compile.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define INLINE static inline
-#define FULLY_UNROLLED
-#else
 #define INLINE static inline __attribute__((always_inline))
 #define FULLY_UNROLLED _Pragma("GCC unroll 32")
-#endif
 // NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared
 #define UNROLLED(index, count) FULLY_UNROLLED for (int index = 0, index##_end = (count); index < index##_end; index++)
 // NOLINTEND(bugprone-macro-parentheses)
