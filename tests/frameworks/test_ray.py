@@ -2,16 +2,15 @@
 
 import os
 import signal
-import tempfile
 
 import anylane
 import numpy as np
 import pyarrow.parquet
 import pytest
-import ray
 from PIL import Image
 from tiny_models import model
 
+from bench.cluster import local_cluster
 from examples import detect_with_ray
 
 # One box, whose score is the picture's brightness.
@@ -28,15 +27,9 @@ BRIGHTNESS = model(
 
 
 @pytest.fixture
-def cluster(tmp_path, monkeypatch):
-    # Without this file Ray asks the clouds' metadata addresses where it is, even with usage statistics off.
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
-    monkeypatch.setenv("HOME", str(tmp_path))
-    with tempfile.TemporaryDirectory() as folder:  # pytest's folders are too long for a socket's name.
-        options = {"include_dashboard": False, "object_store_memory": 100 << 20, "_temp_dir": folder}
-        ray.init("local", num_cpus=1, num_gpus=2, _node_ip_address="127.0.0.1", **options)
+def cluster():
+    with local_cluster(2):
         yield
-        ray.shutdown()
 
 
 def test_a_killed_worker_loses_no_picture(cluster, tmp_path, monkeypatch):
