@@ -117,9 +117,14 @@ void product_run(const Product *product) {
 }
 
 void product_run_sliced(const Product *product, const Processor *processor) {
-    int64_t step_floats = (product->planar ? 1 : QUAD) * product->blocks * BLOCK;
-    int64_t slices = product_slices(processor, product->steps * step_floats);
-    if (slices <= 1 || product->rows <= PRODUCT_ROWS) {
+    enum { MOST_TERMS = 4096 };
+    int64_t depth = product->planar ? 1 : QUAD, terms = product->steps * depth;
+    int64_t step_floats = depth * product->blocks * BLOCK;
+    // A single tile reads each weight once, so only accuracy asks for slices: a long sum rounds its later terms away.
+    int64_t slices = product->rows <= PRODUCT_ROWS
+                         ? divide_up(terms, MOST_TERMS)
+                         : divide_up(terms * product->blocks * BLOCK_BYTES, processor->level1_bytes * 3 / 8);
+    if (slices <= 1) {
         product_run(product);
         return;
     }

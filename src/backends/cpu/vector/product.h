@@ -40,12 +40,8 @@ typedef struct Product {
 } Product;
 
 void product_run(const Product *product) PER_SET(product_run);
-// The same in slices of the sum whose weights fit in the first cache.
+// The same in slices of the sum, which keep their weights in the first cache and a long sum accurate.
 void product_run_sliced(const Product *product, const Processor *processor) PER_SET(product_run_sliced);
-
-static inline int64_t product_slices(const Processor *processor, int64_t weights) {
-    return divide_up(weights * (int64_t)sizeof(float), processor->level1_bytes * 3 / 8);
-}
 
 // The offsets of the quads of `channels` in an input of [channels / 16][rows][16], or NULL if memory ran out.
 const ptrdiff_t *product_offsets(Job *job, int64_t channels, int64_t rows) PER_SET(product_offsets);
