@@ -54,3 +54,10 @@ def test_formula(body):
 def test_small_results_keep_their_digits(operator, function, x):
     x = x.astype(np.float32)
     np.testing.assert_allclose(run(f"y = {operator}(x)", x), function(x.astype(np.float64)), rtol=5e-7)
+
+
+@pytest.mark.parametrize("operator", ["Sin", "Cos"])
+def test_a_large_argument_changes_no_bit_of_its_neighbours(operator):
+    x = np.linspace(-200, 200, 256, dtype=np.float32)
+    mixed = np.concatenate([np.float32([1e5]), x[1:]])
+    assert np.array_equal(run(f"y = {operator}(x)", x)[1:], run(f"y = {operator}(x)", mixed)[1:])

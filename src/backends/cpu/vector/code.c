@@ -155,11 +155,10 @@ typedef struct Rows {
 } Rows;
 
 static void compute_by_lane(int opcode, Rows to, Rows a, Rows b, int64_t rows) {
-    static float (*const functions[OP_ADD])(float) = {[OP_SIN] = sinf, [OP_COS] = cosf, [OP_ATAN] = atanf};
     for (; rows > 0; rows--, to.data += to.stride, a.data += a.stride, b.data += b.stride)
         for (int i = 0; i < BLOCK; i++)
-            to.data[i] = opcode < OP_ADD ? functions[opcode](a.data[i])
-                                         : (opcode == OP_POWER ? powf : fmodf)(a.data[i], b.data[i]);
+            to.data[i] =
+                opcode == OP_ATAN ? atanf(a.data[i]) : (opcode == OP_POWER ? powf : fmodf)(a.data[i], b.data[i]);
 }
 
 static bool suits_vector_sine(Rows x, int64_t rows) {
@@ -168,6 +167,19 @@ static bool suits_vector_sine(Rows x, int64_t rows) {
         UNROLLED (v, BLOCK_VECTORS) largest = vector_max(largest, vector_abs(vector_load(x.data + v * LANES)));
     VECTOR_FOLD(largest, vector_max);
     return largest[0] <= SINE_LIMIT;
+}
+
+// Each lane's own argument decides how it is computed, since the unused ones may hold anything.
+static void compute_sines(int opcode, Rows to, Rows from, int64_t rows) {
+    const float phase = opcode == OP_COS ? 0.5F : 0;
+    bool any_large = !suits_vector_sine(from, rows);
+    for (; rows > 0; rows--, to.data += to.stride, from.data += from.stride)
+        for (int first = 0; first < BLOCK; first += LANES) {
+            Vector x = vector_load(from.data + first);
+            vector_store(to.data + first, vector_sine(x, phase));
+            for (int i = 0; any_large && i < LANES; i++)
+                if (fabsf(x[i]) > SINE_LIMIT) to.data[first + i] = (opcode == OP_COS ? cosf : sinf)(x[i]);
+        }
 }
 
 INLINE Vector truth(Integers mask) {
@@ -207,7 +219,6 @@ static void compute(const Operation *operation, Rows to, Rows a, Rows b, Rows c,
     for (int64_t row = 0; row < rows; row++) \
         UNROLLED (v, BLOCK_VECTORS) vector_store(to.data + row * to.stride + v * LANES, value)
     const float j = operation->constants[0], k = operation->constants[1];
-    const float phase = operation->opcode == OP_COS ? 0.5F : 0;
     switch (operation->opcode) {
     case OP_CONVERT: convert(operation->type, to, a, rows); break;
     case OP_NEGATE: EACH(-A); break;
@@ -220,12 +231,7 @@ static void compute(const Operation *operation, Rows to, Rows a, Rows b, Rows c,
     case OP_LOG: EACH(vector_log(A)); break;
     case OP_LOG1P: EACH(vector_log1p(A)); break;
     case OP_SIN:
-    case OP_COS:
-        if (suits_vector_sine(a, rows))
-            EACH(vector_sine(A, phase));
-        else
-            compute_by_lane(operation->opcode, to, a, b, rows);
-        break;
+    case OP_COS: compute_sines(operation->opcode, to, a, rows); break;
     case OP_GELU: EACH(vector_gelu(A, j, k)); break;
     case OP_HARD_SWISH: EACH((A)*vector_clamp(j * A + k, 0, 1)); break;
     case OP_QUANTIZE: EACH(vector_min(vector_max(vector_splat(j), vector_round(A) + B), vector_splat(k))); break;
