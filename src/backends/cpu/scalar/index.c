@@ -38,31 +38,44 @@ static inline __attribute__((always_inline)) void gather_elements(const Job *job
     }
 }
 
+// A task is a piece of one long line, or this many short ones.
+static int64_t lines_at_once(int64_t length) {
+    return larger(1, smaller(CHUNK, GATHER_PIECE / length));
+}
+
 static void gather_piece(const Job *job, int64_t number, Worker *worker) {
     (void)worker;
     const View *views[] = {&job->step->output, &job->step->inputs[0], &job->step->inputs[1]};
-    const void *data[] = {job->output, job->reads[0], job->reads[1]};
+    const char *data[] = {job->output, job->reads[0], job->reads[1]};
     int rank = views[0]->shape.rank;
-    int64_t length = gathered_length(job), pieces = divide_up(length, GATHER_PIECE),
-            first = number % pieces * GATHER_PIECE;
+    int64_t length = gathered_length(job), pieces = divide_up(length, GATHER_PIECE);
+    int64_t first = number % pieces * GATHER_PIECE, first_line = number / pieces * lines_at_once(length);
+    int count = (int)smaller(lines_at_once(length), shape_count(&views[0]->shape) / length - first_line);
+    int64_t size = (int64_t)anl_dtype_size(job_type(job, views[0])), offsets[COUNT_OF(views)][CHUNK];
+    const int64_t sizes[] = {size, size, sizeof(int64_t)};
     Line lines[COUNT_OF(views)];
     for (size_t i = 0; i < COUNT_OF(views); i++) {
-        lines[i] = line_at(job, views[i], data[i], rank, number / pieces * length + first);
-        lines[i].stride = rank ? views[i]->strides[rank - 1] : 0;
-        lines[i].length = smaller(GATHER_PIECE, length - first);
+        view_offsets(views[i], rank ? rank - 1 : 0, first_line, count, offsets[i]);
+        lines[i] =
+            (Line){.stride = rank ? views[i]->strides[rank - 1] : 0, .length = smaller(GATHER_PIECE, length - first)};
     }
-    int64_t size = (int64_t)anl_dtype_size(lines[0].dtype);
-    if (size == 1)
-        gather_elements(job, lines[0], lines[1], lines[2], 1);
-    else if (size == 4)
-        gather_elements(job, lines[0], lines[1], lines[2], 4);
-    else
-        gather_elements(job, lines[0], lines[1], lines[2], size);
+    for (int line = 0; line < count; line++) {
+        for (size_t i = 0; i < COUNT_OF(views); i++)
+            lines[i].data = (char *)data[i] + (offsets[i][line] + first * lines[i].stride) * sizes[i];
+        if (size == 1)
+            gather_elements(job, lines[0], lines[1], lines[2], 1);
+        else if (size == 4)
+            gather_elements(job, lines[0], lines[1], lines[2], 4);
+        else
+            gather_elements(job, lines[0], lines[1], lines[2], size);
+    }
 }
 
 static void gather_run(const Job *job) {
     int64_t length = gathered_length(job), lines = shape_count(&job->step->output.shape) / length;
-    job_run(job, lines * divide_up(length, GATHER_PIECE), 100 + 2 * smaller(length, GATHER_PIECE), gather_piece);
+    int64_t at_once = smaller(lines_at_once(length), lines);
+    job_run(job, divide_up(lines, at_once) * divide_up(length, GATHER_PIECE),
+            100 + at_once * (ELEMENT_CYCLES + 2 * smaller(length, GATHER_PIECE)), gather_piece);
 }
 
 static inline void copy_element(Line to, int64_t to_index, Line from, int64_t from_index, int64_t size) {

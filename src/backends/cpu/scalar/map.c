@@ -2,6 +2,7 @@
 #include "backends/cpu/scalar/scalar.h"
 
 #include <math.h>
+#include <string.h>
 
 #define EACH for (int i = 0; i < count; i++)
 
@@ -83,8 +84,14 @@ static void compute_integers(const Instruction *instruction, Value *to, const Va
     case OP_ADD: LOOP(OP_ADD); break;
     case OP_SUBTRACT: LOOP(OP_SUBTRACT); break;
     case OP_MULTIPLY: LOOP(OP_MULTIPLY); break;
+    case OP_MIN: LOOP(OP_MIN); break;
+    case OP_MAX: LOOP(OP_MAX); break;
     case OP_LESS: LOOP(OP_LESS); break;
+    case OP_LESS_EQUAL: LOOP(OP_LESS_EQUAL); break;
     case OP_EQUAL: LOOP(OP_EQUAL); break;
+    case OP_AND: LOOP(OP_AND); break;
+    case OP_OR: LOOP(OP_OR); break;
+    case OP_XOR: LOOP(OP_XOR); break;
     case OP_SELECT: LOOP(OP_SELECT); break;
     default: LOOP(instruction->opcode); break;
     }
@@ -98,6 +105,8 @@ static void narrow(anl_dtype type, Value *values, int count) {
         EACH values[i].real = (float)values[i].real;
     else if (type == ANL_BOOL)
         EACH values[i].integer = values[i].integer != 0;
+    else if (type == ANL_INT32)
+        EACH values[i].integer = (int32_t)values[i].integer;
     else if (!dtype_is_signed(type))
         EACH values[i].integer &= (int64_t)(UINT64_MAX >> unused_bits);
     else
@@ -131,25 +140,70 @@ static void convert(anl_dtype type, Value *to, anl_dtype from_type, const Value 
     }
 }
 
-static void load(Value *to, const void *data, anl_dtype dtype, const int64_t *offsets, int count) {
+// Where a chunk's elements lie in a view. If they follow each other, only the first offset need be set.
+typedef struct Places {
+    bool neighbours;
+    int64_t offsets[CHUNK];
+} Places;
+
+static void find_places(Places *places, const View *view, int64_t first, int count) {
+    int rank = view->shape.rank, last = rank - 1;
+    places->neighbours = rank > 0 && view->blocked_axis != last && view->strides[last] == 1 &&
+                         first % line_length(view) + count <= line_length(view);
+    view_offsets(view, rank, first, places->neighbours ? 1 : count, places->offsets);
+}
+
+// Evaluates an expression with `at` as the offset of element i. The loop over neighbours becomes vector instructions.
+#define EACH_PLACE(expression)                                                           \
+    if (places->neighbours)                                                              \
+        for (int64_t i = 0, at = places->offsets[0]; i < count; i++, at++) (expression); \
+    else                                                                                 \
+        EACH {                                                                           \
+            int64_t at = places->offsets[i];                                             \
+            (expression);                                                                \
+        }
+
+static void load(Value *to, const void *data, anl_dtype dtype, const Places *places, int count) {
     switch (dtype) {
-    case ANL_FLOAT32: EACH to[i].real = ((const float *)data)[offsets[i]]; break;
-    case ANL_BOOL: // left for `narrow` to make 0 or 1
-    case ANL_UINT8: EACH to[i].integer = ((const uint8_t *)data)[offsets[i]]; break;
-    case ANL_INT32: EACH to[i].integer = ((const int32_t *)data)[offsets[i]]; break;
-    case ANL_INT64: EACH to[i].integer = ((const int64_t *)data)[offsets[i]]; break;
-    default: EACH to[i] = line_get((Line){(char *)data, dtype, 1}, offsets[i]); break;
+    case ANL_FLOAT32: EACH_PLACE(to[i].real = ((const float *)data)[at]) break;
+    case ANL_FLOAT64: EACH_PLACE(to[i].real = ((const double *)data)[at]) break;
+    case ANL_BOOL: EACH_PLACE(to[i].integer = ((const uint8_t *)data)[at] != 0) break;
+    case ANL_UINT8: EACH_PLACE(to[i].integer = ((const uint8_t *)data)[at]) break;
+    case ANL_INT32: EACH_PLACE(to[i].integer = ((const int32_t *)data)[at]) break;
+    case ANL_INT64: EACH_PLACE(to[i].integer = ((const int64_t *)data)[at]) break;
+    default: EACH_PLACE(to[i] = line_get((Line){(char *)data, dtype, 1}, at)) break;
     }
 }
 
-static void store(void *data, anl_dtype dtype, const int64_t *offsets, const Value *from, int count) {
+static void store(void *data, anl_dtype dtype, const Places *places, const Value *from, int count) {
     switch (dtype) {
-    case ANL_FLOAT32: EACH((float *)data)[offsets[i]] = (float)from[i].real; break;
+    case ANL_FLOAT32: EACH_PLACE(((float *)data)[at] = (float)from[i].real) break;
+    case ANL_FLOAT64: EACH_PLACE(((double *)data)[at] = from[i].real) break;
     case ANL_BOOL:
-    case ANL_UINT8: EACH((uint8_t *)data)[offsets[i]] = (uint8_t)from[i].integer; break;
-    case ANL_INT32: EACH((int32_t *)data)[offsets[i]] = (int32_t)from[i].integer; break;
-    default: EACH line_set((Line){data, dtype, 1}, offsets[i], from[i]); break;
+    case ANL_UINT8: EACH_PLACE(((uint8_t *)data)[at] = (uint8_t)from[i].integer) break;
+    case ANL_INT32: EACH_PLACE(((int32_t *)data)[at] = (int32_t)from[i].integer) break;
+    case ANL_INT64: EACH_PLACE(((int64_t *)data)[at] = from[i].integer) break;
+    default: EACH_PLACE(line_set((Line){data, dtype, 1}, at, from[i])) break;
     }
+}
+
+static void copy(char *to, const Places *to_places, const char *from, const Places *from_places, int count,
+                 int64_t size) {
+    const int64_t *targets = to_places->offsets, *sources = from_places->offsets;
+    if (to_places->neighbours && from_places->neighbours) {
+        memcpy(to + targets[0] * size, from + sources[0] * size, (size_t)(count * size));
+        return;
+    }
+#define COPY(bytes)                                                                   \
+    EACH memcpy(to + (to_places->neighbours ? targets[0] + i : targets[i]) * (bytes), \
+                from + (from_places->neighbours ? sources[0] + i : sources[i]) * (bytes), bytes)
+    switch (size) {
+    case 1: COPY(1); break;
+    case 2: COPY(2); break;
+    case 4: COPY(4); break;
+    default: COPY(8); break;
+    }
+#undef COPY
 }
 
 static void run_instruction(const Job *job, int number, Value (*values)[CHUNK], int64_t first, int count) {
@@ -159,9 +213,10 @@ static void run_instruction(const Job *job, int number, Value (*values)[CHUNK], 
     Value *to = values[number];
     if (instruction->opcode == OP_OPERAND) {
         const View *view = &job->step->operands[instruction->integer];
-        int64_t offsets[CHUNK];
-        view_offsets(view, view->shape.rank, first, count, offsets);
-        load(to, job->reads[instruction->integer], job_type(job, view), offsets, count);
+        Places places;
+        find_places(&places, view, first, count);
+        load(to, job->reads[instruction->integer], job_type(job, view), &places, count);
+        if (job_type(job, view) == instruction->type) return;
     } else if (instruction->opcode == OP_CONSTANT) {
         EACH to[i].integer = instruction->integer;
     } else if (instruction->opcode == OP_CONVERT) {
@@ -177,17 +232,18 @@ static void run_instruction(const Job *job, int number, Value (*values)[CHUNK], 
 static void map_chunk(const Job *job, int64_t chunk, Worker *worker) {
     const Step *step = job->step;
     anl_dtype dtype = job_type(job, &step->output);
-    int64_t first = chunk * CHUNK, offsets[CHUNK];
-    int count = (int)smaller(CHUNK, shape_count(&step->output.shape) - first), rank = step->output.shape.rank;
-    view_offsets(&step->output, rank, first, count, offsets);
+    int64_t first = chunk * CHUNK;
+    int count = (int)smaller(CHUNK, shape_count(&step->output.shape) - first);
+    Places places, sources;
+    find_places(&places, &step->output, first, count);
     if (program_is_copy(&step->program) && job_type(job, &step->operands[0]) == dtype) {
-        view_offsets(&step->operands[0], rank, first, count, worker->scratch);
-        elements_copy(job->output, offsets, job->reads[0], worker->scratch, count, anl_dtype_size(dtype));
+        find_places(&sources, &step->operands[0], first, count);
+        copy(job->output, &places, job->reads[0], &sources, count, (int64_t)anl_dtype_size(dtype));
         return;
     }
     Value(*values)[CHUNK] = worker->scratch;
     for (int i = 0; i < step->program.count; i++) run_instruction(job, i, values, first, count);
-    store(job->output, dtype, offsets, values[step->program.count - 1], count);
+    store(job->output, dtype, &places, values[step->program.count - 1], count);
 }
 
 static anl_status map_prepare(Job *job) {

@@ -47,20 +47,6 @@ void view_offsets(const View *view, int rank, int64_t first, int count, int64_t 
     }
 }
 
-void elements_copy(void *to, const int64_t *to_offsets, const void *from, const int64_t *from_offsets, int count,
-                   size_t size) {
-#define COPY(bytes)                 \
-    for (int i = 0; i < count; i++) \
-    memcpy((char *)to + to_offsets[i] * (bytes), (const char *)from + from_offsets[i] * (bytes), bytes)
-    switch (size) {
-    case 1: COPY(1); break;
-    case 2: COPY(2); break;
-    case 4: COPY(4); break;
-    default: COPY(8); break;
-    }
-#undef COPY
-}
-
 Line line_at(const Job *job, const View *view, const void *data, int rank, int64_t number) {
     int64_t indices[ANL_MAX_RANK];
     anl_dtype dtype = job_type(job, view);

@@ -1,4 +1,4 @@
-// Kernels that take any element type and use no vector instructions, and how they reach elements.
+// Kernels that take any element type and are the same for every instruction set, and how they reach elements.
 #pragma once
 
 #include "backends/cpu/job.h"
@@ -78,9 +78,6 @@ static inline Value value_combine(Combine combine, anl_dtype dtype, Value a, Val
 int64_t view_locate(const View *view, int rank, int64_t number, int64_t indices[ANL_MAX_RANK]);
 // The same offsets for `count` consecutive numbers.
 void view_offsets(const View *view, int rank, int64_t first, int count, int64_t *offsets);
-// Copies bits: to[to_offsets[i]] = from[from_offsets[i]].
-void elements_copy(void *to, const int64_t *to_offsets, const void *from, const int64_t *from_offsets, int count,
-                   size_t size);
 // Zeroes the lanes that round up a blocked output.
 void output_clear_padding(const Job *job);
 
