@@ -38,7 +38,8 @@ int thread_pool_size(const ThreadPool *pool) {
 // Backwards, since nothing may depend on the order.
 void thread_pool_run(ThreadPool *pool, size_t count, Task *task, void *argument) {
     balance = (double)count / (double)round_up((int64_t)count, pool->size);
-    for (size_t index = count; index-- > 0;) task(argument, index, (int)(index * (size_t)pool->size / count));
+    size_t workers = (size_t)smaller((int64_t)count, pool->size);
+    for (size_t index = count; index-- > 0;) task(argument, index, (int)(index * workers / count));
 }
 
 typedef struct Layer {
@@ -131,10 +132,43 @@ static void small_steps_wake_no_thread_and_keep_the_float_mode(void **state) {
     assert_true(smallest_normal / 4 > 0);
 }
 
+static int64_t prepared_bytes(Step step, int threads) {
+    anl_dtype dtype = step.primitive == PRIMITIVE_SORT ? ANL_INT64 : ANL_FLOAT32;
+    Buffer buffers[] = {{BUFFER_BOUND, ANL_FLOAT32}, {BUFFER_BOUND, ANL_FLOAT32}, {BUFFER_BOUND, dtype}};
+    Plan plan = {buffers, COUNT_OF(buffers), &step, 1};
+    Device *device;
+    Executable *executable;
+    assert_int_equal(cpu_backend.open(&(DeviceOptions){.threads = threads}, &device), ANL_OK);
+    assert_int_equal(cpu_backend.prepare(device, &plan, &(WeightStore){0}, &executable), ANL_OK);
+    int64_t bytes = device->memory_bytes;
+    cpu_backend.release(executable);
+    cpu_backend.close(device);
+    return bytes;
+}
+
+static void threads_without_a_task_get_no_scratch(void **state) {
+    (void)state;
+    enum { LENGTH = 1 << 14 };
+    const anl_shape line = SHAPE(1, 1, 1, LENGTH), column = SHAPE(1, 1, LENGTH, 1), one = SHAPE(1, 1, 1, 1);
+    const Parameters taps = {{{1, 3}, {1, 1}, {1, 1}, {0, 1}}, .groups = 1};
+    const View input = view_dense(0, &line), output = view_dense(2, &line), keys = view_dense(1, &column);
+    const Step steps[] = {
+        {PRIMITIVE_NORMALIZE, .output = output, 1, {input}},
+        {PRIMITIVE_SORT, .output = output, 1, {input}},
+        {PRIMITIVE_POOL, taps, output, 1, {input}},
+        {PRIMITIVE_CONVOLVE, taps, output, 2, {input, view_dense(1, &SHAPE(1, 1, 1, 3))}},
+        {PRIMITIVE_MATMUL, .output = view_dense(2, &one), 2, {input, keys}},
+        {PRIMITIVE_ATTEND, .output = view_dense(2, &one), 3, {view_dense(0, &one), keys, keys}},
+    };
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        assert_int_equal(prepared_bytes(steps[i], 256), prepared_bytes(steps[i], 1));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(work_goes_round_and_results_agree),
         cmocka_unit_test(small_steps_wake_no_thread_and_keep_the_float_mode),
+        cmocka_unit_test(threads_without_a_task_get_no_scratch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

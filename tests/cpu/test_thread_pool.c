@@ -15,13 +15,15 @@
 enum { THREADS = 4, TASK_CAPACITY = 300 };
 
 typedef struct Tally {
+    size_t count;
     int visits[TASK_CAPACITY];
     atomic_int holders[THREADS], clashes;
 } Tally;
 
 static void count_visit(void *argument, size_t index, int worker) {
     Tally *tally = argument;
-    if (tally->holders[worker]++) tally->clashes++;
+    // The CPU backend gives no scratch to the workers past the count of tasks.
+    if (tally->holders[worker]++ || (size_t)worker >= tally->count) tally->clashes++;
     tally->visits[index]++;
     tally->holders[worker]--;
 }
@@ -29,7 +31,7 @@ static void count_visit(void *argument, size_t index, int worker) {
 // Gives the pool back if all went well.
 static void *run_every_count(void *pool) {
     for (size_t count = 0; count < TASK_CAPACITY; count++) {
-        Tally tally = {0};
+        Tally tally = {count};
         thread_pool_run(pool, count, count_visit, &tally);
         for (size_t i = 0; i < TASK_CAPACITY; i++)
             if (tally.visits[i] != (i < count) || tally.clashes) return NULL;

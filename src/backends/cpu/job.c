@@ -69,15 +69,20 @@ void job_run(const Job *job, int64_t count, int64_t cycles, JobTask *task) {
     thread_pool_run(job->processor->pool, (size_t)divide_up(count, launch.batch), run_batch, &launch);
 }
 
+// The pool gives N tasks only to its first N workers.
 anl_status job_reserve_scratch(const Job *job) {
     Workspace *workspace = job->workspace;
-    int64_t bytes = round_up(job->scratch_bytes, MEMORY_ALIGNMENT);
-    if (workspace->scratch && bytes <= workspace->scratch_bytes) return ANL_OK;
+    Worker *workers = workspace->workers;
+    int64_t threads = job->processor->threads, users = job->most_tasks ? smaller(job->most_tasks, threads) : threads;
+    int64_t bytes = round_up(job->scratch_bytes, MEMORY_ALIGNMENT), total = 0;
+    if (workspace->scratch && bytes <= workers[users - 1].scratch_bytes) return ANL_OK;
+    for (int64_t i = 0; i < users; i++) workers[i].scratch_bytes = larger(workers[i].scratch_bytes, bytes);
+    for (int64_t i = 0; i < threads; i++) total += workers[i].scratch_bytes;
     device_free(workspace->scratch);
-    workspace->scratch = device_allocate(&job->processor->device, bytes * job->processor->threads);
+    workspace->scratch = device_allocate(&job->processor->device, total);
     if (!workspace->scratch) return ANL_ERROR_OUT_OF_MEMORY;
-    workspace->scratch_bytes = bytes;
-    for (int i = 0; i < job->processor->threads; i++) workspace->workers[i].scratch = workspace->scratch + bytes * i;
+    for (int64_t i = 0, at = 0; i < threads; at += workers[i++].scratch_bytes)
+        workers[i].scratch = workspace->scratch + at;
     return ANL_OK;
 }
 

@@ -12,6 +12,7 @@ enum { READ_CAPACITY = STEP_INPUT_CAPACITY + PROGRAM_OPERAND_CAPACITY };
 
 typedef struct Worker {
     alignas(MEMORY_ALIGNMENT) void *scratch;
+    int64_t scratch_bytes; // never more than an earlier worker's
     // A task may note here what it left in the scratch, for the next task of the same job_run. It starts as -1.
     int64_t holds;
     uint64_t launch;
@@ -22,9 +23,8 @@ typedef struct Workspace {
     Region region;
     WeightStore *store;
     Worker *workers;
-    char *scratch;         // of all the workers
-    int64_t scratch_bytes; // for each of them
-    void *shared;          // scratch that lasts for a whole job
+    char *scratch; // of all the workers
+    void *shared;  // scratch that lasts for a whole job
     uint64_t launches;
     atomic_uint faults;
 } Workspace;
@@ -45,6 +45,8 @@ typedef struct Job {
     // Set by the kernel's prepare.
     void *state;
     int64_t scratch_bytes, shared_bytes;
+    // The most tasks in any of its runs, or 0. Only so many workers get its scratch, which may be as large as a tensor.
+    int64_t most_tasks;
 } Job;
 
 struct Kernel {

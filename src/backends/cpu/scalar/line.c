@@ -165,11 +165,13 @@ static void compact_line(const Job *job, int64_t number, Worker *worker) {
 
 static anl_status sort_prepare(Job *job) {
     job->scratch_bytes = line_length(&job->step->output) * (int64_t)sizeof(Ranked);
+    job->most_tasks = line_count(&job->step->output);
     return ANL_OK;
 }
 
 static anl_status suppress_prepare(Job *job) {
     job->scratch_bytes = smaller(line_length(&job->step->output), job->step->parameters.limit) * (int64_t)sizeof(Box);
+    job->most_tasks = line_count(&job->step->output);
     return ANL_OK;
 }
 

@@ -122,6 +122,7 @@ static void attend_line(const Job *job, int64_t number, Worker *worker) {
 
 static anl_status attend_prepare(Job *job) {
     job->scratch_bytes = job->step->inputs[1].shape.dims[2] * (int64_t)sizeof(double);
+    job->most_tasks = line_count(&job->step->output);
     return ANL_OK;
 }
 

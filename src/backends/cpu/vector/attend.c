@@ -151,15 +151,15 @@ static anl_status attend_prepare(Job *job) {
     self->sums_at = self->scores_at + self->batch * length;
     self->bias_at = self->sums_at + self->batch * width;
     job->scratch_bytes = (self->bias_at + length) * (int64_t)sizeof(float);
+    job->most_tasks = dims[0] * dims[1] * self->batches;
     self->offsets = product_offsets(job, larger(depth, length), self->batch);
     return self->offsets ? ANL_OK : FAIL_OUT_OF_MEMORY();
 }
 
 static void attend_run(const Job *job) {
     const Attention *self = job->state;
-    const int64_t *dims = job->step->output.shape.dims;
     int64_t products = self->batch * round_up(self->keys, BLOCK) * (self->depth + self->outputs + 2 * BLOCK);
-    job_run(job, dims[0] * dims[1] * self->batches, products / PRODUCTS_PER_CYCLE, attend_task);
+    job_run(job, job->most_tasks, products / PRODUCTS_PER_CYCLE, attend_task);
 }
 
 const Kernel vector_attend = {"attend",        PRIMITIVE_ATTEND, 0,         true, sizeof(Attention),

@@ -42,6 +42,10 @@ static inline int64_t step_depth(const Convolution *self) {
     return self->planar ? 1 : QUAD;
 }
 
+static inline int64_t convolve_task_count(const Convolution *self) {
+    return self->input.shape.dims[0] * self->y.patches * self->x.patches * self->panel_count;
+}
+
 void convolve_run(const Job *job) PER_SET(convolve_run);
 
 // Computes one panel of a patch, for the next step of a chain. The job's input must be in place.

@@ -159,6 +159,7 @@ static anl_status finish_preparing(Job *job) {
     epilogue_compile(&self->epilogue, job->step);
     choose_patches(self, job->processor);
     TRY(lay_out_planes(job));
+    job->most_tasks = convolve_task_count(self);
     return packing_prepare(job, (Digest){self->planar});
 }
 

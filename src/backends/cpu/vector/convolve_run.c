@@ -166,9 +166,8 @@ static void convolve_task(const Job *job, int64_t index, Worker *worker) {
 void convolve_run(const Job *job) {
     const Convolution *self = job->state;
     if (job->step->chained) return;
-    int64_t patches = self->input.shape.dims[0] * self->y.patches * self->x.patches;
     int64_t terms = self->panels[0].steps * step_depth(self) + BLOCK;
     packing_run(job);
-    job_run(job, patches * self->panel_count,
+    job_run(job, convolve_task_count(self),
             (self->y.extent * self->x.extent + QUAD) * terms * PANEL / PRODUCTS_PER_CYCLE, convolve_task);
 }

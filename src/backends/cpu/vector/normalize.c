@@ -90,6 +90,7 @@ static anl_status normalize_prepare(Job *job) {
     int64_t rows = across < 0 ? divide_up(length, BLOCK) : length;
     tiling_divide(tiling, rows);
     job->scratch_bytes = 2 * rows * BLOCK_BYTES;
+    job->most_tasks = tiling->count;
     return ANL_OK;
 }
 

@@ -88,6 +88,7 @@ static anl_status planar_prepare(Job *job) {
     tiling->row_axis = ALONG_LANES;
     tiling_divide(tiling, divide_up(job->step->output.shape.dims[3], BLOCK));
     job->scratch_bytes = 2 * row_floats(job->step) * (int64_t)sizeof(float);
+    job->most_tasks = tiling->count;
     return ANL_OK;
 }
 

@@ -158,6 +158,11 @@ static void divide_into_strips(Strips *self, const Job *job) {
     self->input_at = self->task_blocks * self->height * dims[3] * BLOCK;
 }
 
+static int64_t strip_count(const Job *job) {
+    const Strips *self = job->state;
+    return job->step->output.shape.dims[0] * self->per_image * self->columns;
+}
+
 static anl_status strips_prepare(Job *job) {
     Strips *self = job->state;
     const Step *step = job->step;
@@ -176,6 +181,7 @@ static anl_status strips_prepare(Job *job) {
         self->staged ? smaller(rows_read(window, self->height), input->shape.dims[2]) * input->shape.dims[3] : 0;
     if (step->primitive == PRIMITIVE_RESAMPLE) pixels = 2 * input->shape.dims[3];
     job->scratch_bytes = (self->input_at + self->task_blocks * pixels * BLOCK) * (int64_t)sizeof(float);
+    job->most_tasks = strip_count(job);
     Reduction reduction = weighted                                  ? REDUCTION_WEIGHTED
                           : step->parameters.combine == COMBINE_MAX ? REDUCTION_MAX
                                                                     : REDUCTION_SUM;
@@ -191,7 +197,7 @@ static void strips_run(const Job *job) {
     const Strips *self = job->state;
     const Step *step = job->step;
     if (step->primitive == PRIMITIVE_POOL && job_is_fed(job)) return;
-    int64_t count = step->output.shape.dims[0] * self->per_image * self->columns;
+    int64_t count = strip_count(job);
     uint64_t operations = step_operations(step) + (job_is_fed(job) ? step_operations(step - 1) / 2 : 0);
     if (step->primitive == PRIMITIVE_CONVOLVE) packing_run(job);
     job_run(job, count, (int64_t)operations / 2 / LANES / count + self->input_at / 4,

@@ -30,7 +30,7 @@ INLINE void sum_pixels(const Job *job, int outputs, Inputs inputs, Vector sums[]
     const Window *window = &job->step->parameters.window;
     const int count = pixels_at_once(outputs) < LANES ? pixels_at_once(outputs) : LANES;
     const float *weights = self->packing.to;
-    const ptrdiff_t row_floats = window->size[1] * BLOCK;
+    const ptrdiff_t row_floats = (ptrdiff_t)window->size[1] * BLOCK;
     Vector totals[MOST_OUTPUTS][8] = {0};
     for (int64_t block = 0; block < self->packing.pieces; block++) {
         for (int64_t y = 0; y < window->size[0]; y++) {
@@ -129,6 +129,7 @@ static anl_status thin_prepare(Job *job) {
     job->scratch_bytes =
         (STRIP_HEIGHT * STRIP_WIDTH + blocks * (STRIP_HEIGHT + filters[2] - 1) * (STRIP_WIDTH + filters[3] - 1)) *
         BLOCK_BYTES;
+    job->most_tasks = dims[0] * self->down * self->across;
     self->packing = (Packing){pack_block, blocks, blocks * filters[2] * filters[3] * filters[0] * BLOCK};
     return packing_prepare(job, (Digest){0});
 }

@@ -34,6 +34,7 @@ anl_status packing_prepare(Job *job, Digest form) {
     Packing *packing = job->state;
     int64_t bytes = packing->floats * (int64_t)sizeof(float);
     job->scratch_bytes = larger(job->scratch_bytes, packing->scratch_floats * (int64_t)sizeof(float));
+    if (job->most_tasks && packing->scratch_floats) job->most_tasks = larger(job->most_tasks, packing->pieces);
     if (!job_reads_constant(job, 1)) {
         job->shared_bytes = bytes;
         return ANL_OK;
