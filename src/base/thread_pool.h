@@ -5,7 +5,7 @@
 
 typedef struct ThreadPool ThreadPool;
 
-// `worker` is below the pool's size, and no two tasks of one run hold the same number at the same time.
+// `worker` is below both the pool's size and `count`, and no two tasks of one run hold it at the same time.
 typedef void Task(void *argument, size_t index, int worker);
 
 // `size` counts the calling thread; 0 means usable_core_count(). The threads start at the first run that needs them,
