@@ -18,5 +18,5 @@ bool pfm_encode(const Picture *picture, const Output *output);
 anl_pixel_format format_with_channels(int channels);
 
 void picture_set_profile(Picture *picture, const void *profile, size_t size);
-// Turns the picture upright. `exif` is a JPEG file, or "Exif\0\0" and the tags.
+// Turns the picture upright. `exif` is "Exif\0\0" and the tags.
 bool picture_apply_exif(const char *path, Picture *picture, Bytes exif);

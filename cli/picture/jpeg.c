@@ -5,13 +5,35 @@
 #include <string.h>
 #include <turbojpeg.h>
 
-// Cameras write many harmless oddities, which the library calls warnings. Missing pixels are not among them;
-// the library reports those as a "Premature end" or a "premature end".
+enum { MARKER_END = 0xd9, MARKER_EXIF = 0xe1 };
+
+// Cameras write oddities that cost no pixels. They are told by their messages, since after one of them the library
+// calls every failure a warning.
 static bool jpeg_check(const char *path, tjhandle codec, int result) {
+    static const char *const harmless[] = {"extraneous bytes",      "bad ICC marker",        "Inconsistent progression",
+                                           "Invalid SOS parameters", "unknown JFIF revision", "Unknown Adobe color"};
     if (result == 0) return true;
-    bool is_fatal = tj3GetErrorCode(codec) == TJERR_FATAL;
     const char *message = tj3GetErrorStr(codec);
-    return !(is_fatal || strstr(message, "remature end")) || FAIL("%s: %s", path, message);
+    for (size_t index = 0; index < COUNT_OF(harmless); index++)
+        if (strstr(message, harmless[index])) return true;
+    return FAIL("%s: %s", path, message);
+}
+
+// Finds the EXIF segment, and whether the picture's end is there: the library tells only its first warning.
+static bool walk_segments(Bytes file, Bytes *exif) {
+    const uint8_t *end = file.data + file.size;
+    for (uint8_t *next = file.data; next < end && (next = memchr(next, 0xff, (size_t)(end - next)));) {
+        int marker = *++next;
+        if (marker == MARKER_END) return true;
+        bool has_length = marker >= 0xc0 && marker != 0xff && (marker < 0xd0 || marker > MARKER_END);
+        if (!has_length) continue;
+        size_t length = end - next > 2 ? (size_t)next[1] << 8 | next[2] : SIZE_MAX; // which counts its own two bytes
+        if (length >= (size_t)(end - next)) return false;
+        if (marker == MARKER_EXIF && !exif->size && length > 8 && memcmp(next + 3, "Exif\0", 6) == 0)
+            *exif = (Bytes){next + 3, length - 2};
+        next += 1 + length;
+    }
+    return false;
 }
 
 // Inks are stored inverted, following Adobe.
@@ -53,11 +75,13 @@ static bool decompress(const char *path, tjhandle codec, Bytes file, Picture *pi
 }
 
 bool jpeg_decode(const char *path, Bytes file, Picture *picture) {
+    Bytes exif = {0};
+    if (!walk_segments(file, &exif)) return FAIL("%s: the file is cut short", path);
     tjhandle codec = tj3Init(TJINIT_DECOMPRESS);
     if (!codec) return FAIL("%s: out of memory", path);
     bool decoded = decompress(path, codec, file, picture);
     tj3Destroy(codec);
-    return decoded && picture_apply_exif(path, picture, file);
+    return decoded && (!exif.size || picture_apply_exif(path, picture, exif));
 }
 
 bool jpeg_encode(const Picture *picture, const Output *output) {

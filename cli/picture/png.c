@@ -48,6 +48,7 @@ static bool read_picture(const char *path, png_structp png, png_infop info, Pict
         return false;
     for (int pass = 0; pass < passes; pass++)
         for (int y = 0; y < picture->image.height; y++) png_read_row(png, picture_row(picture, y), NULL);
+    png_read_end(png, info); // EXIF may follow the pixels.
 
     png_charp name;
     png_bytep profile;

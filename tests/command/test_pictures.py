@@ -55,6 +55,30 @@ def test_pictures_are_turned_upright(copy, tmp_path, name, orientation):
     np.testing.assert_array_equal(pixels(copy(name)), pixels(tmp_path / name))
 
 
+def test_exif_is_found_wherever_it_lies(copy, tmp_path):
+    exif = Image.Exif()
+    exif[0x112] = 6
+    for name in ("a.jpg", "a.png"):
+        PHOTO.save(tmp_path / name, exif=exif)
+    jpeg, png = (tmp_path / "a.jpg").read_bytes(), (tmp_path / "a.png").read_bytes()
+    (tmp_path / "b.jpg").write_bytes(jpeg[:2] + b"\xff\xfe\x00\x09comment" + jpeg[2:])
+    chunk = png[png.index(b"eXIf") - 4 : png.index(b"IDAT") - 4]
+    (tmp_path / "b.png").write_bytes(png[:-12].replace(chunk, b"") + chunk + png[-12:])
+    for kind in ("jpg", "png"):
+        np.testing.assert_array_equal(pixels(copy(f"b.{kind}")), pixels(tmp_path / f"a.{kind}"))
+
+
+def test_a_jpegs_harmless_oddity_hides_no_damage(copy, tmp_path):
+    PHOTO.save(tmp_path / "a.jpg", restart_marker_blocks=1)
+    odd = (tmp_path / "a.jpg").read_bytes().replace(b"\xff\xdb", b"stray\xff\xdb", 1)
+    (tmp_path / "odd.jpg").write_bytes(odd + b"\xff\xda and a phone's trailer")
+    np.testing.assert_array_equal(pixels(copy("odd.jpg")), pixels(tmp_path / "a.jpg"))
+    lacks_table = odd.replace(b"\x03\x01\x00\x02\x11", b"\x03\x01\x33\x02\x11")
+    for content, message in [(odd[:-200], "cut short"), (lacks_table, "Huffman table")]:
+        (tmp_path / "bad.jpg").write_bytes(content)
+        assert message in copy("bad.jpg", status=1)
+
+
 def test_depth_and_colour_profile_are_kept(copy, tmp_path):
     deep = np.random.default_rng(0).integers(0, 65536, (9, 7), np.uint16)
     Image.fromarray(deep).save(tmp_path / "deep.png")
