@@ -90,15 +90,31 @@ static int find_channels(ExrFile *file, const exr_attr_chlist_t *list, const cha
     return count >= (int)strlen(letters) - 1 ? count : 0;
 }
 
-static int choose_channels(ExrFile *file, const exr_attr_chlist_t *list) {
+// Takes bare channels, else Blender's finished picture, else the only layer that has them.
+static bool choose_set(const char *path, ExrFile *file, const exr_attr_chlist_t *list, const char *letters, int *count) {
+    if ((*count = find_channels(file, list, "", 0, letters))) return true;
+    const char *first = NULL, *second = NULL;
+    for (const exr_attr_chlist_entry_t *entry = list->entries; entry < list->entries + list->num_channels; entry++) {
+        const char *name = entry->name.str, *dot = strrchr(name, '.');
+        if (!dot || dot[1] != *letters || dot[2]) continue;
+        if (!(*count = find_channels(file, list, name, (size_t)(dot + 1 - name), letters))) continue;
+        if (strstr(name, "Combined.")) return true;
+        *(first ? &second : &first) = name;
+    }
+    if (second)
+        return FAIL("%s: there are several layers, with channels such as %s and %s; save the one that is meant alone",
+                    path, first, second);
+    *count = first ? find_channels(file, list, first, strlen(first) - 1, letters) : 0;
+    return true;
+}
+
+static bool choose_channels(const char *path, ExrFile *file, const exr_attr_chlist_t *list, int *count) {
     static const char *const sets[] = {"RGBA", "XYZA", "YA"};
-    for (size_t set = 0; set < COUNT_OF(sets); set++)
-        for (int index = -1; index < list->num_channels; index++) {
-            const char *name = index < 0 ? "" : list->entries[index].name.str, *dot = strrchr(name, '.');
-            int count = find_channels(file, list, name, dot ? (size_t)(dot + 1 - name) : 0, sets[set]);
-            if (count) return count;
-        }
-    return 0;
+    for (size_t set = 0; set < COUNT_OF(sets); set++) {
+        if (!choose_set(path, file, list, sets[set], count)) return false;
+        if (*count) return true;
+    }
+    return FAIL("%s: there are no channels named R, G and B, or X, Y and Z, or Y", path);
 }
 
 static exr_result_t decode_chunk(const ExrFile *file, const exr_chunk_info_t *chunk, Picture *picture, int x, int y) {
@@ -139,8 +155,8 @@ static bool read_part(const char *path, ExrFile *file, Picture *picture) {
     if (!exr_check(path, exr_get_data_window(file->context, 0, &window)) ||
         !exr_check(path, exr_get_channels(file->context, 0, &list)))
         return false;
-    int channels = choose_channels(file, list);
-    if (!channels) return FAIL("%s: there are no channels named R, G and B, or X, Y and Z, or Y", path);
+    int channels;
+    if (!choose_channels(path, file, list, &channels)) return false;
     return picture_allocate(path, (int64_t)window.max.x - window.min.x + 1, (int64_t)window.max.y - window.min.y + 1,
                             format_with_channels(channels), ANL_FLOAT32, picture) &&
            exr_check(path, decode_chunks(file, window.min.y, picture));

@@ -110,6 +110,17 @@ def test_exr_files_keep_their_values(copy, tmp_path, names, dtype, compression, 
     np.testing.assert_allclose(written.pixels, planes.transpose(1, 2, 0), atol=1e-4)
 
 
+def test_an_exr_layer_is_not_guessed(copy, tmp_path):
+    def write(*layers):
+        planes = {f"View.{layer}.{letter}": np.float32([[layer == "Combined"]]) for layer in layers for letter in "RGB"}
+        OpenEXR.File({"type": OpenEXR.scanlineimage}, planes).write(str(tmp_path / "a.exr"))
+
+    write("AO", "Combined", "Emit")
+    assert pixels(copy("a.exr")).tolist() == [[[255, 255, 255]]]
+    write("AO", "Emit")
+    assert "View.AO.R and View.Emit.R" in copy("a.exr", status=1)
+
+
 def test_floats_are_linear_and_integers_srgb(copy, tmp_path):
     (tmp_path / "a.pfm").write_bytes(b"PF\n1 2\n1.0\n" + np.array([0, 0.2159, 9, 1, 1, 0], ">f4").tobytes())
     assert pixels(copy("a.pfm")).tolist() == [[[255, 255, 0]], [[0, 128, 255]]]
