@@ -16,6 +16,7 @@ static json_t *json_classes(const anl_class *classes, size_t count) {
 static bool classify_item(const Options *options, void *classifier, Item *item) {
     const anl_class *classes;
     size_t count;
+    picture_make_srgb(&item->picture);
     double start = clock_milliseconds();
     if (!check_for(item->path, anl_classify(classifier, &item->picture.image, &classes, &count))) return false;
     double elapsed = clock_milliseconds() - start;

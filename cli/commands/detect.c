@@ -28,6 +28,7 @@ static void print_detections(const DetectJob *job, const Item *item) {
 
 static bool detect_item(const Options *options, void *argument, Item *item) {
     DetectJob *job = argument;
+    picture_make_srgb(&item->picture);
     double start = clock_milliseconds();
     if (!check_for(item->path, anl_detect(job->detector, &item->picture.image, &job->detections, &job->count)))
         return false;

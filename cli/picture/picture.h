@@ -19,8 +19,10 @@ bool picture_read(const char *path, Picture *picture);
 bool picture_check_output(const char *path);
 // The format is told from the extension. The picture is first converted to what that format can hold.
 bool picture_write(const char *path, Picture *picture);
-// Integer samples are taken to be sRGB and floats linear. Colour is never made grey.
+// Integer samples are taken to be sRGB and floats linear and multiplied by their alpha. Colour is never made grey.
 void picture_convert(Picture *picture, anl_pixel_format format, anl_dtype dtype);
+// For networks that were trained on photographs.
+void picture_make_srgb(Picture *picture);
 // `name` is for the message about an absurd size.
 bool picture_allocate(const char *name, int64_t width, int64_t height, anl_pixel_format format, anl_dtype dtype,
                       Picture *picture);

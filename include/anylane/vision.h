@@ -1,6 +1,7 @@
 /* Whole jobs: pixels in, results out, with the work before and after the network done on the device too.
  * A job is made from a context and a graph (see anl_graph_read_file), both of which may be destroyed afterwards.
- * It serves one thread at a time, and owns its results until its next call. */
+ * It serves one thread at a time, and owns its results until its next call. Only denoising takes floats to be linear;
+ * the other jobs apply no transfer curve. */
 #ifndef ANYLANE_VISION_H
 #define ANYLANE_VISION_H
 

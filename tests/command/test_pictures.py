@@ -8,7 +8,7 @@ import OpenEXR
 import pytest
 from PIL import Image, ImageCms, ImageOps
 from skimage.measure import points_in_poly
-from tiny_models import MEAN_COLOUR, UNCHANGED_PICTURE, detector, photograph, random
+from tiny_models import MEAN_COLOUR, UNCHANGED_PICTURE, detector, model, photograph, random
 
 PHOTO = Image.fromarray(photograph(37, 50))
 TWO_BOXES = detector([[16, 20, 48, 40, 0.9, 1], [2, 50, 10, 60, 0.5, 0]], {"names": "['cat', 'собака']"})
@@ -127,6 +127,24 @@ def test_floats_are_linear_and_integers_srgb(copy, tmp_path):
     content = copy("out.png", "back.pfm").read_bytes()
     assert content[:-24] == b"PF\n1 2\n-1.0\n"
     np.testing.assert_allclose(np.frombuffer(content[-24:], "<f4"), [0, 0.2159, 1, 1, 1, 0], atol=1e-4)
+
+
+def test_only_exr_colour_is_premultiplied(copy, tmp_path):
+    Image.new("RGBA", (1, 1), (255, 128, 0, 51)).save(tmp_path / "a.png")
+    (written,) = OpenEXR.File(str(copy("a.png", "a.exr"))).channels().values()
+    np.testing.assert_allclose(written.pixels, [[[0.2, 0.2 * 0.2159, 0, 0.2]]], atol=1e-4)
+    assert pixels(copy("a.exr")).tolist() == [[[255, 128, 0, 51]]]
+
+
+@pytest.mark.parametrize(("job", "key"), [("classify", "classes"), ("detect", "detections")])
+def test_linear_pictures_are_recognised_as_their_srgb(command, copy, tmp_path, job, key):
+    text = "(float[1,3,8,8] x) => (float[1,7,64] y) { s = Reshape(x, flat)\n y = Concat<axis = 1>(boxes, s) }"
+    scores = model(text, flat=np.array([1, 3, 64]), boxes=np.full((1, 4, 64), 2, np.float32))
+    (tmp_path / "model.onnx").write_bytes(MEAN_COLOUR if job == "classify" else scores)
+    PHOTO.save(tmp_path / "a.png")
+    lines = command(job, "model.onnx", "a.png", copy("a.png", "a.pfm"), "--json").stdout.splitlines()
+    srgb, linear = (json.loads(line)[key] for line in lines)
+    assert srgb and linear == srgb
 
 
 def test_bad_files_in_a_folder_do_not_stop_the_rest(copy, tmp_path):
