@@ -10,7 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SOURCE_EXTENSIONS PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS
+// Pictures that cannot be read are listed too, so that they are reported and not passed over.
+#define OTHER_PICTURE_EXTENSIONS ".jfif .jpe .bmp .tif .tiff .webp .heic .heif .avif .jxl"
+#define SOURCE_EXTENSIONS PICTURE_EXTENSIONS " " OTHER_PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS
 
 typedef struct Batch {
     const Options *options;

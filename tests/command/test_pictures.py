@@ -158,9 +158,11 @@ def test_bad_files_in_a_folder_do_not_stop_the_rest(copy, tmp_path):
     (folder / "empty.png").touch()
     (folder / "huge.pfm").write_text("PF\n999999 999999\n-1\n")
     (folder / "notes.txt").write_text("not a picture, and not taken for one")
+    PHOTO.save(folder / "other.bmp")
+    PHOTO.save(folder / "web.jfif")
     errors = copy("in", "out", status=1)
-    assert {path.name for path in (tmp_path / "out").iterdir()} == good
-    assert errors.count("anylane: in/") == 6
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {*good, "web.jfif.png"}
+    assert errors.count("anylane: in/") == 7
 
 
 def test_outputs_never_replace_inputs_or_each_other(command, copy, tmp_path):
