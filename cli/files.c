@@ -101,27 +101,40 @@ bool output_check(const char *path) {
     return is_free;
 }
 
+// A link is kept, for it may be /dev/stdout, and that may lead to a file that has no name.
+static char *find_place(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0) return format_text("%s", path);
+    if (!S_ISREG(status.st_mode)) return NULL;
+    if (!file_is_link(path)) return format_text("%s", path);
+    char resolved[PATH_CAPACITY];
+    return file_resolve(path, resolved) == ANL_OK ? format_text("%s", resolved) : NULL;
+}
+
 bool output_open(Output *output, const char *path) {
     static atomic_uint draft_count;
     *output = (Output){.path = path};
-    struct stat status;
-    if (stat(path, &status) != 0 || S_ISREG(status.st_mode)) {
-        output->draft = format_text("%.*s.anylane-%d-%u%.16s", (int)(path_name(path) - path), path, (int)getpid(),
-                                    draft_count++, path_extension(path));
-        file_make_parents(path);
-        output->stream = open_unnamed_beside(path);
+    if (!*path_name(path)) return FAIL("%s: this must name a file, not a folder", path);
+    const char *place = output->place = find_place(path);
+    if (!place && !output_check(path)) return false;
+    if (place) {
+        output->draft = format_text("%.*s.anylane-%d-%u%.16s", (int)(path_name(place) - place), place, (int)getpid(),
+                                    draft_count++, path_extension(place));
+        file_make_parents(place);
+        output->stream = open_unnamed_beside(place);
         output->unnamed = output->stream != NULL;
     }
     if (!output->stream) output->stream = output->draft ? fopen(output->draft, "wbx") : fopen(path, "wb");
     if (output->stream) return true;
     free(output->draft);
+    free(output->place);
     return FAIL("%s: %s", path, strerror(errno));
 }
 
 static bool publish_draft(const Output *output) {
     pthread_mutex_lock(&protection_lock);
     bool published = may_replace(output->path) &&
-                     (file_move(output->draft, output->path) || FAIL("%s: %s", output->path, strerror(errno)));
+                     (file_move(output->draft, output->place) || FAIL("%s: %s", output->path, strerror(errno)));
     if (published) protect_as(output->path, "another output");
     pthread_mutex_unlock(&protection_lock);
     return published;
@@ -136,6 +149,7 @@ bool output_close(Output *output, bool complete) {
     complete = complete && publish_draft(output);
     if (!complete) unlink(output->draft);
     free(output->draft);
+    free(output->place);
     return complete;
 }
 

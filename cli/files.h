@@ -18,7 +18,8 @@ void file_protect(const char *path);
 
 typedef struct Output {
     const char *path;
-    char *draft;  // a hidden file beside `path`, with the same extension; NULL when `path` is a pipe or a device
+    char *place;  // `path`, or the file that it links to; NULL for a pipe or a device, which is written directly
+    char *draft;  // a hidden file beside `place`, with the same extension
     bool unnamed; // the draft is in no folder yet, so it goes with the process if that is killed
     FILE *stream;
 } Output;

@@ -179,6 +179,9 @@ bool options_parse(const Command *command, int count, char **arguments, Options 
     if (command->operands == OPERANDS_MODEL_AND_SOURCES) {
         if (next == count) return FAIL("%s needs a picture, a folder or a video after the model", command->name);
         options->sources = (TextList){(const char **)arguments + next, (size_t)(count - next)};
+        // A file's URL is no stream: it must be protected and judged as the file is.
+        for (; next < count; next++)
+            if (strncmp(arguments[next], "file://", strlen("file://")) == 0) arguments[next] += strlen("file://");
     } else if (next < count) {
         return FAIL("%s does not expect \"%s\"", command->name, arguments[next]);
     }

@@ -45,6 +45,11 @@ char *file_identity(const char *path) {
                  : NULL;
 }
 
+bool file_is_link(const char *path) {
+    (void)path;
+    return false;
+}
+
 bool file_move(const char *from, const char *to) {
     if (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING)) return true;
     errno = GetLastError() == ERROR_INVALID_NAME ? EINVAL : EACCES;
@@ -72,6 +77,11 @@ char *file_identity(const char *path) {
     struct stat status;
     if (stat(path, &status) != 0) return NULL;
     return format_text("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
+bool file_is_link(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
 }
 
 bool file_move(const char *from, const char *to) {

@@ -15,6 +15,8 @@ bool stderr_is_terminal(void);
 
 // A new string that is the same for every link to a file and every spelling of its path, or NULL if there is no file.
 char *file_identity(const char *path);
+// A symbolic one. Never on Windows.
+bool file_is_link(const char *path);
 // Replaces what is at `to`. A failure sets errno.
 bool file_move(const char *from, const char *to);
 

@@ -59,6 +59,7 @@ def test_common_options_are_everywhere(command, name):
         ("bench model.onnx", 1, "needs --shape"),
         ("bench model.onnx --shape 1x4x6x6", 1, '"x"'),
         ("bench model.onnx -i x.npy --runs 1 -o model.onnx", 1, "would replace an input"),
+        ("inspect model.onnx -o folder/", 1, "must name a file"),
         ("inspect model.onnx --weight nothing", 1, 'no constant named "nothing"'),
     ],
 )
@@ -68,6 +69,14 @@ def test_failures_say_why_and_change_nothing(command, tmp_path, line, status, me
     assert message in result.stderr
     assert result.stderr.count("anylane: ") <= 1
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_output_goes_through_a_link(command, tmp_path):
+    (tmp_path / "link").symlink_to("x.bin")
+    command("inspect", "model.onnx", "-o", "link")
+    assert (tmp_path / "link").is_symlink() and "2 layers" in (tmp_path / "x.bin").read_text()
+    (tmp_path / "input").symlink_to("model.onnx")
+    assert "would replace an input" in command("inspect", "model.onnx", "-o", "input", status=1).stderr
 
 
 def test_devices_marks_the_chosen_one(command):

@@ -124,6 +124,11 @@ def test_a_damaged_video_leaves_nothing(copy):
     assert not [*Path().glob("*none*"), *Path().glob(".anylane*")]
 
 
+def test_a_files_url_is_an_input_too(copy):
+    ffmpeg(f"{CLIP} in.mp4")
+    assert "would replace an input" in copy(f"file://{Path.cwd()}/in.mp4", "in.mp4", status=1).stderr
+
+
 def test_ctrl_c_ends_a_device_and_keeps_its_recording():
     device = "lavfi:color=0x3060c0:64x48:20,realtime[out0];sine[out1]"
     arguments = ["anylane", "upscale", "same.onnx", device, "-o", "out.mp4", "--json", "-d", "cpu"]
