@@ -74,7 +74,8 @@ static json_t *coco_image_id(const Item *item) {
     return id;
 }
 
-bool detector_has_coco_classes(const anl_detector *detector) {
+// By their names, or without names by their number.
+static bool detector_has_coco_classes(const anl_detector *detector) {
     enum { COCO_CLASSES = 80 };
     const char *first = anl_detector_label(detector, 0), *last = anl_detector_label(detector, COCO_CLASSES - 1);
     return anl_detector_class_count(detector) == COCO_CLASSES &&
@@ -89,12 +90,38 @@ static int coco_category_id(int class, bool has_coco_classes) {
     return id;
 }
 
-void coco_append(json_t *results, bool has_coco_classes, const Item *item, const anl_detection *detections,
-                 size_t count) {
+bool coco_open(Coco *coco, const char *path, const anl_detector *detector) {
+    if (!output_open(&coco->output, path)) return false;
+    coco->results = json_array();
+    coco->image_ids = json_object();
+    coco->has_coco_classes = detector_has_coco_classes(detector);
+    return true;
+}
+
+bool coco_close(Coco *coco) {
+    bool written = json_object_size(coco->image_ids) ? output_close_with_json(&coco->output, coco->results)
+                                                     : output_close(&coco->output, false);
+    json_decref(coco->results);
+    json_decref(coco->image_ids);
+    return written;
+}
+
+static bool coco_claim_id(Coco *coco, const Item *item) {
+    json_t *id = coco_image_id(item);
+    char *key = json_dumps(id, JSON_ENCODE_ANY);
+    bool is_free = !json_object_get(coco->image_ids, key) ||
+                   FAIL("%s: left out of %s, where another picture has the id %s", item->path, coco->output.path, key);
+    json_object_set_new(coco->image_ids, key, id);
+    free(key);
+    return is_free;
+}
+
+bool coco_append(Coco *coco, const Item *item, const anl_detection *detections, size_t count) {
+    if (!coco_claim_id(coco, item)) return false;
     for (const anl_detection *detection = detections; detection < detections + count; detection++) {
         const float *box = detection->box;
         json_t *entry = json_pack("{s:o, s:i, s:o, s:f}", "image_id", coco_image_id(item), "category_id",
-                                  coco_category_id(detection->label.index, has_coco_classes), "bbox",
+                                  coco_category_id(detection->label.index, coco->has_coco_classes), "bbox",
                                   json_floats((float[]){box[0], box[1], box[2] - box[0], box[3] - box[1]}, 4), "score",
                                   detection->label.score);
         if (detection->mask.pixels)
@@ -105,8 +132,9 @@ void coco_append(json_t *results, bool has_coco_classes, const Item *item, const
             json_array_extend(json_object_get(entry, "keypoints"), point);
             json_decref(point);
         }
-        json_array_append_new(results, entry);
+        json_array_append_new(coco->results, entry);
     }
+    return true;
 }
 
 static void write_yolo_line(FILE *stream, const anl_image *image, const anl_detection *detection) {

@@ -153,11 +153,9 @@ bool output_close(Output *output, bool complete) {
     return complete;
 }
 
-bool file_write_json(const char *path, const json_t *value) {
-    Output output;
-    if (!output_open(&output, path)) return false;
-    json_dumpf(value, output.stream, JSON_COMPACT | JSON_REAL_PRECISION(9));
-    return output_close(&output, true);
+bool output_close_with_json(Output *output, const json_t *value) {
+    json_dumpf(value, output->stream, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    return output_close(output, true);
 }
 
 const char *path_name(const char *path) {

@@ -31,7 +31,8 @@ bool output_open(Output *output, const char *path);
 // Puts the file in its place if it is `complete` and was written without error, and otherwise discards it.
 bool output_close(Output *output, bool complete);
 
-bool file_write_json(const char *path, const json_t *value);
+// Writes the value and closes the output.
+bool output_close_with_json(Output *output, const json_t *value);
 
 const char *path_name(const char *path);
 // With its dot, or "".

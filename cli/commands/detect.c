@@ -10,7 +10,7 @@
 
 typedef struct DetectJob {
     anl_detector *detector;
-    json_t *coco; // shared by all
+    Coco *coco; // shared by all
     const anl_detection *detections;
     size_t count;
     double elapsed_ms;
@@ -43,8 +43,7 @@ static bool report_item(const Options *options, void *argument, Item *item) {
                                         "ms", job->elapsed_ms));
     else
         print_detections(job, item);
-    if (options->coco)
-        coco_append(job->coco, detector_has_coco_classes(job->detector), item, job->detections, job->count);
+    if (options->coco && !coco_append(job->coco, item, job->detections, job->count)) return false;
     return !options->yolo || yolo_write(options->yolo, item, job->detections, job->count);
 }
 
@@ -82,16 +81,16 @@ static bool detect_sources(const Options *options, const JobParts *parts) {
         count = count_jobs(options, parts, threads);
     DetectJob jobs[JOB_LIMIT] = {0};
     Work work = {report_item, .job_count = (size_t)count, .run = detect_item};
-    json_t *coco = json_array();
+    Coco coco;
     bool opened = true;
     for (int index = 0; index < count && opened; index++) {
-        jobs[index].coco = coco;
+        jobs[index].coco = &coco;
         work.jobs[index] = &jobs[index];
         opened = detector_open(options, parts, count > 1 ? threads / count : 0, &jobs[index].detector);
     }
+    opened = opened && (!options->coco || coco_open(&coco, options->coco, jobs[0].detector));
     bool succeeded = opened && batch_run(options, options->output, &work);
-    if (opened && options->coco) succeeded &= file_write_json(options->coco, coco);
-    json_decref(coco);
+    if (opened && options->coco) succeeded &= coco_close(&coco);
     for (int index = 0; index < count; index++) anl_detector_destroy(jobs[index].detector);
     return succeeded;
 }

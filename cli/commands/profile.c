@@ -66,7 +66,8 @@ static bool write_trace(const json_t *report, const char *path) {
                                                 1e3 * number_at(step, "duration_ms"), "args", step));
     }
     json_t *trace = json_pack("{s:o}", "traceEvents", events);
-    bool written = file_write_json(path, trace);
+    Output output;
+    bool written = output_open(&output, path) && output_close_with_json(&output, trace);
     json_decref(trace);
     return written;
 }

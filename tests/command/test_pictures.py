@@ -250,6 +250,16 @@ def test_cocos_own_classes_get_its_numbers(command, tmp_path, first, categories)
     assert [entry["category_id"] for entry in json.loads((tmp_path / "coco.json").read_text())] == categories
 
 
+def test_coco_results_are_neither_lost_nor_mixed(command, tmp_path):
+    (tmp_path / "yolo.onnx").write_bytes(TWO_BOXES)
+    for name in ("7.png", "007.jpg"):
+        PHOTO.save(tmp_path / name)
+    assert "has the id 7" in command("detect", "yolo.onnx", ".", "--coco", "coco.json", status=1).stderr
+    command("detect", "yolo.onnx", "missing.png", "--coco", "coco.json", status=1)
+    assert len(json.loads((tmp_path / "coco.json").read_text())) == 2
+    assert not command("detect", "yolo.onnx", "7.png", "--coco", "7.png/coco.json", status=1).stdout
+
+
 def test_several_detectors_keep_the_order_and_pass_over_a_bad_file(command, tmp_path):
     (tmp_path / "yolo.onnx").write_bytes(TWO_BOXES)
     for index in range(1, 12):
