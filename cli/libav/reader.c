@@ -26,16 +26,18 @@ static int open_input(Reader *reader, const VideoSource *source) {
 }
 
 // Phones store pictures as the sensor saw them, with a note on how to turn them.
-static int count_quarter_turns(const AVStream *stream) {
+static void read_orientation(Reader *reader) {
+    const AVStream *stream = reader->stream;
 #if LIBAVFORMAT_VERSION_MAJOR > 60
     const AVPacketSideData *note = av_packet_side_data_get(
         stream->codecpar->coded_side_data, stream->codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
-    const void *matrix = note ? note->data : NULL;
+    const int32_t *matrix = note ? (const int32_t *)note->data : NULL;
 #else
-    const void *matrix = av_stream_get_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, NULL);
+    const int32_t *matrix = (const int32_t *)av_stream_get_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, NULL);
 #endif
     double degrees = matrix ? av_display_rotation_get(matrix) : 0;
-    return isfinite(degrees) ? (int)lrint(-degrees / 90) & 3 : 0;
+    reader->quarter_turns = isfinite(degrees) ? (int)lrint(-degrees / 90) & 3 : 0;
+    reader->is_mirrored = matrix && (int64_t)matrix[0] * matrix[4] < (int64_t)matrix[1] * matrix[3];
 }
 
 int decoder_open(const AVStream *stream, AVCodecContext **decoder) {
@@ -57,7 +59,7 @@ int reader_open(Reader *reader, const VideoSource *source) {
     reader->frame_rate = av_guess_frame_rate(reader->input, reader->input->streams[index], NULL);
     if (reader->frame_rate.num <= 0 || reader->frame_rate.den <= 0) reader->frame_rate = (AVRational){25, 1};
     reader->pending.duration = FFMAX(av_rescale_q(1, av_inv_q(reader->frame_rate), reader->stream->time_base), 1);
-    reader->quarter_turns = count_quarter_turns(reader->stream);
+    read_orientation(reader);
     CHECK_MEMORY(reader->packet = av_packet_alloc());
     CHECK_MEMORY(reader->decoded = av_frame_alloc());
     return decoder_open(reader->stream, &reader->decoder);
@@ -132,8 +134,8 @@ static int convert_frame(Reader *reader) {
     const AVFrame *frame = reader->decoded;
     if (!reader->to_rgb.graph) {
         char chain[96];
-        snprintf(chain, sizeof chain, "scale=%d:%d,format=rgb24%s", frame->width, frame->height,
-                 turns[reader->quarter_turns]);
+        snprintf(chain, sizeof chain, "scale=%d:%d,format=rgb24%s%s", frame->width, frame->height,
+                 reader->is_mirrored ? ",vflip" : "", turns[reader->quarter_turns]);
         CHECK(filter_open(&reader->to_rgb, frame, reader->stream->time_base, chain));
     }
     CHECK(av_buffersrc_add_frame(reader->to_rgb.entrance, reader->decoded));

@@ -50,6 +50,7 @@ typedef struct Reader {
     const AVStream *stream;
     AVRational frame_rate;
     int quarter_turns; // clockwise, to make the pictures upright
+    bool is_mirrored;  // from top to bottom, before they are turned
     AVCodecContext *decoder;
     AVPacket *packet;
     AVFrame *decoded;

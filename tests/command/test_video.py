@@ -114,6 +114,14 @@ def test_a_phones_video_is_turned_upright_and_odd_sizes_are_padded(copy):
     assert np.abs(first_picture("out.mp4", 48)[:63, :47] - first_picture("in.mov", 47)).mean() < 20
 
 
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_mirrored_video_is_turned_upright(copy, degrees):
+    ffmpeg("-f lavfi -i color=white:16x16:d=0.1,pad=48:48:8:0 -c:v png plain.mov")
+    ffmpeg(f"-display_rotation {degrees} -display_hflip -i plain.mov -c copy in.mov")
+    copy("in.mov", "out.mp4")
+    assert np.abs(first_picture("out.mp4", 48) - first_picture("in.mov", 48)).mean() < 5
+
+
 def test_a_damaged_video_leaves_nothing(copy):
     ffmpeg(f"{CLIP} -movflags faststart whole.mp4 -c:a aac whole.mkv")
     Path("bad.avi").write_text("not a video")
