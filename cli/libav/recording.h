@@ -67,6 +67,7 @@ typedef struct Track {
     AVRational source_time_base;
     int64_t origin;    // the start of the source, in those ticks
     int64_t last_time; // of what went to the file, or for pictures to the encoder
+    int64_t sound_end; // of what was decoded
     AVCodecContext *decoder, *encoder;
     Filter filter;
 } Track;

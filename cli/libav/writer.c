@@ -232,10 +232,21 @@ static int convert_sound(Writer *writer, Track *track, const AVPacket *packet) {
     int taken = avcodec_send_packet(track->decoder, packet);
     if (taken < 0) return taken == AVERROR_INVALIDDATA ? 0 : taken;
     while ((taken = count_taken(avcodec_receive_frame(track->decoder, writer->frame))) > 0) {
-        if (!track->filter.graph) CHECK(open_sound_filter(track, writer->frame));
-        CHECK(filter_frame(writer, track, writer->frame));
+        AVFrame *frame = writer->frame;
+        if (frame->pts == AV_NOPTS_VALUE) frame->pts = track->sound_end; // as for the last of a WMA stream
+        track->sound_end = av_sat_add64(
+            frame->pts, av_rescale_q(frame->nb_samples, (AVRational){1, frame->sample_rate}, track->source_time_base));
+        if (!track->filter.graph) CHECK(open_sound_filter(track, frame));
+        CHECK(filter_frame(writer, track, frame));
     }
     return taken;
+}
+
+// Where the source's clock starts again, as in recordings that were joined, the sound follows on as the pictures do.
+static int64_t sound_time(const Track *track, const AVPacket *packet) {
+    int64_t time = av_sat_sub64(packet->dts, track->origin);
+    int64_t jitter = av_rescale_q(1, (AVRational){1, 4}, track->source_time_base);
+    return av_sat_add64(time, jitter) < track->last_time ? av_sat_add64(track->last_time, packet->duration) : time;
 }
 
 static int write_sound(Writer *writer, const Cue *cue) {
@@ -244,7 +255,7 @@ static int write_sound(Writer *writer, const Cue *cue) {
         Track *track = packet->stream_index < writer->track_count ? &writer->tracks[packet->stream_index] : NULL;
         if (!track || !track->stream) continue;
         if (packet->dts != AV_NOPTS_VALUE) {
-            packet->pts = packet->dts = av_sat_sub64(packet->dts, track->origin);
+            packet->pts = packet->dts = sound_time(track, packet);
             if (packet->dts <= track->last_time) continue;
             track->last_time = packet->dts;
         }

@@ -107,6 +107,14 @@ def test_a_flash_and_a_beep_stay_together(copy, source, target):
     np.testing.assert_allclose(heard[[0, -1]] / 8000 - flash_time, [0, 0.6], atol=0.04)
 
 
+def test_sound_without_orderly_times_is_kept(copy):
+    ffmpeg(f"{CLIP} in.wmv part.ts")
+    Path("joined.ts").write_bytes(2 * Path("part.ts").read_bytes())
+    for source, seconds in [("in.wmv", 0.6), ("joined.ts", 1.2)]:
+        copy(source, "out.mp4")
+        assert np.ptp(np.nonzero(np.abs(sound("out.mp4")) > 0.05)) / 8000 == pytest.approx(seconds, abs=0.06)
+
+
 def test_a_phones_video_is_turned_upright_and_odd_sizes_are_padded(copy):
     ffmpeg("-f lavfi -i testsrc=63x47:d=0.1 -c:v png sideways.mov")
     ffmpeg("-display_rotation -90 -i sideways.mov -c copy in.mov")
