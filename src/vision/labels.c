@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static anl_status labels_append(Labels *labels, const char *name) {
@@ -14,10 +15,35 @@ static anl_status labels_append(Labels *labels, const char *name) {
     return ANL_OK;
 }
 
+// The number in an escape such as \xa0 or \u732b, which it moves past, or else 0.
+static uint32_t take_code(char **escape) {
+    const char *text = *escape;
+    size_t length = *text != '\\' ? 0 : text[1] == 'x' ? 2 : text[1] == 'u' ? 4 : text[1] == 'U' ? 8 : 0;
+    if (!length || strspn(text + 2, "0123456789abcdefABCDEF") < length) return 0;
+    char digits[9] = {0};
+    uint32_t code = (uint32_t)strtoul(memcpy(digits, text + 2, length), NULL, 16);
+    if (!code || code > 0x10ffff) return 0;
+    *escape += 2 + length;
+    return code;
+}
+
+static char *put_utf8(char *target, uint32_t code) {
+    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *target++ = (char)((trailing ? 0xff80U >> trailing : 0) | code >> 6 * trailing);
+    while (trailing--) *target++ = (char)(0x80 | (code >> 6 * trailing & 0x3f));
+    return target;
+}
+
 // Turns the string that opens at `quote` into a C string in its place, and returns what follows it.
 static char *unquote(char *quote) {
     char closing = *quote, *next = quote + 1;
     while (*next && *next != closing) {
+        uint32_t code = take_code(&next);
+        if (code >> 10 == 0xd800 >> 10) code = 0x10000 + ((code & 0x3ff) << 10 | (take_code(&next) & 0x3ff)); // a pair
+        if (code) {
+            quote = put_utf8(quote, code);
+            continue;
+        }
         if (*next == '\\' && next[1]) next++;
         *quote++ = *next++;
     }
@@ -26,14 +52,39 @@ static char *unquote(char *quote) {
     return next;
 }
 
-// The names are the strings that are not keys, so a list and a JSON object do as well.
+typedef struct Entry {
+    long key;
+    const char *name;
+} Entry;
+
+static int compare_entries(const void *first, const void *second) {
+    const Entry *a = first, *b = second;
+    if (a->key != b->key) return a->key < b->key ? -1 : 1;
+    return (a->name > b->name) - (a->name < b->name);
+}
+
+// The names are the strings that are not keys, in the order of any keys, so a list and a JSON object do as well.
 static anl_status labels_parse(Labels *labels, const char *literal) {
     char *next = region_copy_string(&labels->region, literal);
     if (!next) return FAIL_OUT_OF_MEMORY();
-    for (char *name; (name = strpbrk(next, "'\""));) {
-        next = unquote(name);
-        if (next[strspn(next, " ")] != ':') TRY(labels_append(labels, name));
+    Entry *entries = NULL;
+    size_t count = 0;
+    long key = 0;
+    for (char *start; (start = strpbrk(next, "'\"0123456789"));) {
+        if (*start != '\'' && *start != '"') {
+            key = strtol(start, &next, 10);
+            continue;
+        }
+        next = unquote(start);
+        if (next[strspn(next, " ")] == ':') {
+            key = strtol(start, NULL, 10);
+            continue;
+        }
+        if (!(entries = region_grow(&labels->region, entries, count, sizeof *entries))) return FAIL_OUT_OF_MEMORY();
+        entries[count++] = (Entry){key, start};
     }
+    if (count) qsort(entries, count, sizeof *entries, compare_entries);
+    for (size_t index = 0; index < count; index++) TRY(labels_append(labels, entries[index].name));
     return ANL_OK;
 }
 

@@ -1,5 +1,7 @@
 """Classifying. A network that returns its input as the scores shows exactly what it was fed."""
 
+import json
+
 import anylane
 import numpy as np
 import pytest
@@ -63,6 +65,20 @@ def test_a_background_class_needs_no_label():
     content = model(text, scores=-np.arange(1001, dtype=np.float32)[None])
     ranking = anylane.Classifier(content, labels=map(str, range(1000)), top=2)(photograph(4, 4))
     assert [(entry.index, entry.name) for entry in ranking] == [(0, None), (1, "0")]
+
+
+NAMES = ["café", "no\xa0break\U000e0001", "猫😀", "back\\u0041", *"4567890"]
+
+
+@pytest.mark.parametrize(
+    "literal",
+    [str(NAMES), str(dict(reversed([*enumerate(NAMES)]))), json.dumps(dict(sorted(enumerate(NAMES), key=str)))],
+    ids=["list", "reversed", "json"],
+)
+def test_names_follow_their_keys_and_escapes(literal):
+    text = "(float[1,3,4,4] x) => (float[1,11] y) { m = ReduceMax<keepdims = 0>(x)\n y = Add(m, scores) }"
+    content = model(text, {"names": literal}, scores=-np.arange(11, dtype=np.float32)[None])
+    assert [entry.name for entry in anylane.Classifier(content, top=11)(photograph(4, 4))] == NAMES
 
 
 def test_pixel_formats_agree():
