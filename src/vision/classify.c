@@ -69,8 +69,10 @@ static anl_status classifier_initialize(anl_classifier *classifier, anl_context 
     TRY(picture_network_initialize(&classifier->network, graph, 1));
     TRY(choose_preset(network, graph, options, &classifier->preset));
     TRY(labels_load(&classifier->labels, options->labels, options->label_count, graph));
-    classifier->width = network->width == ANL_UNKNOWN ? DEFAULT_SIDE : network->width;
-    classifier->height = network->height == ANL_UNKNOWN ? DEFAULT_SIDE : network->height;
+    int sides[2] = {DEFAULT_SIDE, DEFAULT_SIDE};
+    metadata_numbers(graph, "imgsz", sides, 2);
+    classifier->width = network->width == ANL_UNKNOWN ? sides[1] : network->width;
+    classifier->height = network->height == ANL_UNKNOWN ? sides[0] : network->height;
     classifier->top = options->top ? options->top : DEFAULT_TOP;
     classifier->canvas = (Canvas){FILTER_ANTIALIASED, 0, options->precision, build_scores, classifier};
     return canvas_initialize(&classifier->canvas, context);

@@ -7,6 +7,9 @@
 #include "vision/image.h"
 #include "vision/stage.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum { BATCH_LIMIT = 1024, CHANNEL_LIMIT = 9, SIDE_LIMIT = 1 << 15 };
 
 static bool may_be_channels(int64_t size) {
@@ -69,6 +72,16 @@ anl_status picture_network_initialize(PictureNetwork *network, const anl_graph *
 
 void picture_network_destroy(PictureNetwork *network) {
     anl_graph_destroy(network->graph);
+}
+
+void metadata_numbers(const anl_graph *graph, const char *key, int *numbers, int count) {
+    const char *next = anl_graph_metadata(graph, key);
+    for (int index = 0; next && index < count && (next = strpbrk(next, "123456789")); index++) {
+        char *end;
+        long number = strtol(next, &end, 10);
+        if (number <= CANVAS_SIDE_LIMIT) numbers[index] = (int)number;
+        next = end;
+    }
 }
 
 static anl_status probe_session(anl_session *session, int batch, size_t count, anl_shape *shapes,

@@ -18,6 +18,10 @@ typedef struct PictureNetwork {
 anl_status picture_network_initialize(PictureNetwork *network, const anl_graph *graph, size_t output_limit);
 void picture_network_destroy(PictureNetwork *network);
 
+enum { CANVAS_SIDE_LIMIT = 1 << 14 };
+// Replaces `numbers` by those in a value such as "[17, 3]", as far as they are from 1 to that limit.
+void metadata_numbers(const anl_graph *graph, const char *key, int *numbers, int count);
+
 // Compiles it on the CPU for a picture of this size, to learn what no declaration can be trusted for: the shapes of the
 // named tensors, or of its first outputs if `names` is NULL. `working_bytes` may be NULL.
 anl_status picture_network_probe(const PictureNetwork *network, int width, int height, const char *const *names,

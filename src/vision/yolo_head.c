@@ -4,29 +4,17 @@
 #include "base/error.h"
 #include "base/shape.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_SIZE = 640, DEFAULT_STRIDE = 32, SIZE_LIMIT = 1 << 14, FIELD_LIMIT = 1 << 20 };
+enum { DEFAULT_SIZE = 640, DEFAULT_STRIDE = 32, FIELD_LIMIT = 1 << 20 };
 
 static bool metadata_holds(const anl_graph *graph, const char *key, const char *text) {
     const char *value = anl_graph_metadata(graph, key);
     return value && strstr(value, text);
 }
 
-// Replaces `numbers` by those in a value such as "[17, 3]", as far as there are sensible ones.
-static void metadata_numbers(const anl_graph *graph, const char *key, int *numbers, int count) {
-    const char *next = anl_graph_metadata(graph, key);
-    for (int index = 0; next && index < count && (next = strpbrk(next, "123456789")); index++) {
-        char *end;
-        long number = strtol(next, &end, 10);
-        if (number <= SIZE_LIMIT) numbers[index] = (int)number;
-        next = end;
-    }
-}
-
 static anl_status choose_canvas(const PictureNetwork *network, const anl_graph *source, int size, YoloHead *head) {
-    if (size < 0 || size > SIZE_LIMIT) return FAIL(ANL_ERROR_ARGUMENT, "the size must be from 1 to %d", SIZE_LIMIT);
+    if (size < 0 || size > CANVAS_SIDE_LIMIT) return FAIL(ANL_ERROR_ARGUMENT, "the size must be from 1 to %d", CANVAS_SIDE_LIMIT);
     int sides[2] = {size ? size : DEFAULT_SIZE, size ? size : DEFAULT_SIZE}, stride = DEFAULT_STRIDE;
     if (!size) metadata_numbers(source, "imgsz", sides, 2);
     metadata_numbers(source, "stride", &stride, 1);

@@ -53,6 +53,11 @@ def test_presets_and_overrides():
         np.testing.assert_allclose(fed(content, pixels, **options), expected.ravel() - expected.mean(), atol=1e-5)
 
 
+def test_a_model_of_any_size_gets_that_in_its_metadata():
+    content = model("(float[1,3,h,w] x) => (float[1,n] y) { y = Flatten(x) }", {"imgsz": f"[{SIDE}, {SIDE}]"})
+    assert len(anylane.Classifier(content, top=1000)(photograph(20, 30))) == 3 * SIDE * SIDE
+
+
 def test_a_model_of_bytes_and_one_channel_gets_luma():
     text = "(uint8[1,1,4,4] x) => (float[1,16] y) { f = Flatten(x)\n c = Cast<to = 1>(f)\n y = Div(c, white) }"
     pixels = photograph(4, 4)
