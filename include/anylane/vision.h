@@ -40,7 +40,7 @@ ANL_API int anl_pixel_channels(anl_pixel_format format);
 /* ---- Classifying ---- */
 
 typedef enum anl_classify_preset {
-    ANL_PRESET_AUTO = 0, /* UNIT for an ultralytics export, SIGNED for a channels-last model, else IMAGENET */
+    ANL_PRESET_AUTO = 0, /* UNIT for ultralytics, bytes or one channel; SIGNED for channels last; else IMAGENET */
     ANL_PRESET_IMAGENET, /* ImageNet's mean and deviation; the central 87.5% */
     ANL_PRESET_UNIT,     /* 0 to 1; the central square */
     ANL_PRESET_SIGNED,   /* -1 to 1; the central 87.5% */
