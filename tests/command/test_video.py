@@ -110,9 +110,10 @@ def test_a_flash_and_a_beep_stay_together(copy, source, target):
 def test_sound_without_orderly_times_is_kept(copy):
     ffmpeg(f"{CLIP} in.wmv part.ts")
     Path("joined.ts").write_bytes(2 * Path("part.ts").read_bytes())
-    for source, seconds in [("in.wmv", 0.6), ("joined.ts", 1.2)]:
+    for source in ("in.wmv", "joined.ts"):
         copy(source, "out.mp4")
-        assert np.ptp(np.nonzero(np.abs(sound("out.mp4")) > 0.05)) / 8000 == pytest.approx(seconds, abs=0.06)
+        kept, heard = (np.count_nonzero(np.abs(sound(name)) > 0.05) for name in ("out.mp4", source))
+        assert kept == pytest.approx(heard, rel=0.03) and heard > 3000
 
 
 def test_a_phones_video_is_turned_upright_and_odd_sizes_are_padded(copy):
