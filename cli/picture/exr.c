@@ -91,7 +91,8 @@ static int find_channels(ExrFile *file, const exr_attr_chlist_t *list, const cha
 }
 
 // Takes bare channels, else Blender's finished picture, else the only layer that has them.
-static bool choose_set(const char *path, ExrFile *file, const exr_attr_chlist_t *list, const char *letters, int *count) {
+static bool choose_set(const char *path, ExrFile *file, const exr_attr_chlist_t *list, const char *letters,
+                       int *count) {
     if ((*count = find_channels(file, list, "", 0, letters))) return true;
     const char *first = NULL, *second = NULL;
     for (const exr_attr_chlist_entry_t *entry = list->entries; entry < list->entries + list->num_channels; entry++) {

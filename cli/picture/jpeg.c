@@ -10,8 +10,9 @@ enum { MARKER_END = 0xd9, MARKER_EXIF = 0xe1 };
 // Cameras write oddities that cost no pixels. They are told by their messages, since after one of them the library
 // calls every failure a warning.
 static bool jpeg_check(const char *path, tjhandle codec, int result) {
-    static const char *const harmless[] = {"extraneous bytes",      "bad ICC marker",        "Inconsistent progression",
-                                           "Invalid SOS parameters", "unknown JFIF revision", "Unknown Adobe color"};
+    static const char *const harmless[] = {"extraneous bytes",         "bad ICC marker",
+                                           "Inconsistent progression", "Invalid SOS parameters",
+                                           "unknown JFIF revision",    "Unknown Adobe color"};
     if (result == 0) return true;
     const char *message = tj3GetErrorStr(codec);
     for (size_t index = 0; index < COUNT_OF(harmless); index++)

@@ -14,7 +14,8 @@ static bool metadata_holds(const anl_graph *graph, const char *key, const char *
 }
 
 static anl_status choose_canvas(const PictureNetwork *network, const anl_graph *source, int size, YoloHead *head) {
-    if (size < 0 || size > CANVAS_SIDE_LIMIT) return FAIL(ANL_ERROR_ARGUMENT, "the size must be from 1 to %d", CANVAS_SIDE_LIMIT);
+    if (size < 0 || size > CANVAS_SIDE_LIMIT)
+        return FAIL(ANL_ERROR_ARGUMENT, "the size must be from 1 to %d", CANVAS_SIDE_LIMIT);
     int sides[2] = {size ? size : DEFAULT_SIZE, size ? size : DEFAULT_SIZE}, stride = DEFAULT_STRIDE;
     if (!size) metadata_numbers(source, "imgsz", sides, 2);
     metadata_numbers(source, "stride", &stride, 1);
