@@ -55,7 +55,10 @@ int reader_open(Reader *reader, const VideoSource *source) {
     CHECK(open_input(reader, source));
     int index = av_find_best_stream(reader->input, AVMEDIA_TYPE_VIDEO, -1, -1, NULL, 0);
     CHECK(index);
-    reader->stream = reader->input->streams[index];
+    reader->stream_count = (int)reader->input->nb_streams;
+    size_t list_bytes = reader->input->nb_streams * sizeof(AVStream *);
+    CHECK_MEMORY(reader->streams = (const AVStream **)av_memdup((void *)reader->input->streams, list_bytes));
+    reader->stream = reader->streams[index];
     reader->frame_rate = av_guess_frame_rate(reader->input, reader->input->streams[index], NULL);
     if (reader->frame_rate.num <= 0 || reader->frame_rate.den <= 0) reader->frame_rate = (AVRational){25, 1};
     reader->pending.duration = FFMAX(av_rescale_q(1, av_inv_q(reader->frame_rate), reader->stream->time_base), 1);
@@ -76,6 +79,7 @@ void reader_close(Reader *reader) {
     av_frame_free(&reader->decoded);
     av_packet_free(&reader->packet);
     avcodec_free_context(&reader->decoder);
+    av_free((void *)reader->streams);
     avformat_close_input(&reader->input);
 }
 

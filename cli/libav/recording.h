@@ -47,6 +47,9 @@ struct Cue {
 typedef struct Reader {
     AVFormatContext *input;
     bool is_live;
+    // Those known at the start. The input's own list moves when one appears late, perhaps while the writer reads it.
+    const AVStream **streams;
+    int stream_count;
     const AVStream *stream;
     AVRational frame_rate;
     int quarter_turns; // clockwise, to make the pictures upright

@@ -102,7 +102,7 @@ static bool may_copy(const AVFormatContext *input, const AVOutputFormat *muxer, 
 }
 
 static int start_sound(Writer *writer, const Reader *reader, const Container *container, Track *track) {
-    const AVStream *source = reader->input->streams[track - writer->tracks];
+    const AVStream *source = reader->streams[track - writer->tracks];
     const AVDictionaryEntry *language = av_dict_get(source->metadata, "language", NULL, 0);
     if (language) CHECK(av_dict_set(&track->stream->metadata, "language", language->value, 0));
     if (may_copy(reader->input, writer->output->oformat, source->codecpar->codec_id)) {
@@ -166,14 +166,14 @@ int recording_start_file(Recording *recording, FILE *file, const char *extension
     CHECK(connect_file(writer->output, file));
     CHECK_MEMORY(writer->packet = av_packet_alloc());
     CHECK_MEMORY(writer->frame = av_frame_alloc());
-    CHECK_MEMORY(writer->tracks = av_calloc(reader->input->nb_streams, sizeof *writer->tracks));
-    writer->track_count = (int)reader->input->nb_streams;
+    CHECK_MEMORY(writer->tracks = av_calloc((size_t)reader->stream_count, sizeof *writer->tracks));
+    writer->track_count = reader->stream_count;
 
     writer->pictures = &writer->tracks[reader->stream->index];
     CHECK(track_create(writer, reader, reader->stream));
     CHECK(start_pictures(writer, reader, container, width, height));
     for (int index = 0; container->sound_codec && index < writer->track_count; index++) {
-        const AVStream *source = reader->input->streams[index];
+        const AVStream *source = reader->streams[index];
         // A stream that was announced but never heard has no rate.
         if (source->codecpar->codec_type != AVMEDIA_TYPE_AUDIO || source->codecpar->sample_rate <= 0) continue;
         CHECK(track_create(writer, reader, source));
