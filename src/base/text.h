@@ -21,6 +21,14 @@ static inline size_t character_decode(const char *text, uint32_t *code) {
     return *code >= lowest[length] && *code <= 0x10ffff && !is_surrogate ? length : 0;
 }
 
+// Writes up to four bytes, and gives their number.
+static inline size_t character_encode(uint32_t code, char *text) {
+    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    text[0] = (char)((trailing ? 0xff80U >> trailing : 0) | code >> 6 * trailing);
+    for (int i = 1; i <= trailing; i++) text[i] = (char)(0x80 | (code >> 6 * (trailing - i) & 0x3f));
+    return 1 + (size_t)trailing;
+}
+
 // The bytes of broken characters become '?', and so do those of control characters unless they are kept.
 static inline void text_mend(char *text, bool keep_controls) {
     while (*text) {

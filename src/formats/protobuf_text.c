@@ -2,6 +2,7 @@
 #include "formats/protobuf.h"
 
 #include "base/system.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -119,9 +120,8 @@ static void end_length(const Text *text, Field field, size_t start) {
 }
 
 static void put_utf8(Text *text, Field field, uint32_t code) {
-    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    put_byte(text, field, (trailing ? 0xff80u >> trailing : 0) | code >> 6 * trailing);
-    while (trailing--) put_byte(text, field, 0x80 | (code >> 6 * trailing & 0x3f));
+    char bytes[4];
+    for (size_t i = 0, count = character_encode(code, bytes); i < count; i++) put_byte(text, field, (uint8_t)bytes[i]);
 }
 
 // ---- Values ----

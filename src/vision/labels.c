@@ -2,6 +2,7 @@
 #include "vision/labels.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,13 +28,6 @@ static uint32_t take_code(char **escape) {
     return code;
 }
 
-static char *put_utf8(char *target, uint32_t code) {
-    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *target++ = (char)((trailing ? 0xff80U >> trailing : 0) | code >> 6 * trailing);
-    while (trailing--) *target++ = (char)(0x80 | (code >> 6 * trailing & 0x3f));
-    return target;
-}
-
 // Turns the string that opens at `quote` into a C string in its place, and returns what follows it.
 static char *unquote(char *quote) {
     char closing = *quote, *next = quote + 1;
@@ -41,7 +35,7 @@ static char *unquote(char *quote) {
         uint32_t code = take_code(&next);
         if (code >> 10 == 0xd800 >> 10) code = 0x10000 + ((code & 0x3ff) << 10 | (take_code(&next) & 0x3ff)); // a pair
         if (code) {
-            quote = put_utf8(quote, code);
+            quote += character_encode(code, quote);
             continue;
         }
         if (*next == '\\' && next[1]) next++;
