@@ -1,5 +1,6 @@
 // From options to a session that is ready to run.
 #include "engine.h"
+#include "files.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -79,11 +80,24 @@ static bool bind_input(const Options *options, Engine *engine, size_t index, Mis
     return bound;
 }
 
+bool graph_read(const Options *options, anl_graph **graph) {
+    if (!check(anl_graph_read_file(options->model, graph))) return false;
+    for (size_t index = 0; anl_graph_data_file(*graph, index); index++)
+        file_protect(anl_graph_data_file(*graph, index));
+    return true;
+}
+
+static bool model_load(const Options *options, Engine *engine) {
+    anl_model_options chosen = {(anl_precision)options->precision, options->tensors.items, options->tensors.count};
+    anl_graph *graph;
+    bool loaded =
+        graph_read(options, &graph) && check(anl_model_create(engine->context, graph, &chosen, &engine->model));
+    anl_graph_destroy(graph);
+    return loaded;
+}
+
 bool engine_open(const Options *options, MissingInputs missing, Engine *engine) {
-    anl_model_options model_options = {(anl_precision)options->precision, options->tensors.items,
-                                       options->tensors.count};
-    if (!context_open(options, &engine->context) ||
-        !check(anl_model_load(engine->context, options->model, &model_options, &engine->model)) ||
+    if (!context_open(options, &engine->context) || !model_load(options, engine) ||
         !check(anl_session_create(engine->model, &engine->session)))
         return false;
     for (size_t index = 0; index < anl_model_input_count(engine->model); index++)

@@ -12,6 +12,8 @@ typedef struct Engine {
     anl_session *session;
 } Engine;
 
+// Also keeps outputs from replacing the files of its external data.
+bool graph_read(const Options *options, anl_graph **graph);
 bool context_open(const Options *options, anl_context **context);
 
 typedef enum MissingInputs { MISSING_INPUTS_FAIL, MISSING_INPUTS_ARE_RANDOM } MissingInputs;

@@ -28,7 +28,7 @@ bool job_use(const Options *options, JobWork *work) {
     JobParts parts = {0};
     Bytes label_file = {0};
     bool opened = (!options->labels || read_labels(options->labels, &label_file, &parts.labels)) &&
-                  check(anl_graph_read_file(options->model, &parts.graph)) && context_open(options, &parts.context);
+                  graph_read(options, &parts.graph) && context_open(options, &parts.context);
     if (opened) note_device(parts.context);
     bool succeeded = opened && work(options, &parts);
     note_overflow(parts.context);

@@ -1,5 +1,6 @@
 // Finding a graph's tensors by name.
 #include "layers.h"
+#include "engine.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -10,7 +11,7 @@ static void number_name(json_t *names, const char *name) {
 }
 
 bool layers_read(const Options *options, Layers *layers) {
-    if (!check(anl_graph_read_file(options->model, &layers->graph)) ||
+    if (!graph_read(options, &layers->graph) ||
         !check_for(options->model, anl_graph_cut(layers->graph, NULL, 0, NULL, 0)))
         return false;
     const anl_graph *graph = layers->graph;

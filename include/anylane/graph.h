@@ -64,6 +64,8 @@ ANL_API const anl_tensor_info *anl_graph_input(const anl_graph *graph, size_t in
 ANL_API const anl_tensor_info *anl_graph_output(const anl_graph *graph, size_t index);
 ANL_API const char *anl_graph_metadata(const anl_graph *graph, const char *key);
 ANL_API const char *anl_graph_metadata_key(const anl_graph *graph, size_t index);
+/* The full paths of the files that its external data was read from. */
+ANL_API const char *anl_graph_data_file(const anl_graph *graph, size_t index);
 
 /* Nodes, in the order that they were added. An operator from another domain is named as "com.example.Fancy".
  * A Constant node is listed among the constants. */

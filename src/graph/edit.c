@@ -27,6 +27,7 @@ static anl_status edit_end(Edit *edit, anl_status status, anl_graph *graph) {
 static anl_status copy_description(anl_graph *result, const anl_graph *graph) {
     for (int i = 0; i < graph->metadata_count; i++)
         TRY(graph_add_metadata(result, graph->metadata[i].key, graph->metadata[i].value));
+    for (int i = 0; i < graph->data_file_count; i++) TRY(graph_add_data_file(result, graph->data_files[i]));
     if (result->source || !graph->source) return ANL_OK;
     return (result->source = storage_string(result->storage, graph->source)) ? ANL_OK
                                                                              : storage_failure(result->storage);

@@ -124,6 +124,16 @@ const char *anl_graph_metadata_key(const anl_graph *graph, size_t index) {
     return graph && index < (size_t)graph->metadata_count ? graph->metadata[index].key : NULL;
 }
 
+anl_status graph_add_data_file(anl_graph *graph, const char *path) {
+    const char *copy = storage_string(graph->storage, path);
+    bool added = copy && APPEND(graph->storage, graph->data_files, graph->data_file_count, copy);
+    return added ? ANL_OK : storage_failure(graph->storage);
+}
+
+const char *anl_graph_data_file(const anl_graph *graph, size_t index) {
+    return graph && index < (size_t)graph->data_file_count ? graph->data_files[index] : NULL;
+}
+
 size_t anl_graph_node_count(const anl_graph *graph) {
     return graph ? (size_t)graph->node_count : 0;
 }

@@ -42,6 +42,8 @@ struct anl_graph {
     MetadataEntry *metadata;
     int metadata_count;
     const char *source;
+    const char **data_files;
+    int data_file_count;
 };
 
 static inline bool role_defines(Role role) {
@@ -52,6 +54,7 @@ static inline bool role_defines(Role role) {
 anl_status graph_create_body(anl_graph *owner, anl_graph **body);
 anl_status graph_declare(anl_graph *graph, Role role, const Declaration *declaration);
 anl_status graph_add_metadata(anl_graph *graph, const char *key, const char *value);
+anl_status graph_add_data_file(anl_graph *graph, const char *path);
 
 // Gives a tensor's name in a copy. NULL, in place of a Renaming, keeps all names.
 typedef struct Renaming {

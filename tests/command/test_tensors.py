@@ -79,6 +79,15 @@ def test_an_output_goes_through_a_link(command, tmp_path):
     assert "would replace an input" in command("inspect", "model.onnx", "-o", "input", status=1).stderr
 
 
+@pytest.mark.parametrize("line", ["run -i x.npy --raw -o .", "inspect -o y.bin"])
+def test_external_data_is_an_input_too(command, tmp_path, line):
+    options = {"save_as_external_data": True, "location": "y.bin", "size_threshold": 0}
+    onnx.save(onnx.load_from_string(CONVOLUTION), tmp_path / "split.onnx", **options)
+    weights, (verb, *rest) = (tmp_path / "y.bin").read_bytes(), line.split()
+    assert "would replace an input" in command(verb, "split.onnx", *rest, status=1).stderr
+    assert (tmp_path / "y.bin").read_bytes() == weights
+
+
 def test_devices_marks_the_chosen_one(command):
     assert "* cpu" in command("devices").stdout
     listed = json.loads(command("devices", "--json", "--device", "llvmpipe").stdout)

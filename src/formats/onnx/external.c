@@ -69,6 +69,7 @@ void *onnx_read_external_data(Reader *reader, const Onnx__Tensor *tensor, size_t
     if (!names_contain(&reader->data_files, path)) {
         reader_set_name(reader, &reader->data_files, path, 0);
         reader_grant(reader, file->size);
+        reader_check(reader, graph_add_data_file(reader->graph, path));
     }
     void *elements = memcpy(reader_allocate_elements(reader, size), file->bytes + offset, size);
     file_unmap(file);
