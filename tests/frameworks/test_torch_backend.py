@@ -62,6 +62,39 @@ def test_inference_follows_the_weights(network, freeze, runs):
     assert (len(runs[0][0].inputs) == 1) == freeze
 
 
+def test_freezing_finds_the_weights_when_inputs_share_memory():
+    def function(first, second, shift):
+        total = first + second
+        first += 1
+        return layer(total) + shift
+
+    layer, ours = nn.Linear(2, 2), torch.randn(3, 2)
+    fast, theirs = compiled(function, "cpu", freeze=True), ours.clone()
+    with torch.no_grad(), pytest.warns(anylane.torch.FallbackWarning, match="as_strided"):
+        results = [fast(ours[:2], ours[1:], torch.full((2,), shift)) for shift in (1.0, 2.0)]
+    for result, shift in zip(results, (1.0, 2.0), strict=True):
+        assert_close(result, function(theirs[:2], theirs[1:], shift), 1e-5)
+
+
+def test_weights_made_in_inference_mode_are_followed():
+    with torch.inference_mode():
+        layer, x = nn.Linear(2, 2), torch.randn(3, 2)
+        fast = compiled(layer, "cpu", freeze=True)
+        for _ in range(2):
+            assert_close(fast(x), layer(x), 1e-5)
+            layer.weight.mul_(-2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_batch_statistics_stay_wide_under_autocast(dtype):
+    layers, images = [nn.BatchNorm2d(3) for _ in range(2)], (1000 * torch.randn(2, 3, 4, 4)).to(dtype)
+    with torch.autocast("cpu", dtype), pytest.warns(anylane.torch.FallbackWarning, match="batch_norm"):
+        results = [function(images) for function in (compiled(layers[0], "cpu"), layers[1])]
+    torch.stack(results).float().square().sum().backward()
+    assert_close(layers[0].running_var, layers[1].running_var, 1e-5)
+    assert_same_gradients(*layers, 1e-5)
+
+
 def test_what_is_lacking_is_named_and_runs_in_pytorch(network):
     def function(network, images):
         return network[3](network[:3](images).sort(1).values.lgamma())
@@ -92,6 +125,22 @@ def test_dropout_uses_one_mask_in_both_passes():
     assert 400 < result.count_nonzero() < 600
     assert torch.equal(x.grad, result)
     assert not torch.equal(fast(x), result)
+
+
+def test_a_seed_gives_pytorchs_random_numbers():
+    def function(x):
+        return nn.functional.dropout(2 * x) + torch.rand(20)
+
+    torch.manual_seed(0)
+    expected = function(torch.ones(20))
+    torch.manual_seed(0)
+    with pytest.warns(anylane.torch.FallbackWarning, match="dropout"):
+        assert_close(compiled(function, "cpu")(torch.ones(20)), expected, 1e-6)
+
+
+def test_a_number_that_varies_keeps_the_sign_of_zero():
+    fast = compiled(lambda x, factor: x * factor, "cpu")
+    assert [bool(fast(torch.ones(1), factor).signbit()) for factor in (1.0, 2.0, 0.0, -0.0)] == [False] * 3 + [True]
 
 
 def test_views_mutations_and_numbers_keep_their_meaning():
@@ -137,6 +186,36 @@ def test_activations_too_large_for_half_lead_to_fp32(network, device):
         compiled(network, device, precision="fp16")(images).square().mean().backward()
     reference(images.double()).square().mean().backward()
     assert_same_gradients(network, reference, 1e-3)
+
+
+class Clipped(torch.autograd.Function):
+    @staticmethod
+    def forward(_context, x):
+        return 2 * x
+
+    @staticmethod
+    def backward(_context, gradient):
+        return 2 * gradient.clamp(-1, 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype"), [(lambda x: 2 * x.float(), torch.float16), (lambda x: Clipped.apply(x), torch.float32)]
+)
+def test_gradients_that_cannot_be_scaled_lead_to_fp32(function, dtype, device):
+    if device == "cpu":
+        pytest.skip("the CPU gains nothing from FP16")
+    x = torch.ones(4, dtype=dtype, requires_grad=True)
+    with pytest.warns(RuntimeWarning, match="now trains in FP32"):
+        compiled(function, device, precision="fp16")(x).mean().backward()
+    assert x.grad.tolist() == [0.5] * 4
+
+
+def test_a_network_of_halves_may_overflow(device):
+    def function(x, weights):
+        return nn.functional.conv2d(nn.functional.conv2d(x, weights), weights).sigmoid()
+
+    x, weights = torch.full((1, 16, 4, 4), 1e4).half(), torch.ones(16, 16, 1, 1).half().requires_grad_()
+    assert compiled(function, device)(x, weights).eq(1).all()
 
 
 def test_a_batch_that_does_not_fit_says_what_it_needs(network, device):

@@ -18,7 +18,7 @@ from .._arguments import Precision, as_choice
 from .._devices import shared_context
 from .._native import Error
 from ._decompositions import decompositions
-from ._program import Program, Target, Trace, example
+from ._program import Program, Target, Trace, Values, example
 from ._training import Training
 
 _OPTIONS = {"device": "auto", "precision": None, "threads": None, "freeze": False}
@@ -60,18 +60,22 @@ def _partition(
     )
 
 
-def _compile_inference(target: Target, frozen: Mapping[int, torch.Tensor], module: GraphModule, _inputs: object) -> Any:
-    @functools.cache  # Constants are worked out in the first run, since tensors have no elements before it.
-    def prepared() -> tuple[Trace, Program]:
-        inputs = module.graph.find_nodes(op="placeholder")
+def _compile_inference(target: Target, freezes: bool, module: GraphModule, _inputs: object) -> Any:
+    """The graph's inputs need not be Dynamo's, since AOTAutograd merges those that share memory."""
+    inputs = module.graph.find_nodes(op="placeholder")
+    prepared: tuple[Trace, Program] | None = None
+
+    def prepare(given: Values) -> tuple[Trace, Program]:
         module.graph.eliminate_dead_code()
-        trace = Trace(module, {inputs[index]: tensor.detach() for index, tensor in frozen.items()})
+        trace = Trace(module, {node: value.detach() for node, value in given.items() if freezes and _can_freeze(value)})
         needed = set(trace.needed_for(trace.outputs))
         return trace, Program(trace, [node for node in trace.graph.nodes if node in needed], trace.outputs, target)
 
     def run(*arguments: object) -> list[Any]:
-        trace, program = prepared()
-        given = dict(zip(trace.inputs, arguments, strict=True))
+        nonlocal prepared
+        given = dict(zip(inputs, arguments, strict=True))
+        # Constants are worked out in the first run, since tensors have no elements before it.
+        trace, program = prepared = prepared or prepare(given)
         return program.results(program.within_memory(lambda: program.run(given)), trace.outputs)
 
     return make_boxed_func(run)
@@ -90,14 +94,16 @@ def _unwrap_numbers(module: GraphModule) -> set[int]:
     return positions
 
 
-def _is_weight(value: object) -> bool:
-    return isinstance(value, torch.nn.Parameter) or hasattr(value, "_dynamo_static_input_type")
+def _can_freeze(value: Any) -> bool:
+    """A tensor that was made in inference mode does not count its changes."""
+    is_weight = isinstance(value, torch.nn.Parameter) or hasattr(value, "_dynamo_static_input_type")
+    return is_weight and not value.is_inference()
 
 
-def _signature(value: Any, is_frozen: bool) -> object:
+def _signature(value: Any, freezes: bool) -> object:
     if not isinstance(value, torch.Tensor):
-        return value
-    return value.shape, value.stride(), is_frozen and (value.data_ptr(), value._version)
+        return value.hex() if isinstance(value, float) else value  # -0.0 equals 0.0, and a NaN nothing
+    return value.shape, value.stride(), freezes and _can_freeze(value) and (value.data_ptr(), value._version)
 
 
 def _target_of(settings: Mapping[str, Any]) -> Target:
@@ -121,8 +127,7 @@ def backend(
     def run(*given: Any) -> Any:
         arguments = [value.item() if index in numbers else value for index, value in enumerate(given)]
         freezes = settings["freeze"] and not torch.is_grad_enabled()
-        frozen = {index: value for index, value in enumerate(arguments) if freezes and _is_weight(value)}
-        key = tuple(_signature(value, index in frozen) for index, value in enumerate(arguments))
+        key = tuple(_signature(value, freezes) for value in arguments)
         if key in traced:
             traced.move_to_end(key)
             return traced[key](*arguments)
@@ -132,7 +137,7 @@ def backend(
             module,
             fw_compiler=lambda passed, _: make_boxed_func(passed.forward),
             partition_fn=functools.partial(_partition, target),
-            inference_compiler=functools.partial(_compile_inference, target, frozen),
+            inference_compiler=functools.partial(_compile_inference, target, freezes),
             decompositions=decompositions(),
         )
         with sdpa_kernel(SDPBackend.MATH):

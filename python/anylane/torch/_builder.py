@@ -23,6 +23,7 @@ DTYPES = {
     torch.bool: 9,
     torch.float16: 10,
 }
+MAX_RANK = 8
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -68,12 +69,19 @@ class Builder:
     def typed(self, value: Value | float, dtype: torch.dtype | None = None) -> str:
         """A tensor or number in the given type, by default the result's."""
         dtype = dtype or self.result.dtype
-        if not isinstance(value, Value):
-            return self.graph.constant(torch.scalar_tensor(value, dtype=dtype).numpy())
-        return value if value.dtype == dtype else self("Cast", value, to=DTYPES[dtype])
+        if isinstance(value, Value):
+            return value if value.dtype == dtype else self("Cast", value, to=DTYPES[dtype])
+        try:
+            number = torch.scalar_tensor(value, dtype=dtype)
+        except RuntimeError as error:  # It does not fit, and each operator has its own way with that.
+            raise NotImplementedError from error
+        return self.graph.constant(number.numpy())
 
     def mixed(self, operator: str, *inputs: Value | float) -> str:
-        """An operator whose inputs all take the result's type."""
+        """An operator whose inputs all take the result's type, except that none is rounded to half beforehand."""
+        if self.result.dtype == torch.float16 and any(getattr(item, "dtype", None) != torch.float16 for item in inputs):
+            wide = self(operator, *(self.typed(item, torch.float32) for item in inputs))
+            return self("Cast", wide, to=DTYPES[torch.float16])
         return self(operator, *map(self.typed, inputs))
 
     def reshape(self, value: str, shape: Sequence[int]) -> str:

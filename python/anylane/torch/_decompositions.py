@@ -27,9 +27,9 @@ def _normalize_batch(x: Tensor, scale: Tensor | None, shift: Tensor | None, epsi
 
 
 def _batch_norm(x: Tensor, scale: Tensor | None, shift: Tensor | None, *rest: Any) -> Any:
-    """With or without running statistics."""
+    """With or without running statistics. Narrower types need wider statistics, and are left to PyTorch."""
     *running, training, momentum, epsilon = rest
-    if not training:
+    if not training or x.dtype != torch.float32:
         return NotImplemented
     result, mean, inverse_deviation, variance = _normalize_batch(x, scale, shift, epsilon)
     count = x.numel() // x.shape[1]

@@ -20,7 +20,7 @@ from .._graph import Graph
 from .._model import Model
 from .._session import SessionInfo
 from .._tensor import Tensor
-from ._builder import DTYPES, Builder, Value, dtype_name, require
+from ._builder import DTYPES, MAX_RANK, Builder, Value, dtype_name, require
 from ._memory import Tenant, bytes_of
 from ._operators import TRANSLATIONS
 
@@ -63,6 +63,14 @@ def _is_view(node: Node) -> bool:
     )
 
 
+def _is_random(node: Node) -> bool:
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+
+
+def _fits(tensor: object) -> bool:
+    return isinstance(tensor, torch.Tensor) and tensor.dtype in DTYPES and tensor.is_cpu and tensor.dim() <= MAX_RANK
+
+
 def _reads_memory(node: Node) -> bool:
     return "as_strided" in str(node.target)
 
@@ -72,7 +80,6 @@ class Trace:
 
     def __init__(self, module: GraphModule, frozen: Values | None = None) -> None:
         self.graph = module.graph
-        self.inputs: list[Node] = self.graph.find_nodes(op="placeholder")
         self.outputs: list[Any] = list(self.graph.output_node().args[0])
         self.constants: Values = dict(frozen or {})
         self.on_host: set[Node] = set()
@@ -94,10 +101,9 @@ class Trace:
                 node = node.all_input_nodes[0]
 
     def _place(self, node: Node) -> None:
-        is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
         if node.target is torch.ops.aten.full.default and not any(map(_reads_memory, node.users)):
             self.constants[node] = torch.full((), node.args[1], dtype=example(node).dtype).expand(node.args[0])
-        elif not is_random and all(source in self.constants for source in node.all_input_nodes):
+        elif not _is_random(node) and all(source in self.constants for source in node.all_input_nodes):
             self.constants[node] = _call(node, self.constants)
         elif node.args[0] in self.on_host if node.target is operator.getitem else not self._can_translate(node):
             self.on_host.add(node)
@@ -105,9 +111,7 @@ class Trace:
     def _can_translate(self, node: Node) -> bool:
         results = example(node) if isinstance(example(node), list | tuple) else [example(node)]
         tensors = [*(result for result in results if result is not None), *map(example, node.all_input_nodes)]
-        if node.target not in TRANSLATIONS or not all(
-            isinstance(tensor, torch.Tensor) and tensor.dtype in DTYPES and tensor.is_cpu for tensor in tensors
-        ):
+        if node.target not in TRANSLATIONS or not all(map(_fits, tensors)):
             return False
         values = {
             source: Value("trial", example(source), self.constants.get(source)) for source in node.all_input_nodes
@@ -231,9 +235,12 @@ class Program(Tenant):
         stored = stored or {}
         # PyTorch takes the even turns and Anylane the odd ones.
         turns: dict[Node, int] = {}
+        last_draw = 0  # Random numbers are drawn in eager PyTorch's order, so that a seed gives the same ones.
         for node in nodes:
             turn = max((turns.get(source, 0) for source in node.all_input_nodes), default=0)
             turns[node] = turn + (turn % 2 == (node in trace.on_host))
+            if _is_random(node):
+                turns[node] = last_draw = max(turns[node], last_draw)
         leaving = {node for node in wanted if isinstance(node, Node)}
         leaving |= {source for node in nodes for source in node.all_input_nodes if turns.get(source) != turns[node]}
         self._steps: list[Node | Piece] = []

@@ -13,7 +13,7 @@ import itertools
 import operator
 import warnings
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
@@ -59,6 +59,31 @@ def _repeat_normalizations(graph: torch.fx.Graph, backward: set[Node]) -> None:
             result.replace_all_uses_with(repeated, backward.__contains__)
 
 
+def _is_linear(node: Node, scaled: Collection[Node]) -> bool:
+    """Whether a factor on those inputs passes through. Autograd's own steps let it, but clipping, say, does not."""
+    target: Any = node.target
+    if torch.Tag.pointwise not in getattr(target, "tags", ()):
+        return True
+    name = target.overloadpacket.__name__
+    carries = [isinstance(argument, Node) and argument in scaled for argument in node.args]
+    if name in ("add", "sub"):
+        return all(carries[:2])
+    if name in ("mul", "div"):
+        return carries[:2] == [True, False] or (name == "mul" and carries[:2] == [False, True])
+    return name in ("neg", "where", "clone", "copy") or name.endswith("_backward")
+
+
+def _can_scale(graph: torch.fx.Graph, tangents: Sequence[Node], first_gradient: int) -> bool:
+    gradients = [node for node in graph.output_node().args[0][first_gradient:] if node is not None]
+    scaled = set(tangents)
+    for node in graph.nodes:
+        if not scaled.isdisjoint(node.all_input_nodes):
+            if not _is_linear(node, scaled):
+                return False
+            scaled.add(node)
+    return all(map(_is_float, [*tangents, *gradients]))
+
+
 def _scale_gradients(graph: torch.fx.Graph, tangents: Sequence[Node], first_gradient: int) -> Node:
     """Scales the outputs' gradients up to a peak, and the results back down. Gives the new input that is the peak."""
     scalar = torch.empty(())
@@ -83,7 +108,7 @@ def _scale_gradients(graph: torch.fx.Graph, tangents: Sequence[Node], first_grad
     with graph.inserting_before(output):
         results = list(output.args[0])
         results[first_gradient:] = [
-            add(aten.div.Tensor, node, scale, like=example(node)) if _is_float(node) else node
+            None if node is None else add(aten.div.Tensor, node, scale, like=example(node))
             for node in results[first_gradient:]
         ]
     output.args = (results,)
@@ -168,6 +193,11 @@ class Training:
         self._scaling: list[Node] = []
         self.passes: _Passes | None = None
 
+    @property
+    def _is_mixed(self) -> bool:
+        """Otherwise only a network's own half tensors can overflow, and there is nothing to fall back to."""
+        return self._target.precision == "fp16"
+
     @functools.cached_property
     def _trace(self) -> Trace:
         graph = self._joint.graph
@@ -178,8 +208,11 @@ class Training:
                 early.update(node.all_input_nodes)
         _repeat_normalizations(graph, set(graph.nodes) - early)
         graph.eliminate_dead_code()
-        if self._target.precision == "fp16" and self.tangents and all(map(_is_float, self.tangents)):
-            self._scaling = [_scale_gradients(graph, self.tangents, self._output_count)]
+        if self._is_mixed and self.tangents:
+            if _can_scale(graph, self.tangents, self._output_count):
+                self._scaling = [_scale_gradients(graph, self.tangents, self._output_count)]
+            else:
+                self._leave_half("Only float32 gradients that are linear in the outputs' can be scaled for FP16")
         return Trace(self._joint)
 
     def forward(self, *primals: object) -> list[Any]:
@@ -191,8 +224,8 @@ class Training:
         given = dict(zip(self.primals, primals, strict=True))
         residents = passes.within_memory(passes.take_residents)
         values = passes.run(passes.forward, given, residents)
-        if passes.forward.overflowed:  # so what it saved in half may be infinite
-            self._leave_half()
+        if self._is_mixed and passes.forward.overflowed:  # so what it saved in half may be infinite
+            self._leave_half("FP16 overflowed")
             return self.forward(*primals)
         key = next(self._keys)
         self._in_flight[key] = passes, residents | {node: values[node].clone() for node in passes.kept}
@@ -211,16 +244,16 @@ class Training:
         self._calm_passes += 1
         if self._calm_passes % _CALM_PASSES == 0:
             self._peak = min(2 * self._peak, _FIRST_PEAK)
-        if passes.backward.overflowed:  # and the run was redone in FP32, so no step is lost
+        if self._is_mixed and passes.backward.overflowed:  # and the run was redone in FP32, so no step is lost
             self._peak, self._calm_passes = self._peak / _PEAK_STEP, 0
             passes.backward.vacate()
             if self._peak < _LOWEST_PEAK:
-                self._leave_half()
+                self._leave_half("FP16 overflowed")
         return passes.backward.results(values, self._trace.outputs[self._output_count :])
 
     def _release(self, key: int, residents: dict[Node, Tensor]) -> None:
         self._in_flight.pop(key)[0].spares.append(residents)
 
-    def _leave_half(self) -> None:
-        warnings.warn("FP16 overflowed, so the network now trains in FP32", RuntimeWarning, stacklevel=1)
+    def _leave_half(self, cause: str) -> None:
+        warnings.warn(f"{cause}, so the network now trains in FP32", RuntimeWarning, stacklevel=1)
         self._target, self.passes = dataclasses.replace(self._target, precision=None), None
