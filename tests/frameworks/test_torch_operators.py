@@ -1,5 +1,6 @@
 """Single operators through the torch.compile backend: results and gradients against PyTorch's in FP64."""
 
+import anylane
 import pytest
 import torch
 from frameworks.torch_checks import assert_close, compiled
@@ -84,3 +85,76 @@ def test_results_and_gradients_are_pytorchs(name, device, full_size):
     expected = results_and_gradients(function, [argument.double() for argument in arguments])
     for ours, theirs in zip(results_and_gradients(compiled(function, device), arguments), expected, strict=True):
         assert_close(ours, theirs, 1e-4)
+
+
+SMALL = torch.tensor([-128, -7, 0, 6, 127], dtype=torch.int8)
+EXACT = {
+    "floor division": (lambda x: (x // 3, x // -3, x % 3, x % -3), SMALL),
+    "rounded integers": (lambda x: (x.floor(), x.ceil(), x.round()), SMALL),
+    "any byte": (lambda x: (x.any(0), x.all(0)), SMALL.byte()),
+    "numbers beyond half": (
+        lambda x: (x * 2.0**17, x / 2.0**17, x * 2.0**-30),
+        torch.tensor([2.0**-4, 2.0**14]).half(),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_other_types_are_exact(name, device):
+    function, x = EXACT[name]
+    torch.testing.assert_close(compiled(function, device)(x), function(x), rtol=0, atol=0)
+
+
+def test_a_half_bias_gradient_sums_more_pixels_than_half_can_count():
+    bias = torch.zeros(1, dtype=torch.half, requires_grad=True)
+    result = compiled(f.conv2d, "cpu")(torch.ones(1, 1, 256, 256).half(), torch.ones(1, 1, 1, 1).half(), bias)
+    result.backward(torch.full_like(result, 2.0**-10))
+    assert bias.grad == 64
+
+
+def of_a_scalar(x):
+    first = torch.tensor(0)
+    moved = x.flip(0), x.gather(0, first), x.index_select(0, first), x.scatter(0, first, x), x.topk(1)[0]
+    return *moved, x.softmax(0), x.log_softmax(0), x.cumsum(0), x.any(0), *torch.var_mean(x, 0, correction=0)
+
+
+LEFT_TO_PYTORCH = {
+    "an axis of a scalar": (of_a_scalar, torch.tensor(1.5)),
+    "numbers beyond the type": (lambda x: (x + 300, x < 300), SMALL),
+    "windows of integers": (
+        lambda x: (f.max_pool2d(x, 2), f.avg_pool2d(x, 2), f.conv2d(x, x)),
+        torch.arange(4).view(1, 1, 2, 2),
+    ),
+    "many axes": (lambda x: (2 * x[None], x.repeat([2] * 8), x.topk(1)[0]), torch.arange(256.0).view([2] * 8)),
+}
+
+
+@pytest.mark.parametrize("name", LEFT_TO_PYTORCH)
+def test_what_anylane_would_refuse_falls_back(name):
+    function, x = LEFT_TO_PYTORCH[name]
+    with pytest.warns(anylane.torch.FallbackWarning):
+        torch.testing.assert_close(compiled(function, "cpu")(x), function(x))
+
+
+def test_an_empty_batch_has_zero_gradients():
+    weights = torch.ones(2, 3, 1, 1, requires_grad=True)
+    with pytest.warns(anylane.torch.FallbackWarning):
+        compiled(f.conv2d, "cpu")(torch.ones(0, 3, 4, 4), weights).sum().backward()
+    assert not weights.grad.any()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, index: f.embedding(index, x),
+        lambda x, index: x.index_select(0, index),
+        lambda x, index: x.gather(0, index[None]),
+        lambda x, index: x.scatter_add(0, index[None], x[:1, :1]),
+    ],
+    ids=["embedding", "select", "gather", "scatter"],
+)
+def test_a_negative_index_is_an_error_where_it_is_in_pytorch(function):
+    fast, x = compiled(function, "cpu"), torch.arange(6.0).view(3, 2)
+    assert torch.equal(fast(x, torch.tensor([2])), function(x, torch.tensor([2])))
+    with pytest.raises(anylane.Error, match="out of range"):
+        fast(x, torch.tensor([-1]))

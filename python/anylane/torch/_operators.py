@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from ._builder import Builder, Value, require
+from ._builder import DTYPES, MAX_RANK, Builder, Value, require
 
 aten = torch.ops.aten
 Sizes = Sequence[int]
@@ -28,6 +28,18 @@ def translates(*targets: object) -> Callable[[Translation], Translation]:
         return translation
 
     return register
+
+
+def _with_axes(x: Value) -> Value:
+    """PyTorch lets a scalar stand for a tensor of one axis, and ONNX does not."""
+    require(x.shape)
+    return x
+
+
+def _unwrapped(build: Builder, indices: Value, length: int) -> str:
+    """Where PyTorch refuses a negative index, ONNX would count from the end. It is put out of range instead."""
+    is_negative = build("Less", indices, build.typed(0, indices.dtype))
+    return build("Where", is_negative, build.typed(length, indices.dtype), indices)
 
 
 # ---- Element-wise ----
@@ -66,7 +78,8 @@ def _name(build: Builder) -> str:
 
 @translates(*(getattr(aten, name).default for name in _UNARY))
 def _unary(build: Builder, x: Value, **_layout: object) -> str:
-    return build.mixed(_UNARY[_name(build)], x)
+    is_whole_already = _name(build) in ("floor", "ceil", "round") and not x.dtype.is_floating_point
+    return x if is_whole_already else build.mixed(_UNARY[_name(build)], x)
 
 
 @translates(*(overload for name in _BINARY for overload in _overloads(name)))
@@ -94,11 +107,12 @@ def _compare(build: Builder, a: Value, b: Value | float) -> str:
 def _divide_integers(build: Builder, a: Value, b: Value | int, rounding_mode: str | None = "floor") -> str:
     require(not build.result.dtype.is_floating_point and rounding_mode == "floor")
     remainder = build.mixed("Mod", a, b)
-    return (
-        remainder
-        if _name(build) == "remainder"
-        else build("Div", build("Sub", build.typed(a), remainder), build.typed(b))
-    )
+    if _name(build) == "remainder":
+        return remainder
+    # Div rounds towards zero, which is one too high where the two kinds of remainder differ.
+    quotient = build.mixed("Div", a, b)
+    is_floor = build("Equal", remainder, build("Mod", build.typed(a), build.typed(b), fmod=1))
+    return build("Where", is_floor, quotient, build("Sub", quotient, build.typed(1)))
 
 
 @translates(aten.clamp.default, aten.hardtanh.default)
@@ -187,21 +201,28 @@ def _pad(build: Builder, x: Value, margins: Sizes, value: float = 0) -> str:
     return build("Pad", x, [*margins[::2], *margins[1::2]], build.typed(value), axes)
 
 
+@translates(aten.repeat.default)
+def _repeat(build: Builder, x: Value, counts: Sizes) -> str:
+    require(len(counts) < MAX_RANK)  # It takes a spare axis.
+    return build("Tile", build.reshape(x, [1] * (len(counts) - len(x.shape)) + list(x.shape)), counts)
+
+
 TRANSLATIONS |= {
     aten.permute.default: lambda build, x, order: build("Transpose", x, perm=[axis % len(order) for axis in order]),
     aten.expand.default: lambda build, x, _sizes, **_: build("Expand", x, tuple(build.result.shape)),
-    aten.repeat.default: lambda build, x, counts: build(
-        "Tile", build.reshape(x, [1] * (len(counts) - len(x.shape)) + list(x.shape)), counts
-    ),
     aten.flip.default: lambda build, x, axes: build(
-        "Slice", x, [-1] * len(axes), [-(2**62)] * len(axes), axes, [-1] * len(axes)
+        "Slice", _with_axes(x), [-1] * len(axes), [-(2**62)] * len(axes), axes, [-1] * len(axes)
     ),
     aten.select.int: lambda build, x, axis, index: build("Gather", x, index, axis=axis),
     aten.index_select.default: lambda build, x, axis, indices: build(
-        "Gather", x, build.reshape(indices, [-1]), axis=axis
+        "Gather", _with_axes(x), build.reshape(_unwrapped(build, indices, x.shape[axis]), [-1]), axis=axis
     ),
-    aten.embedding.default: lambda build, table, indices, *_: build("Gather", table, indices),
-    aten.gather.default: lambda build, x, axis, indices, **_: build("GatherElements", x, indices, axis=axis),
+    aten.embedding.default: lambda build, table, indices, *_: build(
+        "Gather", table, _unwrapped(build, indices, table.shape[0])
+    ),
+    aten.gather.default: lambda build, x, axis, indices, **_: build(
+        "GatherElements", _with_axes(x), _unwrapped(build, _with_axes(indices), x.shape[axis]), axis=axis
+    ),
 }
 
 # ---- Indexing by rows and columns, which is what PyTorch makes of upsampling ----
@@ -279,19 +300,22 @@ def _extreme(build: Builder, x: Value, axis: int, keep: bool = False) -> tuple[s
 def _top(
     build: Builder, x: Value, count: int, axis: int = -1, largest: bool = True, _sorted: bool = True
 ) -> tuple[str, ...]:
+    require(0 < len(x.shape) < MAX_RANK)  # It takes a spare axis.
     return build.several(2, "TopK", x, [count], axis=axis, largest=largest)
 
 
 @translates(aten.scatter.src, aten.scatter_add.default)
 def _scatter(build: Builder, x: Value, axis: int, indices: Value, updates: Value) -> str:
-    require(indices.shape == updates.shape)
-    return build("ScatterElements", x, indices, updates, axis=axis, reduction="add" if "add" in _name(build) else None)
+    require(x.shape and indices.shape and indices.shape == updates.shape)
+    places = _unwrapped(build, indices, x.shape[axis])
+    return build("ScatterElements", x, places, updates, axis=axis, reduction="add" if "add" in _name(build) else None)
 
 
 @translates(aten.var_mean.correction)
 def _moments(
     build: Builder, x: Value, axes: Sizes | None = None, correction: float | None = None, keepdim: bool = False
 ) -> tuple[str, str]:
+    require(x.shape and all(x.shape))
     rank = len(x.shape)
     axes = sorted(axis % rank for axis in axes or range(rank))
     if rank > 1 and axes == [0, *range(2, rank)]:
@@ -327,16 +351,23 @@ def _batch_norm(
 
 @translates(aten.native_batch_norm_backward.default)
 def _batch_norm_gradient(build: Builder, gradient: Value, x: Value, scale: Value | None, *rest: Any) -> tuple[str, ...]:
+    require(x.dtype == torch.float32 and all(x.shape))
     mean, inverse_deviation = rest[2:4]
     scale_or_ones = _or_filled(build, scale, 1, mean)
     return build.several(3, "anylane.BatchNormalizationGradient", gradient, x, scale_or_ones, mean, inverse_deviation)
 
 
+@translates(aten.any.dim)
+def _any(build: Builder, x: Value, axis: int, keep: bool = False) -> str:
+    """Of bytes, the result is a byte."""
+    found = build("ReduceMax", build.typed(_with_axes(x), torch.bool), [axis], keepdims=keep)
+    return build("Cast", found, to=DTYPES[build.result.dtype])
+
+
 TRANSLATIONS |= {
-    aten.any.dim: lambda build, x, axis, keep=False: build("ReduceMax", build.typed(x), [axis], keepdims=keep),
-    aten._softmax.default: lambda build, x, axis, _: build("Softmax", build.typed(x), axis=axis),
-    aten._log_softmax.default: lambda build, x, axis, _: build("LogSoftmax", build.typed(x), axis=axis),
-    aten.cumsum.default: lambda build, x, axis, **_: build("CumSum", build.typed(x), axis),
+    aten._softmax.default: lambda build, x, axis, _: build("Softmax", build.typed(_with_axes(x)), axis=axis),
+    aten._log_softmax.default: lambda build, x, axis, _: build("LogSoftmax", build.typed(_with_axes(x)), axis=axis),
+    aten.cumsum.default: lambda build, x, axis, **_: build("CumSum", build.typed(_with_axes(x)), axis),
 }
 
 # ---- Products and windows ----
@@ -363,6 +394,7 @@ def _convolve_transposed(
 
 @translates(aten.convolution.default)
 def _convolve(build: Builder, x: Value, weights: Value, bias: Value | None, *settings: Any) -> str:
+    require(x.dtype.is_floating_point)
     strides, pads, dilations, transposed, _, groups = settings
     window = _window(len(x.shape) - 2, strides, pads, dilations) | {"group": groups}
     if transposed:
@@ -376,26 +408,28 @@ def _convolve_gradient(
 ) -> tuple[str, str, str]:
     _, strides, pads, dilations, transposed, _, groups, _ = settings
     window = _window(len(x.shape) - 2, strides, pads, dilations) | {"group": groups}
-    require(len(x.shape) <= 4)
+    require(len(x.shape) <= 4 and all(x.shape))
     narrow, wide = (x, gradient) if transposed else (gradient, x)
     # A transposed convolution's output may be padded by more than its stride, with pixels that meet no weight.
     require(
         not transposed or all(extra < stride for extra, stride in zip(settings[5], window["strides"], strict=False))
     )
-    mean = build("anylane.ChannelMoments", gradient)
+    # Half may hold neither the mean nor the count.
+    mean = build("anylane.ChannelMoments", build.typed(gradient, torch.float32))
+    total = build("Mul", mean, build.typed(math.prod(gradient.shape) // gradient.shape[1], torch.float32))
     return (
         build("Conv", gradient, weights, **window)
         if transposed
         else _convolve_transposed(build, gradient, gradient.shape, weights, None, x.shape, window),
         build("anylane.ConvWeightGradient", narrow, wide, kernel_shape=weights.shape[2:], **window),
-        build("Mul", mean, build.typed(math.prod(gradient.shape) // gradient.shape[1], x.dtype)),
+        build("Cast", total, to=DTYPES[x.dtype]),
     )
 
 
 def _pool_window(
     x: Value, size: Sizes, strides: Sizes = (), pads: Sizes = (0,), dilations: Sizes = (1,), ceil: bool = False
 ) -> dict[str, Any]:
-    require(len(x.shape) == 4)
+    require(len(x.shape) == 4 and x.dtype.is_floating_point)
     return _window(2, strides or size, pads, dilations) | {
         "kernel_shape": list(size) * (2 // len(size)),
         "ceil_mode": ceil,
