@@ -76,3 +76,13 @@ def test_ultralytics_trains_and_validates_as_it_does_alone(task, tmp_path, monke
     for key, values in losses[1].items():
         assert losses[0][key] == pytest.approx(values, rel=2e-3), key
     assert b"anylane" not in ours.trainer.best.read_bytes().replace(str(tmp_path).encode(), b"")
+
+
+def test_a_network_that_stays_in_pytorch_is_said_to(tmp_path, monkeypatch):
+    """As RT-DETR and YOLO-World do, with their own loops over the layers."""
+    monkeypatch.setattr(BaseModel, "predict", lambda network, images, **_: network.model(images))
+    (tmp_path / "small.yaml").write_text(SMALL.format(HEADS["classify"]))
+    data = write_shapes(tmp_path / "shapes", "classify", 32, {"train": 12, "val": 4})
+    settings = {"data": str(data), "imgsz": 32, "epochs": 1, "project": str(tmp_path), "plots": False}
+    with pytest.warns(anylane.torch.FallbackWarning, match="PyTorch runs it"):
+        anylane.ultralytics.train(YOLO(tmp_path / "small.yaml", "classify"), "cpu", pretrained=False, **settings)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -22,19 +23,30 @@ _TRACE_LIMIT = 256
 
 
 @contextmanager
-def networks_on_anylane(options: dict[str, object]) -> Iterator[None]:
-    """The class is changed, not the networks, so their copies follow and checkpoints hold nothing of Anylane's."""
-    from ..torch import backend  # Dynamo takes seconds to import, and predicting does without it.
+def networks_on_anylane(options: dict[str, object]) -> Iterator[Callable[[], None]]:
+    """The class is changed, not the networks, so their copies follow and checkpoints hold nothing of Anylane's.
+
+    Gives a function that warns if no network has come this way yet.
+    """
+    from ..torch import FallbackWarning, backend  # Dynamo takes seconds to import, and predicting does without it.
 
     theirs: Callable[..., object] | None = getattr(BaseModel, "_predict_once", None)
     if theirs is None:
         raise Error("this version of ultralytics lacks a hook that Anylane needs: BaseModel._predict_once")
     compiled = torch.compile(theirs, backend=backend, dynamic=False, options=options)
+    is_reached = False
+
+    def warn_unless_reached() -> None:
+        if not is_reached:
+            message = "this network has its own predict method, or forward hooks, so PyTorch runs it on the CPU"
+            warnings.warn(message, FallbackWarning, stacklevel=1)
 
     def predict_once(network: Any, images: torch.Tensor, *rest: object, **named: object) -> object:  # noqa: ANN401
+        nonlocal is_reached
         # Hooks are how operations are counted, on a small picture.
         if any(rest) or any(named.values()) or any(layer._forward_hooks for layer in network.modules()):
             return theirs(network, images, *rest, **named)
+        is_reached = True
         head = network.model[-1]
         if not isinstance(strides := getattr(head, "stride", None), torch.Tensor) or network.training:
             return compiled(network, images)
@@ -48,7 +60,7 @@ def networks_on_anylane(options: dict[str, object]) -> Iterator[None]:
     BaseModel._predict_once = predict_once
     try:
         with torch._dynamo.config.patch(recompile_limit=_TRACE_LIMIT):
-            yield
+            yield warn_unless_reached
     finally:
         BaseModel._predict_once = theirs
         torch._dynamo.reset_code(theirs.__code__)
@@ -62,7 +74,7 @@ def train(model: Model, device: str | Device | None = "auto", **arguments: Any) 
     context = shared_context(device)
     is_mixed = arguments.get("amp", False) not in (False, "fp32")
     options: dict[str, object] = {"device": context.device, "precision": "fp16" if is_mixed else None}
-    started: list[object] = []
+    started: list[Callable[[], None]] = []
 
     def keep_workers(trainer: Any) -> None:  # noqa: ANN401
         """They are turned off for a trainer that believes its network to be on the CPU."""
@@ -75,8 +87,13 @@ def train(model: Model, device: str | Device | None = "auto", **arguments: Any) 
             LOGGER.info(f"Anylane runs the network on {context.device.name}: {context.reason}")
             started.append(stack.enter_context(networks_on_anylane(options)))
 
+    callbacks: dict[str, Callable[[Any], None]] = {
+        "on_pretrain_routine_start": keep_workers,
+        "on_train_batch_start": start,
+        "on_train_batch_end": lambda _trainer: started[0](),
+    }
     with ExitStack() as stack:
-        for event, callback in ("on_pretrain_routine_start", keep_workers), ("on_train_batch_start", start):
+        for event, callback in callbacks.items():
             model.add_callback(event, callback)
             stack.callback(model.callbacks[event].remove, callback)
         return _THEIR_TRAIN(model, **arguments | {"device": "cpu", "amp": False})
