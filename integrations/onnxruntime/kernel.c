@@ -182,7 +182,9 @@ static OrtStatus *prepare_first_session(Scratch *scratch, Kernel *kernel, const 
         if (!shape_is_fixed(&info.shape)) return NULL;
         TRY_ANYLANE(anl_session_set_shape(session, i, &info.shape));
     }
-    return status_from(anl_session_prepare(session));
+    // Shapes that disagree are for a run to report, since these nodes may lie in a branch that is never taken.
+    anl_status status = anl_session_prepare(session);
+    return status == ANL_ERROR_MODEL || status == ANL_ERROR_ARGUMENT ? NULL : status_from(status);
 }
 
 OrtStatus *kernel_create(const Provider *provider, const OrtGraph *group, const OrtNode *fused,

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph
 from operators import conformance
 from tiny_models import CONVOLUTION, filters, model, random
 
@@ -112,6 +112,21 @@ def test_bodies_use_the_values_and_constants_around_them(device):
     assert kept == ["If", "Loop"] and ["MatMul"] in groups
     for flag in (True, False):
         assert_same(session, content, x=random(2, 3), flag=np.array(flag), rounds=np.array(3))
+
+
+def test_wrong_shapes_in_a_branch_matter_only_when_it_is_taken():
+    content = model(
+        """(float[2,3] x, bool flag) => (float[a,b] y) {
+            y = If<then_branch = one () => (float[a,b] p) { p = Neg(x) },
+                   else_branch = two () => (float[a,b] q) { s = Shape(x)\n t = Add(s, s)\n q = Reshape(x, t) }>(flag)
+        }"""
+    )
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session, x = provider.session(content, "cpu", options=options), random(2, 3)
+    np.testing.assert_array_equal(session.run(None, {"x": x, "flag": np.array(True)})[0], -x)
+    with pytest.raises(InvalidGraph, match="cannot reshape"):
+        session.run(None, {"x": x, "flag": np.array(False)})
 
 
 def test_shapes_that_depend_on_data(device):
