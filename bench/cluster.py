@@ -10,6 +10,7 @@ from unittest import mock
 
 @contextmanager
 def local_cluster(gpu_count: int) -> Iterator[None]:
+    """Once in a process, since Ray remembers the token that it keeps in this home folder."""
     import ray
 
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, HOME=folder):

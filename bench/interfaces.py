@@ -11,6 +11,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -106,7 +107,7 @@ def ray(subject: Subject) -> Iterator[Figure]:
     yield from subject.time(("Detector", partial(detect, subject.pixels())))
     picture = Image.fromarray(subject.pixels()[:32, :32]).resize((subject.side, subject.side))
     seconds, further = [], max(2**17 // subject.side, 200)
-    with local_cluster(1), tempfile.TemporaryDirectory() as pictures:
+    with tempfile.TemporaryDirectory() as pictures:
         for count in (1, 1, 1 + further):  # The first warms up.
             for number in range(count):
                 picture.save(f"{pictures}/{number}.jpg")
@@ -137,12 +138,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1, help="for each figure")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for side in options.sides:
-            path = export_yolo(folder, side)
-            subject = Subject(path, side, anylane.load(path, options.device).device, options.precision, options.seconds)
-            for group in options.groups:
-                for name, milliseconds in GROUPS[group](subject):
-                    print(f"{side:4}  {name:38}{milliseconds:10.3f} ms", flush=True)
+        paths = {side: export_yolo(folder, side) for side in options.sides}
+        device = anylane.load(paths[options.sides[0]], options.device).device
+        for group in options.groups:
+            with local_cluster(1) if group == "ray" else nullcontext():
+                for side, path in paths.items():
+                    for name, ms in GROUPS[group](Subject(path, side, device, options.precision, options.seconds)):
+                        print(f"{side:4}  {name:38}{ms:10.3f} ms", flush=True)
 
 
 if __name__ == "__main__":
