@@ -47,6 +47,8 @@ static void query_properties(Adapter *adapter, const bool *has) {
     traits->smallest_subgroup = sizes.minSubgroupSize ? sizes.minSubgroupSize : traits->subgroup_size;
     traits->largest_subgroup = sizes.maxSubgroupSize ? sizes.maxSubgroupSize : traits->subgroup_size;
     traits->subgroup_size_control = sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT;
+    traits->full_subgroups_limit =
+        smaller((int64_t)sizes.maxComputeWorkgroupSubgroups * traits->subgroup_size, INT32_MAX);
 }
 
 // One that only computes leaves the desktop responsive, and on an H100 a run comes back 4 microseconds sooner.
@@ -75,6 +77,7 @@ static void choose_limits(Adapter *adapter) {
     const VkPhysicalDeviceLimits *limits = is_least ? &least : &adapter->properties.limits;
     GpuTraits *traits = &adapter->traits;
     traits->invocation_limit = smaller(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
+    traits->full_subgroups_limit = smaller(traits->full_subgroups_limit, traits->invocation_limit);
     traits->is_software = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     traits->shared_bytes_limit = limits->maxComputeSharedMemorySize;
     memcpy(traits->group_count_limit, limits->maxComputeWorkGroupCount, sizeof traits->group_count_limit);

@@ -12,7 +12,8 @@ typedef struct GpuTraits {
     bool subgroup_size_control; // a dispatch may ask for any size in that range, with full subgroups
     bool subgroup_arithmetic, subgroup_shuffle;
     uint32_t invocation_limit, shared_bytes_limit, group_count_limit[3];
-    bool half_storage; // of 8- and 16-bit elements
+    uint32_t full_subgroups_limit; // in invocations, for a dispatch that asks for `subgroup_size`
+    bool half_storage;             // of 8- and 16-bit elements
     bool half_arithmetic;
     uint32_t matrix_m, matrix_n, matrix_k; // cooperative matrices of half with FP32 sums; 0 for none
     bool matrix_bfloat16;                  // the same shape also takes bfloat16

@@ -71,7 +71,8 @@ static int list_attention_tiles(const Setting *setting, Tile tiles[MOST_TEAMS]) 
     int count = 0;
     for (teams = divide_up(chunks, divide_up(chunks, teams)); teams > 0; teams /= 2) {
         tile.pixel_teams = (int)teams;
-        if (teams * lanes->team <= traits->invocation_limit && shared_bytes(lanes, &tile) <= traits->shared_bytes_limit)
+        if (teams * lanes->team <= group_size_limit(setting) &&
+            shared_bytes(lanes, &tile) <= traits->shared_bytes_limit)
             tiles[count++] = tile;
     }
     return count;

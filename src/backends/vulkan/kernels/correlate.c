@@ -38,7 +38,8 @@ static Method choose_method(const Launch *launch) {
         "matrix", &shader_correlate_matrix, (int)traits->subgroup_size, {rows, columns, depth}, 32, 2, 8, 1024, 1};
     bool has_matrices = traits->half_arithmetic && traits->half_storage && traits->subgroup_size_control && rows > 0 &&
                         rows % 8 == 0 && columns % 8 == 0 && larger(rows, columns) <= 32 &&
-                        matrix.step_pixels % depth == 0 && traits->subgroup_size >= 8;
+                        matrix.step_pixels % depth == 0 && traits->subgroup_size >= 8 &&
+                        traits->full_subgroups_limit >= GROUP_SIZE;
     if (launch->step->half_arithmetic && has_matrices) return matrix;
     return (Method){"float", &shader_correlate_float, 1, {QUAD, QUAD, 1}, 16, 1, 16, 128, 6};
 }

@@ -190,3 +190,9 @@ static inline bool arithmetic_uses_matrices(Arithmetic arithmetic) {
 static inline bool arithmetic_is_half(Arithmetic arithmetic) {
     return arithmetic == ARITHMETIC_MATRIX || arithmetic == ARITHMETIC_PACKED;
 }
+
+static inline int64_t group_size_limit(const Setting *setting) {
+    const GpuTraits *traits = setting->traits;
+    return arithmetic_uses_matrices(setting->product->arithmetic) ? traits->full_subgroups_limit
+                                                                  : traits->invocation_limit;
+}

@@ -99,7 +99,7 @@ static void keep(Tiles *found, const Tile *tile, double cycles) {
 }
 
 static bool tiling_fits(const Setting *setting, const Tile *tile, const Tiling *tiling) {
-    return tiling->size <= smaller(setting->traits->invocation_limit, LARGEST_GROUP) && tiling->shared_pieces > 0 &&
+    return tiling->size <= smaller(group_size_limit(setting), LARGEST_GROUP) && tiling->shared_pieces > 0 &&
            tiling->output_groups <= setting->traits->group_count_limit[0] && tile->split <= tiling->steps;
 }
 
