@@ -20,7 +20,7 @@ typedef struct Command {
 
 // One of the plan's bindings.
 typedef struct Port {
-    int64_t bytes;
+    int64_t bytes, written_count;
     bool is_uploaded, is_downloaded; // when it is on the host
     GpuMemory *stand_in;             // for host memory, made when first needed
     const Allocation *window;        // onto the stand-in

@@ -15,6 +15,7 @@ typedef struct Block {
     bool is_coherent;
     HeapKind kind;
     Allocation *allocations; // in order of offset
+    Allocation *packed;      // there is no gap before its end, so a search starts there; or NULL
     struct Block *next;
 } Block;
 
@@ -46,10 +47,19 @@ static anl_status block_create(Gpu *gpu, HeapKind kind, int64_t bytes, Block **c
     return status;
 }
 
+static int64_t end_of(const Allocation *allocation) {
+    return allocation ? allocation->offset + allocation->bytes : 0;
+}
+
+static Allocation **link_after(Block *block, Allocation *allocation) {
+    return allocation ? &allocation->next : &block->allocations;
+}
+
 static bool block_take(Block *block, int64_t bytes, Allocation *allocation) {
-    int64_t offset = 0;
-    Allocation **link = &block->allocations;
-    for (; *link && (*link)->offset - offset < bytes; link = &(*link)->next) offset = (*link)->offset + (*link)->bytes;
+    Allocation *before = block->packed, *after;
+    for (; (after = *link_after(block, before)) && after->offset - end_of(before) < bytes; before = after)
+        if (before == block->packed && after->offset == end_of(before)) block->packed = after;
+    int64_t offset = end_of(before);
     if (block->bytes - offset < bytes) return false;
     *allocation = (Allocation){block->backing.buffer,
                                offset,
@@ -57,8 +67,10 @@ static bool block_take(Block *block, int64_t bytes, Allocation *allocation) {
                                block->backing.address + offset,
                                block->mapped ? block->mapped + offset : NULL,
                                block,
-                               *link};
-    *link = allocation;
+                               before,
+                               after};
+    *link_after(block, before) = allocation;
+    if (after) after->previous = allocation;
     return true;
 }
 
@@ -101,9 +113,9 @@ void allocation_destroy(Gpu *gpu, Allocation *allocation) {
     Block *block = allocation->block;
     if (!block) return;
     lock_acquire(&gpu->heap.lock);
-    Allocation **link = &block->allocations;
-    while (*link != allocation) link = &(*link)->next;
-    *link = allocation->next;
+    *link_after(block, allocation->previous) = allocation->next;
+    if (allocation->next) allocation->next->previous = allocation->previous;
+    if (allocation->offset < end_of(block->packed)) block->packed = allocation->previous;
     release_if_empty(gpu, block);
     lock_release(&gpu->heap.lock);
     *allocation = (Allocation){0};

@@ -16,7 +16,7 @@ typedef struct Allocation {
     VkDeviceAddress address;
     uint8_t *mapped;     // or NULL
     struct Block *block; // NULL for memory from outside the heap, which is coherent if it is mapped
-    struct Allocation *next;
+    struct Allocation *previous, *next;
 } Allocation;
 
 anl_status allocation_create(Gpu *gpu, HeapKind kind, int64_t bytes, Allocation *allocation);

@@ -74,17 +74,27 @@ static anl_status launch_steps(Preparation *preparation) {
     return ANL_OK;
 }
 
+static Port *port_of(const GpuExecutable *executable, const View *view) {
+    const Buffer *buffer = plan_buffer(executable->plan, view);
+    return buffer->kind == BUFFER_BOUND ? &executable->ports[buffer->binding] : NULL;
+}
+
 // Where steps write only part of a buffer on the host, the rest must make the round trip.
-static void describe_port(const Plan *plan, int buffer, Port *port) {
-    int64_t written = 0;
-    bool is_read = false;
+static void describe_ports(const GpuExecutable *executable) {
+    const Plan *plan = executable->plan;
     for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if (step->output.buffer == buffer) written += shape_count(&step->output.shape);
-        for (int i = 0; i < step_read_count(step); i++) is_read |= step_read(step, i)->buffer == buffer;
+        Port *port = port_of(executable, &step->output);
+        if (port) port->written_count += shape_count(&step->output.shape);
+        for (int i = 0; i < step_read_count(step); i++)
+            if ((port = port_of(executable, step_read(step, i)))) port->is_uploaded = true;
     }
-    port->bytes = buffer_bytes(&plan->buffers[buffer]);
-    port->is_downloaded = written > 0;
-    port->is_uploaded = written > 0 ? written != plan->buffers[buffer].count : is_read;
+    for (const Buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
+        if (buffer->kind != BUFFER_BOUND) continue;
+        Port *port = &executable->ports[buffer->binding];
+        port->bytes = buffer_bytes(buffer);
+        port->is_downloaded = port->written_count > 0;
+        if (port->is_downloaded) port->is_uploaded = port->written_count != buffer->count;
+    }
 }
 
 static anl_status create_arrays(GpuExecutable *executable) {
@@ -92,8 +102,7 @@ static anl_status create_arrays(GpuExecutable *executable) {
     executable->ports = region_allocate(&executable->region, plan->binding_count, sizeof(Port));
     executable->arenas = region_allocate(&executable->region, plan->arena_count, sizeof(Allocation));
     if (!executable->ports || !executable->arenas) return FAIL_OUT_OF_MEMORY();
-    for (int i = 0; i < plan->buffer_count; i++)
-        if (plan->buffers[i].kind == BUFFER_BOUND) describe_port(plan, i, &executable->ports[plan->buffers[i].binding]);
+    describe_ports(executable);
     return ANL_OK;
 }
 

@@ -67,6 +67,7 @@ static void record_downloads(const GpuExecutable *executable, VkCommandBuffer co
 static void record_ownerships(const GpuExecutable *executable, VkCommandBuffer commands, Ownership change) {
     for (int i = 0; i < executable->plan->binding_count; i++) {
         const GpuMemory *memory = executable->ports[i].memory;
+        if (!memory || !memory->outside_family) continue;
         for (int earlier = 0; earlier < i; earlier++)
             if (executable->ports[earlier].memory == memory) memory = NULL; // one tensor may be several inputs
         if (memory) record_ownership(executable->gpu, commands, memory, change);
