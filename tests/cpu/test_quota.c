@@ -26,6 +26,9 @@ static const Case CASES[] = {
 
 static void the_smallest_quota_on_the_way_to_the_root_counts(void **state) {
     (void)state;
+#ifndef __linux__
+    skip();
+#endif
     char mount[64], path[256];
     (void)snprintf(mount, sizeof mount, "/tmp/anylane-quota-%d", (int)getpid());
     for (const Case *item = CASES; item < CASES + COUNT_OF(CASES); item++) {
