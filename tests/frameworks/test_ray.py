@@ -32,6 +32,7 @@ def cluster():
         yield
 
 
+@pytest.mark.plain_build("Ray forks among threads, which can leave AddressSanitizer's allocator locked before GCC 14")
 def test_a_killed_worker_loses_no_picture(cluster, tmp_path, monkeypatch):
     pictures, notes = tmp_path / "pictures", tmp_path / "notes"
     pictures.mkdir()
