@@ -45,7 +45,7 @@ windows-wheel: .deps/windows-built/stamp
 # What is left out needs fork and signals, FFmpeg, symbolic links (which Wine does not make), Linux's wording of an
 # error, or the build folder's example.
 WINDOWS_SUITES ?= tests/platforms/check_wheel.py tests/python tests/command \
-	-k 'not (test_processes or test_video or test_hub or (failures_say_why and directory) or the_c_example)'
+	-k 'not (test_processes or test_video or test_hub or (failures_say_why and directory) or through_a_link or the_c_example)'
 WINDOWS_SITE := $(CURDIR)/build-windows-wheel/site
 windows-test: windows windows-wheel
 	@$(INSTALL) test wine
