@@ -2,4 +2,5 @@
 
 from anylane_command import main
 
-main()
+if __name__ == "__main__":
+    main()
